@@ -1,0 +1,166 @@
+//! The function table. An entry holds a function's name, documentation, example and type rules, and
+//! gives the kernel that computes it. Operators such as `+` and `=` are entries too.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, UInt32Array};
+
+use crate::{Column, Field, Result, Scalar, SqlType, TimeZone};
+
+/// One entry of the table.
+pub struct Function {
+    /// The name in lower case, then any other names.
+    pub names: &'static [&'static str],
+    /// The arguments, as in `(str, pos[, len])`.
+    pub signature: &'static str,
+    /// What it does, in one sentence.
+    pub doc: &'static str,
+    /// A query, and the one value that Spark shows for it.
+    pub example: (&'static str, &'static str),
+    /// Spells a call as Spark does in a column header, given the name used and the arguments' spellings.
+    pub header: fn(&str, &[String]) -> String,
+    /// What sort of function it is.
+    pub kind: Kind,
+}
+
+/// The sorts of function, each with the rule that checks a call's types.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    /// One value for each row.
+    Scalar(fn(&Call) -> Result<BoundScalar>),
+    /// A scalar function that takes lambdas.
+    HigherOrder {
+        /// The types of the parameters of the lambda that follows the call's arguments so far. The lambda
+        /// declares this many parameters.
+        parameters: fn(&Call, usize) -> Result<Vec<SqlType>>,
+        /// Checks the whole call, in which a lambda has the type of its body.
+        bind: fn(&Call) -> Result<BoundScalar>,
+    },
+    /// One value for each group of rows.
+    Aggregate(fn(&Call) -> Result<BoundAggregate>),
+    /// Any number of rows for each row, as `explode` gives.
+    Generator(fn(&Call) -> Result<BoundGenerator>),
+    /// Built by the front end, because it guards its operands (`if`, `coalesce`) or reads other rows (`rank`).
+    Syntax,
+}
+
+/// The settings that a function's answer may depend on.
+#[derive(Clone, Debug)]
+pub struct Environment {
+    /// `spark.sql.session.timeZone`.
+    pub time_zone: TimeZone,
+    /// When the statement began, in microseconds since 1970.
+    pub now: i64,
+}
+
+/// A call whose types are to be checked.
+pub struct Call<'a> {
+    /// The name used, in lower case.
+    pub name: &'a str,
+    /// The arguments.
+    pub arguments: &'a [Argument],
+    /// The session's settings.
+    pub environment: &'a Environment,
+}
+
+/// What is known of an argument before the query runs.
+#[derive(Clone, Debug)]
+pub struct Argument {
+    /// Its type.
+    pub data_type: SqlType,
+    /// Its value, if it is the same for all rows.
+    pub constant: Option<Scalar>,
+    /// Whether it is written as a literal. Spark gives an integer literal beside a decimal its least precision.
+    pub is_literal: bool,
+    /// Its name, if it is a column, a field or has an alias.
+    pub name: Option<String>,
+}
+
+/// Computes a scalar function for a batch.
+pub type Kernel = Arc<dyn Fn(&Input) -> Result<ArrayRef> + Send + Sync>;
+
+/// Evaluates a lambda's body. For each evaluation it takes the batch's row that supplies outer columns,
+/// and a value of each parameter.
+pub type Lambda<'a> = &'a dyn Fn(&UInt32Array, &[ArrayRef]) -> Result<ArrayRef>;
+
+/// A kernel's input.
+pub struct Input<'a> {
+    /// The arguments other than lambdas, of the bound types. Each is flat or constant.
+    pub columns: &'a [Column],
+    /// The number of rows, at least one.
+    pub rows: usize,
+    /// The lambdas among the arguments.
+    pub lambdas: &'a [Lambda<'a>],
+}
+
+/// A scalar call that passed its type check.
+#[derive(Clone)]
+pub struct BoundScalar {
+    /// The type that the caller casts each argument to.
+    pub argument_types: Vec<SqlType>,
+    /// The result's type.
+    pub returns: SqlType,
+    /// Computes the result.
+    pub kernel: Kernel,
+    /// Whether some value of the arguments raises an error.
+    pub can_fail: bool,
+    /// Whether a NULL in any argument always gives NULL.
+    pub propagates_null: bool,
+    /// Whether equal arguments may give different results, as for `rand`.
+    pub is_volatile: bool,
+}
+
+/// An aggregate call that passed its type check.
+#[derive(Clone)]
+pub struct BoundAggregate {
+    /// The type that the caller casts each argument to.
+    pub argument_types: Vec<SqlType>,
+    /// The result's type.
+    pub returns: SqlType,
+    /// Makes a state that holds no groups.
+    pub accumulator: Arc<dyn Fn() -> Box<dyn Accumulator> + Send + Sync>,
+}
+
+/// Which group each row of a batch belongs to.
+#[derive(Clone, Copy)]
+pub enum Groups<'a> {
+    /// This many rows, all in group 0.
+    Single(usize),
+    /// A group number for each row.
+    Each(&'a [u32]),
+}
+
+/// The running state of one aggregate, for many groups.
+pub trait Accumulator: Any + Send + Sync {
+    /// Adds empty groups until there are `groups`.
+    fn grow(&mut self, groups: usize);
+
+    /// Adds rows, in order. The arguments may be flat, constant or indexed.
+    fn update(&mut self, groups: Groups, arguments: &[Column]) -> Result<()>;
+
+    /// Adds group `from[i]` of `other`, a state of the same call, to group `into[i]`, as later rows.
+    fn merge(&mut self, other: &dyn Accumulator, from: &[u32], into: &[u32]) -> Result<()>;
+
+    /// The results of the groups in `groups`. The state stays usable.
+    fn results(&self, groups: std::ops::Range<usize>) -> Result<ArrayRef>;
+
+    /// The bytes held, roughly, and in constant time.
+    fn bytes(&self) -> usize;
+}
+
+/// Gives the rows that a generator makes of a batch: for each, the row it came from (ascending), and its values.
+pub type GeneratorKernel = Arc<dyn Fn(&Input) -> Result<(Vec<u32>, Vec<ArrayRef>)> + Send + Sync>;
+
+/// A generator call that passed its type check.
+#[derive(Clone)]
+pub struct BoundGenerator {
+    /// The type that the caller casts each argument to.
+    pub argument_types: Vec<SqlType>,
+    /// The columns made, under their default names.
+    pub fields: Vec<Field>,
+    /// Computes the rows.
+    pub kernel: GeneratorKernel,
+    /// Whether a row that gives none is kept with NULLs, as for `explode_outer`. The caller does the padding.
+    pub is_outer: bool,
+}

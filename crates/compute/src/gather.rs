@@ -1,0 +1,163 @@
+//! Moving values by position. These loops carry most of a join's bytes, so they treat all types of one
+//! width alike, and prefetch when the source is larger than the cache.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, GenericByteViewArray, PrimitiveArray, UInt32Array, downcast_primitive_array,
+};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
+use arrow::datatypes::{ArrowNativeType, ArrowPrimitiveType, ByteViewType, DataType};
+
+/// How many rows ahead a loop prefetches.
+pub const PREFETCH_DISTANCE: usize = 24;
+/// Sources smaller than this are taken to be in cache already.
+pub const CACHE_BYTES: usize = 512 << 10;
+
+/// Asks the processor to start loading `values[index]`. Any index is harmless.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T], index: usize) {
+    let address = values.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, whatever the address, and every x86-64 processor has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// `values[index]` for each index. The index under a NULL may be anything, and gives some value.
+pub fn gather_slice<T: Copy + Default>(values: &[T], indexes: &[u32]) -> Vec<T> {
+    let Some(last) = values.len().checked_sub(1) else { return vec![T::default(); indexes.len()] };
+    let value = |index: u32| values[(index as usize).min(last)];
+    if size_of_val(values) <= CACHE_BYTES || indexes.len() <= PREFETCH_DISTANCE {
+        return indexes.iter().map(|&index| value(index)).collect();
+    }
+    let mut gathered = Vec::with_capacity(indexes.len());
+    gathered.extend(indexes.iter().zip(&indexes[PREFETCH_DISTANCE..]).map(|(&index, &ahead)| {
+        prefetch(values, ahead as usize);
+        value(index)
+    }));
+    gathered.extend(indexes[indexes.len() - PREFETCH_DISTANCE..].iter().map(|&index| value(index)));
+    gathered
+}
+
+/// The bit of `bits` at each index, under the same terms as [`gather_slice`].
+pub fn gather_bits(bits: &BooleanBuffer, indexes: &[u32]) -> BooleanBuffer {
+    let Some(last) = bits.len().checked_sub(1) else { return BooleanBuffer::new_unset(indexes.len()) };
+    let (bytes, offset) = (bits.values(), bits.offset());
+    test_each(indexes, |index| {
+        let bit = (index as usize).min(last) + offset;
+        bytes[bit / 8] >> (bit % 8) & 1 == 1
+    })
+}
+
+/// One bit a value, set where `test` holds.
+#[inline]
+pub fn test_each<T: Copy>(values: &[T], mut test: impl FnMut(T) -> bool) -> BooleanBuffer {
+    let words = values.chunks(64).map(|chunk| {
+        // Bytes first, then one multiplication to pack each eight: this form vectorises.
+        let mut flags = [0u8; 64];
+        flags.iter_mut().zip(chunk).for_each(|(flag, &value)| *flag = test(value).into());
+        flags.as_chunks::<8>().0.iter().enumerate().fold(0, |word, (i, eight)| {
+            word | (u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * i)
+        })
+    });
+    BooleanBuffer::new(Buffer::from_vec(words.map(u64::to_le).collect::<Vec<u64>>()), 0, values.len())
+}
+
+pub(crate) fn gather_validity(nulls: Option<&NullBuffer>, indexes: &UInt32Array) -> Option<NullBuffer> {
+    let gathered =
+        nulls.filter(|n| n.null_count() > 0).map(|n| NullBuffer::new(gather_bits(n.inner(), indexes.values())));
+    NullBuffer::union(gathered.as_ref(), indexes.nulls()).filter(|nulls| nulls.null_count() > 0)
+}
+
+/// The rows of `values` at `indexes`, with NULL for a NULL index.
+pub fn gather(values: &dyn Array, indexes: &UInt32Array) -> ArrayRef {
+    fn primitives<T: ArrowPrimitiveType>(values: &PrimitiveArray<T>, indexes: &UInt32Array) -> ArrayRef {
+        let gathered = gather_slice(values.values(), indexes.values());
+        let nulls = gather_validity(values.nulls(), indexes);
+        Arc::new(PrimitiveArray::<T>::new(gathered.into(), nulls).with_data_type(values.data_type().clone()))
+    }
+    fn views<T: ByteViewType>(values: &GenericByteViewArray<T>, indexes: &UInt32Array) -> ArrayRef {
+        let (views, nulls) = (gather_slice(values.views(), indexes.values()), gather_validity(values.nulls(), indexes));
+        // SAFETY: each view is empty or copied from a valid array, whose buffers are kept.
+        Arc::new(unsafe {
+            GenericByteViewArray::<T>::new_unchecked(views.into(), values.data_buffers().clone(), nulls)
+        })
+    }
+    if values.is_empty() {
+        return arrow::array::new_null_array(values.data_type(), indexes.len());
+    }
+    downcast_primitive_array!(
+        values => primitives(values, indexes),
+        DataType::Utf8View => views(values.as_string_view(), indexes),
+        DataType::BinaryView => views(values.as_binary_view(), indexes),
+        _ => arrow::compute::take(values, indexes, None).expect("indexes come from the rows of this array")
+    )
+}
+
+/// The positions of the set bits.
+pub fn set_indexes(bits: &BooleanBuffer) -> Vec<u32> {
+    let mut indexes = Vec::with_capacity(bits.count_set_bits());
+    for (number, mut word) in bits.bit_chunks().iter_padded().enumerate() {
+        indexes.extend((0..word.count_ones()).map(|_| {
+            let bit = word.trailing_zeros();
+            word &= word.wrapping_sub(1);
+            number as u32 * 64 + bit
+        }));
+    }
+    indexes
+}
+
+/// The values of a fixed-width array as `T`, which has their width.
+pub fn raw_values<T: ArrowNativeType>(array: &dyn Array) -> ScalarBuffer<T> {
+    let buffer = downcast_primitive_array!(
+        array => array.values().inner().clone(),
+        other => unreachable!("{other} has no fixed width")
+    );
+    buffer.into()
+}
+
+/// The integers that store the values, for integers, short decimals, dates, timestamps and ANSI intervals.
+pub fn stored_integers(array: &dyn Array) -> Option<ScalarBuffer<i64>> {
+    fn widen<T: ArrowNativeType + Into<i64>>(array: &dyn Array) -> ScalarBuffer<i64> {
+        raw_values::<T>(array).iter().map(|&value| value.into()).collect::<Vec<i64>>().into()
+    }
+    match array.data_type().primitive_width().filter(|_| !array.data_type().is_floating())? {
+        1 => Some(widen::<i8>(array)),
+        2 => Some(widen::<i16>(array)),
+        4 => Some(widen::<i32>(array)),
+        8 => Some(raw_values(array)),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{Int64Array, StringViewArray};
+
+    use super::*;
+
+    #[test]
+    fn gathers_what_arrow_takes() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for rows in [1, 5, 100_000] {
+            let numbers: Int64Array = (0..rows).map(|i| (i % 7 != 3).then_some(i)).collect();
+            let texts: StringViewArray = (0..rows).map(|i| (i % 5 != 2).then(|| "x".repeat(i as usize % 30))).collect();
+            let indexes: UInt32Array = (0..1000).map(|i| (i % 9 != 0).then(|| random.u32(..rows as u32))).collect();
+            for values in [&numbers as &dyn Array, &texts] {
+                assert_eq!(&gather(values, &indexes), &arrow::compute::take(values, &indexes, None).unwrap());
+            }
+        }
+    }
+
+    #[test]
+    fn bits_agree_with_a_plain_loop() {
+        let values: Vec<u32> = (0..200).collect();
+        let bits = test_each(&values, |value| value % 3 == 1).slice(5, 190);
+        assert_eq!(set_indexes(&bits), (0..190).filter(|i| (i + 5) % 3 == 1).collect::<Vec<u32>>());
+    }
+}
