@@ -1,10 +1,35 @@
 //! The function table. An entry holds a function's name, documentation, example and type rules, and
 //! gives the kernel that computes it. Operators such as `+` and `=` are entries too.
 
+#[macro_use]
+mod table;
+
+mod access;
+mod aggregate;
+mod arithmetic;
+mod bitwise;
+mod construct;
+mod date_arithmetic;
+mod date_parts;
+mod exact_number;
+mod header;
+mod like;
+mod prepared;
+mod regexp;
+mod rounding;
+mod signature;
+mod string;
+mod syntax;
+
 use std::any::Any;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt32Array};
+
+pub use access::{field, subscript};
+pub use aggregate::ordered_aggregate;
+pub use exact_number::exact_number;
+pub use table::{all, lookup, sections};
 
 use crate::{Column, Field, Result, Scalar, SqlType, TimeZone};
 
@@ -18,11 +43,14 @@ pub struct Function {
     pub doc: &'static str,
     /// A query, and the one value that Spark shows for it.
     pub example: (&'static str, &'static str),
-    /// Spells a call as Spark does in a column header, given the name used and the arguments' spellings.
-    pub header: fn(&str, &[String]) -> String,
+    /// Spells a call in a column header, unless [`BoundScalar::header`] does.
+    pub header: Header,
     /// What sort of function it is.
     pub kind: Kind,
 }
+
+/// Spells a call as Spark does in a column header, given the name used and the arguments' spellings.
+pub type Header = fn(&str, &[String]) -> String;
 
 /// The sorts of function, each with the rule that checks a call's types.
 #[derive(Clone, Copy)]
@@ -109,6 +137,8 @@ pub struct BoundScalar {
     pub propagates_null: bool,
     /// Whether equal arguments may give different results, as for `rand`.
     pub is_volatile: bool,
+    /// The call's spelling where it depends on the types: `day + 1` is `date_add(day, 1)`.
+    pub header: Option<Header>,
 }
 
 /// An aggregate call that passed its type check.

@@ -1,0 +1,120 @@
+//! `CAST` and `try_cast`, as in Spark's ANSI mode.
+
+mod parse;
+mod value;
+mod vector;
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, new_null_array};
+
+pub use parse::{parse_boolean, parse_decimal, parse_double, parse_integer};
+pub(crate) use parse::{trim, without_suffix};
+pub(crate) use value::{Cast, integer_range};
+
+use crate::SqlType::{self, *};
+pub use crate::datetime::iso::{parse_date, parse_timestamp, parse_timestamp_ntz};
+use crate::value::{Builder, Reader};
+use crate::{Result, TimeZone, decimal, interval, text};
+
+/// What becomes of a value that cannot be cast.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CastMode {
+    /// It raises an error.
+    Strict,
+    /// It becomes NULL.
+    Try,
+}
+
+pub(crate) fn is_datetime(data_type: &SqlType) -> bool {
+    matches!(data_type, Date | Timestamp | TimestampNtz)
+}
+
+/// The pairs of types inside two nested types of one form.
+fn members<'a>(from: &'a SqlType, to: &'a SqlType) -> Option<Vec<(&'a SqlType, &'a SqlType)>> {
+    match (from, to) {
+        (Array(from), Array(to)) => Some(vec![(from, to)]),
+        (Map(from_key, from_value), Map(key, value)) => Some(vec![(from_key, key), (from_value, value)]),
+        (Struct(from), Struct(to)) if from.len() == to.len() => {
+            Some(from.iter().zip(to.iter()).map(|(from, to)| (&from.data_type, &to.data_type)).collect())
+        }
+        _ => None,
+    }
+}
+
+/// Whether `CAST` takes values of one type to the other.
+pub fn can_cast(from: &SqlType, to: &SqlType) -> bool {
+    if let Some(members) = members(from, to) {
+        return members.into_iter().all(|(from, to)| can_cast(from, to));
+    }
+    match (from, to) {
+        (_, String) => true,
+        (String, _) => !to.is_nested() && *to != Void,
+        (Boolean | Timestamp, number) | (number, Boolean | Timestamp) if number.is_numeric() => true,
+        (YearMonthInterval(..) | DayTimeInterval(..), number)
+        | (number, YearMonthInterval(..) | DayTimeInterval(..))
+            if decimal::shape(number).is_some() =>
+        {
+            true
+        }
+        _ => can_store(from, to),
+    }
+}
+
+/// Whether `INSERT` puts values of one type in a column of the other.
+pub fn can_store(from: &SqlType, to: &SqlType) -> bool {
+    if let Some(members) = members(from, to) {
+        return members.into_iter().all(|(from, to)| can_store(from, to));
+    }
+    match (from, to) {
+        (Void, _) | (YearMonthInterval(..), YearMonthInterval(..)) | (DayTimeInterval(..), DayTimeInterval(..)) => true,
+        (_, String) => !from.is_nested(),
+        _ => from == to || (from.is_numeric() && to.is_numeric()) || (is_datetime(from) && is_datetime(to)),
+    }
+}
+
+/// Whether a strict cast raises an error for some value. Dates past the year 294,247, which no timestamp holds,
+/// are left out of account.
+pub fn can_fail(from: &SqlType, to: &SqlType) -> bool {
+    if let Some(members) = members(from, to) {
+        return members.into_iter().any(|(from, to)| can_fail(from, to));
+    }
+    match (from, to, decimal::shape(from)) {
+        _ if from == to => false,
+        (Void, ..) | (_, String | Binary, _) => false,
+        (String, ..) => true,
+        (_, Float | Double | Boolean, _) => false,
+        (_, Decimal(precision, scale), Some((from_precision, from_scale))) => {
+            let carry = u8::from(*scale < from_scale);
+            from_precision - from_scale + carry > precision - scale
+        }
+        (_, TinyInt | SmallInt | Int | BigInt, Some((from_precision, from_scale))) => {
+            decimal::shape(to).is_some_and(|(digits, _)| match from.is_integer() {
+                true => from_precision > digits,
+                false => from_precision - from_scale >= digits.min(19),
+            })
+        }
+        (Boolean, ..) => !to.is_integer(),
+        _ if is_datetime(from) => !is_datetime(to) && *to != BigInt,
+        _ => interval::units_of(from).is_none() || interval::units_of(to).is_none(),
+    }
+}
+
+/// Casts each value of `array`. The types have passed [`can_cast`].
+pub fn cast(array: &ArrayRef, from: &SqlType, to: &SqlType, mode: CastMode, zone: &TimeZone) -> Result<ArrayRef> {
+    if from == to {
+        return Ok(array.clone());
+    } else if *from == Void {
+        return Ok(new_null_array(&to.to_arrow(), array.len()));
+    } else if *to == String {
+        return Ok(Arc::new(text::spell_all(array, from, zone, text::Style::Cast)));
+    } else if let Some(converted) = vector::convert(array, from, to) {
+        return Ok(converted);
+    }
+    let (cast, reader, mut builder) =
+        (Cast { from, to, mode, zone }, Reader::new(array), Builder::new(to, array.len()));
+    for row in 0..array.len() {
+        builder.push(&cast.apply(&reader.get(row))?);
+    }
+    builder.finish()
+}

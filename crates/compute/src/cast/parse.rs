@@ -1,0 +1,41 @@
+//! Numbers and booleans in text, as casts read them.
+
+use crate::decimal::Numeral;
+
+/// The text without the spaces and control characters around it.
+pub fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| c <= ' ' || c == '\x7F')
+}
+
+/// Text as `CAST(text AS BIGINT)` reads it.
+pub fn parse_integer(text: &str) -> Option<i64> {
+    trim(text).parse().ok()
+}
+
+/// Text as `CAST(text AS DECIMAL(precision, scale))` reads it: the unscaled digits, rounded half up.
+pub fn parse_decimal(text: &str, precision: u8, scale: u8) -> Option<i128> {
+    Numeral::parse(trim(text))?.to_decimal(precision, scale)
+}
+
+/// Text as `CAST(text AS DOUBLE)` reads it.
+pub fn parse_double(text: &str) -> Option<f64> {
+    fast_float2::parse(without_suffix(text)).ok()
+}
+
+pub fn parse_float(text: &str) -> Option<f32> {
+    fast_float2::parse(without_suffix(text)).ok()
+}
+
+/// Java reads `1.5d` and `1.5f` as numbers.
+pub fn without_suffix(text: &str) -> &str {
+    let text = trim(text);
+    let number = text.strip_suffix(['d', 'D', 'f', 'F']);
+    number.filter(|number| number.ends_with(|c: char| c.is_ascii_digit() || c == '.')).unwrap_or(text)
+}
+
+/// Text as `CAST(text AS BOOLEAN)` reads it.
+pub fn parse_boolean(text: &str) -> Option<bool> {
+    let is_among = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(trim(text)));
+    let is_true = is_among(["t", "true", "y", "yes", "1"]);
+    (is_true || is_among(["f", "false", "n", "no", "0"])).then_some(is_true)
+}

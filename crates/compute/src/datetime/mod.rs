@@ -1,0 +1,24 @@
+//! Dates and times. A date is days since 1970 and a timestamp is microseconds since 1970, in the
+//! proleptic Gregorian calendar. A *local* time is the microseconds that a wall clock shows.
+
+pub(crate) mod calendar;
+pub(crate) mod iso;
+mod pattern;
+pub(crate) mod zone;
+
+pub use pattern::Pattern;
+pub use zone::{parse_time_zone, time_zone_name};
+
+/// Microseconds in a second.
+pub const SECOND: i64 = 1_000_000;
+/// Microseconds in a minute.
+pub const MINUTE: i64 = 60 * SECOND;
+/// Microseconds in an hour.
+pub const HOUR: i64 = 60 * MINUTE;
+/// Microseconds in a day.
+pub const DAY: i64 = 24 * HOUR;
+
+/// The error for a date or time beyond what its type holds.
+pub(crate) fn overflow() -> crate::Error {
+    crate::Error::new("DATETIME_OVERFLOW", "The result is beyond the range of dates and timestamps.")
+}

@@ -1,0 +1,192 @@
+//! Reading a timestamp in a pattern, as Java's strict resolver does.
+
+use super::{ERAS, Item, Pattern, abbreviate};
+use crate::TimeZone;
+use crate::datetime::calendar::{Civil, MONTH_NAMES, at_time, make_date};
+use crate::datetime::iso::fraction_micros;
+use crate::datetime::{DAY, HOUR, MINUTE, SECOND, zone};
+
+/// What the text has said so far.
+#[derive(Clone, Default)]
+struct Fields {
+    era: Option<i64>,
+    year: Option<i64>,
+    month: Option<i64>,
+    day: Option<i64>,
+    day_of_year: Option<i64>,
+    half_of_day: Option<i64>,
+    hour_of_half: Option<i64>,
+    hour: Option<i64>,
+    minute: Option<i64>,
+    second: Option<i64>,
+    micros: Option<i64>,
+    zone: Option<TimeZone>,
+}
+
+impl Pattern {
+    /// The date in `text`, in days since 1970.
+    pub fn parse_date(&self, text: &str) -> Option<i32> {
+        self.parse(text).map(|(local, _)| local.div_euclid(DAY) as i32)
+    }
+
+    /// The instant in `text`, in microseconds since 1970. It is a time in `session_zone` unless it names a zone.
+    pub fn parse_timestamp(&self, text: &str, session_zone: &TimeZone) -> Option<i64> {
+        let (local, zone) = self.parse(text)?;
+        zone::to_instant(local, zone.as_ref().unwrap_or(session_zone))
+    }
+
+    /// The local time in `text`. A zone in the text is ignored.
+    pub fn parse_timestamp_ntz(&self, text: &str) -> Option<i64> {
+        self.parse(text).map(|(local, _)| local)
+    }
+
+    fn parse(&self, mut text: &str) -> Option<(i64, Option<TimeZone>)> {
+        let mut fields = Fields::default();
+        fields.read(&self.items, &mut text).filter(|()| text.is_empty())?;
+        let year = fields.year.map_or(1970, |year| if fields.era == Some(0) { 1 - year } else { year });
+        if let Some(day_of_year) = fields.day_of_year {
+            let civil = Civil::of(i64::from(make_date(year, 1, 1)?) + day_of_year - 1);
+            set(&mut fields.month, Some(civil.month).filter(|_| civil.year == year)?)?;
+            set(&mut fields.day, civil.day)?;
+        }
+        match (fields.hour, fields.hour_of_half, fields.half_of_day) {
+            (_, Some(hour), Some(half)) => set(&mut fields.hour, hour + 12 * half)?,
+            (Some(hour), None, Some(half)) if hour / 12 != half => return None,
+            _ => {}
+        }
+        let hour = fields.hour.or(fields.hour_of_half).or(fields.half_of_day.map(|half| 12 * half)).unwrap_or(0);
+        let time = hour * HOUR + fields.minute.unwrap_or(0) * MINUTE + fields.second.unwrap_or(0) * SECOND;
+        let days = make_date(year, fields.month.unwrap_or(1), fields.day.unwrap_or(1))?;
+        Some((at_time(days.into(), time + fields.micros.unwrap_or(0))?, fields.zone))
+    }
+}
+
+/// Fills a field, unless the text has given it another value.
+fn set(field: &mut Option<i64>, value: i64) -> Option<()> {
+    (*field.get_or_insert(value) == value).then_some(())
+}
+
+fn skip(text: &mut &str, expected: &str) -> Option<()> {
+    *text = text.split_at_checked(expected.len()).filter(|(head, _)| head.eq_ignore_ascii_case(expected))?.1;
+    Some(())
+}
+
+fn choose(text: &mut &str, names: impl IntoIterator<Item = &'static str>) -> Option<i64> {
+    names.into_iter().position(|name| skip(text, name).is_some()).map(|position| position as i64)
+}
+
+/// Takes `least` to `most` digits, leaving `reserved` for the fields that follow without a separator.
+fn digits<'a>(text: &mut &'a str, least: usize, most: usize, reserved: usize) -> Option<&'a str> {
+    let available = text.bytes().take_while(u8::is_ascii_digit).count();
+    let (taken, rest) = text.split_at(available.saturating_sub(reserved).clamp(least, most).min(available));
+    *text = rest;
+    (taken.len() >= least).then_some(taken)
+}
+
+fn fixed_width(item: &Item) -> Option<usize> {
+    match item {
+        Item::Field('y' | 'M' | 'L' | 'd' | 'h' | 'H' | 'k' | 'K' | 'm' | 's', 2) => Some(2),
+        Item::Field('D', 3) => Some(3),
+        Item::Field('S', 1) => Some(1),
+        _ => None,
+    }
+}
+
+impl Fields {
+    fn read(&mut self, items: &[Item], text: &mut &str) -> Option<()> {
+        for (position, item) in items.iter().enumerate() {
+            match item {
+                Item::Literal(literal) => skip(text, literal)?,
+                Item::Field(letter, count) => {
+                    let reserved = items[position + 1..].iter().map_while(fixed_width).sum();
+                    self.read_field(*letter, *count, reserved, text)?;
+                }
+                Item::Optional(items) => {
+                    let (mut attempt, mut rest) = (self.clone(), *text);
+                    if attempt.read(items, &mut rest).is_some() {
+                        (*self, *text) = (attempt, rest);
+                    }
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn read_field(&mut self, letter: char, count: usize, reserved: usize, text: &mut &str) -> Option<()> {
+        let number = |text: &mut &str, range: std::ops::RangeInclusive<i64>| {
+            let most = if count == 1 { 18 } else { count.max(range.end().ilog10() as usize + 1) };
+            digits(text, count, most, reserved)?.parse().ok().filter(|value| range.contains(value))
+        };
+        match (letter, count) {
+            ('G', _) => set(&mut self.era, choose(text, ERAS[usize::from(count == 4)])?),
+            ('y', 2) => set(&mut self.year, 2000 + number(text, 0..=99)?),
+            ('y', _) => {
+                let sign = choose(text, ["+", "-"]);
+                let year = digits(text, count, 18, reserved)?;
+                // With four letters or more, a plus sign is what announces further digits.
+                let needs_plus = count >= 4 && year.len() > count;
+                let year = year.parse::<i64>().ok().filter(|_| sign == Some(1) || sign.is_some() == needs_plus)?;
+                set(&mut self.year, if sign == Some(1) { -year } else { year })
+            }
+            ('M' | 'L', 3..) => {
+                set(&mut self.month, 1 + choose(text, MONTH_NAMES.map(|name| abbreviate(name, count)))?)
+            }
+            ('M' | 'L', _) => set(&mut self.month, number(text, 1..=12)?),
+            ('d', _) => set(&mut self.day, number(text, 1..=31)?),
+            ('D', _) => set(&mut self.day_of_year, number(text, 1..=366)?),
+            ('a', _) => set(&mut self.half_of_day, choose(text, ["AM", "PM"])?),
+            ('H', _) => set(&mut self.hour, number(text, 0..=23)?),
+            ('k', _) => set(&mut self.hour, number(text, 1..=24)? % 24),
+            ('K', _) => set(&mut self.hour_of_half, number(text, 0..=11)?),
+            ('h', _) => set(&mut self.hour_of_half, number(text, 1..=12)? % 12),
+            ('m', _) => set(&mut self.minute, number(text, 0..=59)?),
+            ('s', _) => set(&mut self.second, number(text, 0..=59)?),
+            ('S', _) => set(&mut self.micros, fraction_micros(digits(text, 1, count, 0)?)),
+            ('V' | 'z', _) => read_zone(text).map(|zone| self.zone = Some(zone)),
+            ('X' | 'x' | 'Z' | 'O', _) => {
+                zone::fixed(read_offset(letter, count, text)?).map(|zone| self.zone = Some(zone))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Takes the longest name of a zone.
+fn read_zone(text: &mut &str) -> Option<TimeZone> {
+    const SUMMER_TIMES: [(&str, &str); 5] =
+        [("PDT", "PST"), ("MDT", "America/Denver"), ("CDT", "CST"), ("EDT", "America/New_York"), ("CEST", "CET")];
+    let length = text.bytes().take(40).take_while(|b| b.is_ascii_alphanumeric() || b"/_+-:".contains(b)).count();
+    let (zone, rest) = (1..=length).rev().find_map(|length| {
+        let (name, rest) = text.split_at(length);
+        let name = SUMMER_TIMES.iter().find(|(short, _)| *short == name).map_or(name, |(_, region)| region);
+        Some((zone::find(name)?, rest))
+    })?;
+    *text = rest;
+    Some(zone)
+}
+
+fn read_offset(letter: char, count: usize, text: &mut &str) -> Option<i64> {
+    let is_gmt = letter == 'O' || (letter, count) == ('Z', 4);
+    let (count, zero) = match (letter, count) {
+        _ if is_gmt => (if count == 1 { 1 } else { 5 }, None),
+        ('Z', ..=3) => (2, None),
+        _ => (count, Some("Z").filter(|_| letter != 'x')),
+    };
+    if is_gmt {
+        skip(text, "GMT")?;
+    }
+    let Some(sign) = choose(text, ["+", "-"]) else {
+        return if is_gmt { Some(0) } else { skip(text, zero?).map(|()| 0) };
+    };
+    let colon = if is_gmt || count == 3 || count == 5 { ":" } else { "" };
+    let mut seconds = 3600 * digits(text, if is_gmt && count == 1 { 1 } else { 2 }, 2, 0)?.parse::<i64>().ok()?;
+    for (unit, is_required) in [(60, count > 1), (1, false)].into_iter().take(if count > 3 || is_gmt { 2 } else { 1 }) {
+        let mut rest = *text;
+        match skip(&mut rest, colon).and_then(|()| digits(&mut rest, 2, 2, 0)?.parse::<i64>().ok()) {
+            Some(value @ ..60) => (seconds, *text) = (seconds + unit * value, rest),
+            _ if is_required => return None,
+            _ => break,
+        }
+    }
+    Some(if sign == 1 { -seconds } else { seconds })
+}

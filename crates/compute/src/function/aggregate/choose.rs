@@ -1,0 +1,255 @@
+//! Aggregates whose result is one of the values, or a combination of their bits.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::buffer::ScalarBuffer;
+use hashbrown::HashMap;
+
+use super::fold::State;
+use super::{collect, merge_each, same_kind, update_each};
+use crate::function::signature::*;
+use crate::function::{Accumulator, BoundAggregate, Call, Groups, header};
+use crate::gather::{raw_values, stored_integers};
+use crate::value::{Builder, Value};
+use crate::{Column, Result, SqlType};
+
+functions! {
+    /// The least value.
+    ["min"] "(x)", "min(x) FROM VALUES (3), (NULL), (2) t(x)" => "2",
+    Aggregate(|call| extreme(call, Ordering::Less, i64::min));
+    /// The greatest value.
+    ["max"] "(x)", "max(x) FROM VALUES ('ash'), ('oak') t(x)" => "oak",
+    Aggregate(|call| extreme(call, Ordering::Greater, i64::max));
+    /// `x` in the row where `key` is least, or an array of it in the `k` such rows.
+    ["min_by"] "(x, key[, k])", "min_by(x, y) FROM VALUES ('a', 2), ('b', 1) t(x, y)" => "b",
+    Aggregate(|call| extreme_by(call, Ordering::Less));
+    /// `x` in the row where `key` is greatest, or an array of it in the `k` such rows.
+    ["max_by"] "(x, key[, k])", "max_by(x, y) FROM VALUES ('a', 2), ('b', 1) t(x, y)" => "a",
+    Aggregate(|call| extreme_by(call, Ordering::Greater));
+    /// The value in the first row, or the first that is not NULL. Also `first(x) IGNORE NULLS`.
+    ["first", "first_value", "any_value"] "(x[, ignore_nulls])", "first(x, true) FROM VALUES (NULL), (4) t(x)" => "4",
+    Aggregate(|call| by_position(call, false)), header::first_only;
+    /// The value in the last row, or the last that is not NULL.
+    ["last", "last_value"] "(x[, ignore_nulls])", "last(x) FROM VALUES (4), (5) t(x)" => "5",
+    Aggregate(|call| by_position(call, true)), header::first_only;
+    /// The most frequent value, and the least of them in a tie. Also `mode() WITHIN GROUP (ORDER BY x)`.
+    ["mode"] "(x[, deterministic])", "mode(x) FROM VALUES (1), (2), (2) t(x)" => "2",
+    Aggregate(|call| mode(call, false)), spell_mode;
+    /// Whether all values are true.
+    ["bool_and", "every"] "(x)", "bool_and(x) FROM VALUES (true), (NULL) t(x)" => "true",
+    Aggregate(|call| reduce(call.takes(&[BOOLEAN])?, i64::min));
+    /// Whether any value is true.
+    ["bool_or", "any", "some"] "(x)", "bool_or(x) FROM VALUES (false), (true) t(x)" => "true",
+    Aggregate(|call| reduce(call.takes(&[BOOLEAN])?, i64::max));
+    /// The bits that are set in all values.
+    ["bit_and"] "(x)", "bit_and(x) FROM VALUES (12), (10) t(x)" => "8",
+    Aggregate(|call| reduce(call.takes(&[INTEGER])?, |a, b| a & b));
+    /// The bits that are set in any value.
+    ["bit_or"] "(x)", "bit_or(x) FROM VALUES (12), (10) t(x)" => "14",
+    Aggregate(|call| reduce(call.takes(&[INTEGER])?, |a, b| a | b));
+    /// The bits that are set in an odd number of values.
+    ["bit_xor"] "(x)", "bit_xor(x) FROM VALUES (12), (10) t(x)" => "6",
+    Aggregate(|call| reduce(call.takes(&[INTEGER])?, |a, b| a ^ b));
+}
+
+/// Combines values of at most 64 bits as integers.
+#[derive(Clone)]
+struct Reduce<F> {
+    states: Vec<Option<i64>>,
+    data_type: SqlType,
+    combine: F,
+}
+
+fn reduce(
+    signature: Signature,
+    combine: impl Fn(i64, i64) -> i64 + Copy + Send + Sync + 'static,
+) -> Result<BoundAggregate> {
+    let data_type = signature.types[0].clone();
+    signature.accumulate(data_type.clone(), Reduce { states: Vec::new(), data_type, combine })
+}
+
+/// Turns the bits of a double into an integer that sorts as it does, and back.
+fn flip(bits: i64) -> i64 {
+    bits ^ ((bits >> 63) as u64 >> 1) as i64
+}
+
+impl<F: Fn(i64, i64) -> i64 + Copy + Send + Sync + 'static> Accumulator for Reduce<F> {
+    fn grow(&mut self, groups: usize) {
+        self.states.resize(groups.max(self.states.len()), None);
+    }
+
+    fn update(&mut self, groups: Groups, arguments: &[Column]) -> Result<()> {
+        let (values, combine) = (arguments[0].to_array(), self.combine);
+        let sortable = |value: f64| flip(if value.is_nan() { f64::NAN } else { value }.to_bits() as i64);
+        let integers: ScalarBuffer<i64> = match self.data_type {
+            SqlType::Boolean => values.as_boolean().values().iter().map(i64::from).collect(),
+            SqlType::Double => raw_values::<f64>(&values).iter().map(|&value| sortable(value)).collect(),
+            _ => stored_integers(&values).expect("the type was checked"),
+        };
+        update_each(&mut self.states, groups, &integers, values.nulls(), |state, value| {
+            *state = Some(state.map_or(value, |so_far| combine(so_far, value)));
+        });
+        Ok(())
+    }
+
+    fn merge(&mut self, other: &dyn Accumulator, from: &[u32], into: &[u32]) -> Result<()> {
+        merge_each(&mut self.states, &same_kind::<Self>(other).states, from, into, |state, later| {
+            *state = state.iter().chain(later).copied().reduce(self.combine);
+        });
+        Ok(())
+    }
+
+    fn results(&self, groups: Range<usize>) -> Result<ArrayRef> {
+        let mut results = Builder::new(&self.data_type, groups.len());
+        for state in &self.states[groups] {
+            results.push(&state.map_or(Value::Null, |integer| match self.data_type {
+                SqlType::Boolean => (integer != 0).into(),
+                SqlType::Double => f64::from_bits(flip(integer) as u64).into(),
+                _ => integer.into(),
+            }));
+        }
+        results.finish()
+    }
+
+    fn bytes(&self) -> usize {
+        self.states.capacity() * size_of::<Option<i64>>()
+    }
+}
+
+/// The value whose key is the most extreme so far. Without a key, the value is its own.
+#[derive(Clone)]
+struct Best {
+    wanted: Ordering,
+    key: Value<'static>,
+    value: Option<Value<'static>>,
+    bytes: usize,
+}
+
+impl Best {
+    fn bind(signature: Signature, wanted: Ordering) -> Result<BoundAggregate> {
+        let (returns, empty) = (signature.types[0].clone(), Self { wanted, key: Value::Null, value: None, bytes: 0 });
+        signature.with_nulls().fold(returns, empty, |best| Ok(best.value.as_ref().unwrap_or(&best.key).clone()))
+    }
+
+    fn offer(&mut self, key: &Value, value: Option<&Value>) {
+        // In a tie, `min_by` and `max_by` take the later row.
+        let is_better = |order: Ordering| order == self.wanted || (order.is_eq() && value.is_some());
+        if !key.is_null() && (self.key.is_null() || is_better(key.cmp(&self.key))) {
+            self.bytes = key.size() + value.map_or(0, Value::size);
+            (self.key, self.value) = (key.owned(), value.map(Value::owned));
+        }
+    }
+}
+
+impl State for Best {
+    fn add(&mut self, row: &[Value]) {
+        self.offer(&row[row.len() - 1], row.first().filter(|_| row.len() > 1));
+    }
+
+    fn merge(&mut self, later: &Self) {
+        self.offer(&later.key, later.value.as_ref());
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+fn extreme(
+    call: &Call,
+    wanted: Ordering,
+    combine: impl Fn(i64, i64) -> i64 + Copy + Send + Sync + 'static,
+) -> Result<BoundAggregate> {
+    let signature = call.takes(&[ORDERABLE])?;
+    let is_short = signature.types[0].to_arrow().primitive_width().is_some_and(|width| width <= 8);
+    if is_short && signature.types[0] != SqlType::Float {
+        reduce(signature, combine)
+    } else {
+        Best::bind(signature, wanted)
+    }
+}
+
+fn extreme_by(call: &Call, wanted: Ordering) -> Result<BoundAggregate> {
+    let signature = call.takes_some(&[ANY, ORDERABLE, INT], 2)?;
+    match call.optional_constant(2, &INT)?.map(|count| count.int()) {
+        None => Best::bind(signature, wanted),
+        Some(count @ 1..=100_000) => collect::top(signature, count as usize, wanted.is_gt()),
+        Some(_) => Err(call.mismatch("VALUE_OUT_OF_RANGE", "the number of rows must be from 1 to 100000")),
+    }
+}
+
+#[derive(Clone)]
+struct Positional {
+    value: Option<Value<'static>>,
+    bytes: usize,
+    keeps_last: bool,
+}
+
+impl State for Positional {
+    fn add(&mut self, row: &[Value]) {
+        if self.keeps_last || self.value.is_none() {
+            (self.value, self.bytes) = (Some(row[0].owned()), row[0].size());
+        }
+    }
+
+    fn merge(&mut self, later: &Self) {
+        later.value.iter().for_each(|value| self.add(std::slice::from_ref(value)));
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+fn by_position(call: &Call, keeps_last: bool) -> Result<BoundAggregate> {
+    let mut signature = call.takes_some(&[ANY, BOOLEAN], 1)?;
+    signature.sees_nulls = !call.optional_constant(1, &BOOLEAN)?.is_some_and(|ignores_nulls| ignores_nulls.bool());
+    let empty = Positional { value: None, bytes: 0, keeps_last };
+    signature.fold(call.type_at(0).clone(), empty, |state| Ok(state.value.clone().into()))
+}
+
+#[derive(Clone, Default)]
+struct Frequencies {
+    counts: HashMap<Value<'static>, u64>,
+    bytes: usize,
+}
+
+impl Frequencies {
+    fn count(&mut self, value: &Value, times: u64) {
+        let count = self.counts.entry(value.owned()).or_default();
+        self.bytes += if *count == 0 { 2 * value.size() } else { 0 };
+        *count += times;
+    }
+}
+
+impl State for Frequencies {
+    fn add(&mut self, row: &[Value]) {
+        self.count(&row[0], 1);
+    }
+
+    fn merge(&mut self, later: &Self) {
+        later.counts.iter().for_each(|(value, times)| self.count(value, *times));
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+fn spell_mode(name: &str, arguments: &[String]) -> String {
+    match arguments {
+        [key, deterministic] if deterministic == "true" => format!("mode() WITHIN GROUP (ORDER BY {key} DESC)"),
+        _ => header::first_only(name, arguments),
+    }
+}
+
+pub fn mode(call: &Call, prefers_greatest: bool) -> Result<BoundAggregate> {
+    call.takes_some(&[ANY, BOOLEAN], 1)?.fold(call.type_at(0).clone(), Frequencies::default(), move |state| {
+        let best = state.counts.iter().max_by(|(a, a_count), (b, b_count)| {
+            a_count.cmp(b_count).then_with(|| if prefers_greatest { a.cmp(b) } else { b.cmp(a) })
+        });
+        Ok(best.map(|(value, _)| value.clone()).into())
+    })
+}

@@ -1,0 +1,211 @@
+//! The arithmetic operators on numbers. Overflow and division by zero are errors.
+
+mod decimals;
+mod vector;
+
+use super::signature::*;
+use super::{BoundScalar, Call, date_arithmetic, header};
+use crate::cast::integer_range;
+use crate::value::Value;
+use crate::{Error, Result, SqlType, coercion, decimal, interval};
+
+functions! {
+    /// Adds numbers or intervals, or moves a date or timestamp forward.
+    ["+"] "(a, b)", "2 + 3" => "5",
+    Scalar(|call| if call.arguments.len() == 1 { positive(call) } else { bind(call, Operator::Add) }), header::operator;
+    /// Subtracts numbers, intervals, dates or timestamps, or moves a date or timestamp back.
+    ["-"] "(a, b)", "DATE '2024-03-01' - DATE '2024-02-01'" => "INTERVAL '29' DAY",
+    Scalar(|call| if call.arguments.len() == 1 { negative(call) } else { bind(call, Operator::Subtract) }),
+    header::operator;
+    /// Multiplies numbers, or an interval by a number.
+    ["*"] "(a, b)", "1.5 * 4" => "6.0",
+    Scalar(|call| bind(call, Operator::Multiply)), header::operator;
+    /// Divides, as doubles unless an operand is a decimal or an interval.
+    ["/"] "(a, b)", "7 / 2" => "3.5",
+    Scalar(|call| bind(call, Operator::Divide)), header::operator;
+    /// The remainder, with the sign of `a`.
+    ["%", "mod"] "(a, b)", "-7 % 3" => "-1",
+    Scalar(|call| bind(call, Operator::Remainder)), header::operator_or_call;
+    /// The remainder, made positive if `b` is.
+    ["pmod"] "(a, b)", "pmod(-7, 3)" => "2",
+    Scalar(|call| bind(call, Operator::PositiveRemainder));
+    /// The whole part of the quotient, as a BIGINT.
+    ["div"] "(a, b)", "7 div 2" => "3",
+    Scalar(|call| bind(call, Operator::WholeDivide)), header::operator;
+    /// `a + b`, or NULL on overflow.
+    ["try_add"] "(a, b)", "try_add(2147483647, 1)" => "NULL",
+    Scalar(|call| bind(call, Operator::Add));
+    /// `a - b`, or NULL on overflow.
+    ["try_subtract"] "(a, b)", "try_subtract(5, 7)" => "-2",
+    Scalar(|call| bind(call, Operator::Subtract));
+    /// `a * b`, or NULL on overflow.
+    ["try_multiply"] "(a, b)", "try_multiply(65536, 65536)" => "NULL",
+    Scalar(|call| bind(call, Operator::Multiply));
+    /// `a / b`, or NULL on overflow or division by zero.
+    ["try_divide"] "(a, b)", "try_divide(4, 0)" => "NULL",
+    Scalar(|call| bind(call, Operator::Divide));
+    /// `a % b`, or NULL if `b` is zero.
+    ["try_mod"] "(a, b)", "try_mod(4, 0)" => "NULL",
+    Scalar(|call| bind(call, Operator::Remainder));
+    /// The number or interval with the opposite sign.
+    ["negative"] "(x)", "negative(4)" => "-4",
+    Scalar(negative);
+    /// The number or interval unchanged.
+    ["positive"] "(x)", "positive(-4)" => "-4",
+    Scalar(positive), |_, arguments| header::operator("+", arguments);
+    /// The number or interval without its sign.
+    ["abs"] "(x)", "abs(-2.5)" => "2.5",
+    Scalar(|call| change_sign(call, &NUMBER_OR_INTERVAL, i128::abs, f64::abs));
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    WholeDivide,
+    Remainder,
+    PositiveRemainder,
+}
+
+impl Operator {
+    fn symbol(self) -> &'static str {
+        ["+", "-", "*", "/", "div", "%", "pmod"][self as usize]
+    }
+
+    fn divides(self) -> bool {
+        !matches!(self, Self::Add | Self::Subtract | Self::Multiply)
+    }
+
+    fn check_divisor(self, is_zero: bool) -> Result<()> {
+        match self {
+            _ if !is_zero || !self.divides() => Ok(()),
+            Self::Divide | Self::WholeDivide => Err(divide_by_zero()),
+            _ => Err(Error::new("REMAINDER_BY_ZERO", "Remainder by zero.").with_hint("try_mod gives NULL instead.")),
+        }
+    }
+
+    /// The operation in a type that is wide enough for its result.
+    pub fn apply<T>(self, a: T, b: T) -> T
+    where
+        T: Copy + Default + PartialOrd,
+        T: std::ops::Add<Output = T> + std::ops::Sub<Output = T> + std::ops::Mul<Output = T>,
+        T: std::ops::Div<Output = T> + std::ops::Rem<Output = T>,
+    {
+        match self {
+            Self::Add => a + b,
+            Self::Subtract => a - b,
+            Self::Multiply => a * b,
+            Self::Divide | Self::WholeDivide => a / b,
+            Self::PositiveRemainder if a % b < T::default() => (a % b + b) % b,
+            Self::Remainder | Self::PositiveRemainder => a % b,
+        }
+    }
+}
+
+pub fn divide_by_zero() -> Error {
+    Error::new("DIVIDE_BY_ZERO", "Division by zero.").with_hint("try_divide gives NULL instead.")
+}
+
+pub fn overflow(what: impl std::fmt::Display, data_type: &SqlType) -> Error {
+    let class = if data_type.is_numeric() { "ARITHMETIC_OVERFLOW" } else { "INTERVAL_ARITHMETIC_OVERFLOW" };
+    Error::new(class, format!("{what} overflows {data_type}."))
+}
+
+/// The value, if the type, which is stored as an integer, holds it.
+pub fn checked(value: i128, data_type: &SqlType) -> Option<Value<'static>> {
+    i64::try_from(value).ok().filter(|value| integer_range(data_type).contains(value)).map(Value::Int)
+}
+
+fn bind(call: &Call, operator: Operator) -> Result<BoundScalar> {
+    call.count(2..=2)?;
+    if let Some(bound) = date_arithmetic::bind(call, operator) {
+        return bound;
+    }
+    let left = coercion::beside(&call.arguments[0], call.type_at(1));
+    let right = coercion::beside(&call.arguments[1], call.type_at(0));
+    let common = coercion::wider_type(&left, &right)
+        .ok_or_else(|| call.mismatch("BINARY_OP_DIFF_TYPES", "the operands have no common type"))?;
+    let is_interval = interval::units_of(&common).is_some();
+    match (operator, &common) {
+        (_, SqlType::Decimal(precision, scale)) => {
+            let shape = |operand| decimal::shape(operand).unwrap_or((*precision, *scale));
+            decimals::bind(call, operator, shape(&left), shape(&right))
+        }
+        (Operator::WholeDivide, _) if is_interval => integers(call, operator, common, SqlType::BigInt),
+        (Operator::WholeDivide, _) if common.is_integer() || common == SqlType::Void => {
+            integers(call, operator, SqlType::BigInt, SqlType::BigInt)
+        }
+        // A string beside an integer must be an integer, even though the quotient is a double.
+        (Operator::Divide, SqlType::BigInt) if call.types().contains(&SqlType::String) => {
+            floats(call.cast_to(vec![common; 2]), operator, SqlType::Double)
+        }
+        (Operator::Divide, _) if common.is_numeric() => doubles(call, operator),
+        (_, SqlType::Void | SqlType::Double) if operator != Operator::WholeDivide => doubles(call, operator),
+        (_, SqlType::Float) if operator != Operator::WholeDivide => {
+            floats(call.cast_to(vec![common; 2]), operator, SqlType::Float)
+        }
+        (Operator::Add | Operator::Subtract, _) if is_interval => integers(call, operator, common.clone(), common),
+        _ if common.is_integer() => integers(call, operator, common.clone(), common),
+        _ => Err(call.mismatch("BINARY_OP_WRONG_TYPE", format!("the operator does not take {common}"))),
+    }
+}
+
+fn integers(call: &Call, operator: Operator, operands: SqlType, returns: SqlType) -> Result<BoundScalar> {
+    let (data_type, layout) = (returns.clone(), returns.to_arrow());
+    let divisor = call.arguments[1].constant.as_ref().and_then(|constant| constant.as_i64());
+    let signature = call.cast_to(vec![operands; 2]).cannot_fail_if(operator.divides() && divisor > Some(0));
+    signature.with_shortcut(move |input| vector::integers(operator, input, &layout)).try_map(returns, move |v| {
+        let (a, b) = (v[0].decimal(), v[1].decimal());
+        operator.check_divisor(b == 0)?;
+        checked(operator.apply(a, b), &data_type).ok_or_else(|| {
+            let error = overflow(format!("{a} {} {b}", operator.symbol()), &data_type);
+            let is_small = matches!(data_type, SqlType::TinyInt | SqlType::SmallInt);
+            if is_small { Error::new("BINARY_ARITHMETIC_OVERFLOW", error.message()) } else { error }
+        })
+    })
+}
+
+fn doubles(call: &Call, operator: Operator) -> Result<BoundScalar> {
+    let signature = call.cast_to(vec![SqlType::Double; 2]).with_shortcut(move |input| vector::doubles(operator, input));
+    floats(signature, operator, SqlType::Double)
+}
+
+/// A FLOAT result is computed as a double, which rounds to the same value.
+fn floats(signature: Signature, operator: Operator, returns: SqlType) -> Result<BoundScalar> {
+    signature.cannot_fail_if(!operator.divides()).try_map(returns, move |v| {
+        operator.check_divisor(v[1].double() == 0.0)?;
+        Ok(operator.apply(v[0].double(), v[1].double()).into())
+    })
+}
+
+const SIGNED: Want =
+    Want::OneOf(&[NUMBER_OR_INTERVAL, Want::Family("INTERVAL", |found| *found == SqlType::CalendarInterval, |_| None)]);
+
+fn positive(call: &Call) -> Result<BoundScalar> {
+    let signature = call.takes(&[SIGNED])?.cannot_fail_if(true);
+    signature.kernel(call.coerce(0, &SIGNED)?, |input| Ok(input.columns[0].to_array()))
+}
+
+fn negative(call: &Call) -> Result<BoundScalar> {
+    change_sign(call, &SIGNED, |value| -value, |value| -value)
+}
+
+fn change_sign(call: &Call, want: &Want, exact: fn(i128) -> i128, floating: fn(f64) -> f64) -> Result<BoundScalar> {
+    let signature = call.takes(std::slice::from_ref(want))?;
+    let data_type = signature.types[0].clone();
+    let cannot_fail = data_type.is_numeric() && !data_type.is_integer();
+    signature.cannot_fail_if(cannot_fail).try_map(data_type.clone(), move |v| {
+        let changed = match &v[0] {
+            Value::Double(value) => Some(floating(*value).into()),
+            Value::Decimal(digits) => Some(exact(*digits).into()),
+            Value::Int(value) => checked(exact((*value).into()), &data_type),
+            other => {
+                let (months, days, micros) = interval::calendar_parts(other);
+                interval::calendar(-months, -days, -micros)
+            }
+        };
+        changed.ok_or_else(|| overflow("Changing the sign of the least value", &data_type))
+    })
+}

@@ -1,0 +1,124 @@
+//! Arithmetic as loops over whole arrays. A loop only notes that something went wrong, perhaps under a NULL,
+//! and leaves that batch to the row-by-row code, which knows the errors.
+
+use arrow::array::ArrayRef;
+use arrow::buffer::{NullBuffer, ScalarBuffer};
+use arrow::datatypes::{ArrowNativeType, DataType};
+
+use super::Operator;
+use crate::Column;
+use crate::function::Input;
+use crate::gather::raw_values;
+use crate::value::from_raw;
+
+/// Applies `apply`, which gives a result and whether it is wrong. An operand of one value serves all rows.
+#[inline]
+fn zip<T: ArrowNativeType, R: ArrowNativeType>(
+    input: &Input,
+    [left, right]: &[ScalarBuffer<T>; 2],
+    layout: &DataType,
+    apply: impl Fn(T, T) -> (R, bool),
+) -> Option<ArrayRef> {
+    let mut is_wrong = false;
+    let mut note = |(result, wrong): (R, bool)| {
+        is_wrong |= wrong;
+        result
+    };
+    let results: Vec<R> = match (&left[..], &right[..]) {
+        (&[a], &[b]) => vec![note(apply(a, b)); input.rows],
+        (&[a], right) => right.iter().map(|&b| note(apply(a, b))).collect(),
+        (left, &[b]) => left.iter().map(|&a| note(apply(a, b))).collect(),
+        (left, right) => left.iter().zip(right).map(|(&a, &b)| note(apply(a, b))).collect(),
+    };
+    let nulls = NullBuffer::union(input.columns[0].validity().as_ref(), input.columns[1].validity().as_ref());
+    (!is_wrong).then(|| from_raw(results, nulls, layout))
+}
+
+fn operands<T: ArrowNativeType>(input: &Input) -> [ScalarBuffer<T>; 2] {
+    [0, 1].map(|position| raw_values(input.columns[position].values()))
+}
+
+/// Whether a zero divisor has to be looked for. If divisors may be NULL, zeros under them are passed over.
+fn zero_matters<T: ArrowNativeType>(divisor: &Column) -> bool {
+    let values = raw_values::<T>(divisor.values());
+    divisor.values().nulls().is_none_or(|nulls| nulls.valid_indices().any(|row| values[row] == T::default()))
+}
+
+pub fn integers(operator: Operator, input: &Input, layout: &DataType) -> Option<ArrayRef> {
+    // Sums are checked by their signs, which vectorises where the processor's overflow flag does not.
+    macro_rules! of_type {
+        ($native:ty) => {{
+            let operands = operands::<$native>(input);
+            let zero_matters = operator.divides() && zero_matters::<$native>(&input.columns[1]);
+            let or_wrong =
+                |result: Option<$native>, b| (result.unwrap_or(0), result.is_none() & (zero_matters | (b != 0)));
+            match operator {
+                Operator::Add => zip(input, &operands, layout, |a, b| {
+                    let sum = a.wrapping_add(b);
+                    (sum, (a ^ sum) & (b ^ sum) < 0)
+                }),
+                Operator::Subtract => zip(input, &operands, layout, |a, b| {
+                    let difference = a.wrapping_sub(b);
+                    (difference, (a ^ b) & (a ^ difference) < 0)
+                }),
+                Operator::Multiply => zip(input, &operands, layout, <$native>::overflowing_mul),
+                Operator::WholeDivide => zip(input, &operands, layout, |a, b| or_wrong(a.checked_div(b), b)),
+                Operator::Remainder => zip(input, &operands, layout, |a, b| or_wrong(a.checked_rem(b), b)),
+                _ => zip(input, &operands, layout, |a, b| or_wrong(a.checked_rem_euclid(b).filter(|_| b > 0), b)),
+            }
+        }};
+    }
+    match (input.columns[0].values().data_type().primitive_width(), layout.primitive_width()) {
+        (Some(4), Some(4)) => of_type!(i32),
+        (Some(8), Some(8)) => of_type!(i64),
+        _ => None,
+    }
+}
+
+pub fn doubles(operator: Operator, input: &Input) -> Option<ArrayRef> {
+    let (operands, layout) = (operands::<f64>(input), &DataType::Float64);
+    match operator {
+        Operator::Add => zip(input, &operands, layout, |a, b| (a + b, false)),
+        Operator::Subtract => zip(input, &operands, layout, |a, b| (a - b, false)),
+        Operator::Multiply => zip(input, &operands, layout, |a, b| (a * b, false)),
+        Operator::Divide => {
+            let zero_matters = zero_matters::<f64>(&input.columns[1]);
+            zip(input, &operands, layout, |a, b| (a / b, zero_matters & (b == 0.0)))
+        }
+        _ => None,
+    }
+}
+
+/// A decimal's digits in 64 bits, if they all fit, as they mostly do whatever the precision.
+fn narrow(column: &Column) -> Option<ScalarBuffer<i64>> {
+    if matches!(column.values().data_type(), DataType::Decimal64(..)) {
+        return Some(raw_values(column.values()));
+    }
+    let (wide, mut lost) = (raw_values::<i128>(column.values()), 0);
+    let narrowed = wide.iter().map(|&digits| {
+        lost |= (digits >> 64) as i64 ^ (digits as i64 >> 63);
+        digits as i64
+    });
+    let narrowed: Vec<i64> = narrowed.collect();
+    (lost == 0).then(|| narrowed.into())
+}
+
+/// `shifts` are the powers of ten that bring the operands to the result's scale. No result overflows: a short one by
+/// its type, and a long one because the product of two 64-bit numbers has at most 38 digits.
+pub fn decimals(operator: Operator, input: &Input, shifts: [u8; 2], layout: &DataType) -> Option<ArrayRef> {
+    if operator.divides() {
+        return None;
+    }
+    let operands = [narrow(&input.columns[0])?, narrow(&input.columns[1])?];
+    let sign = if operator == Operator::Subtract { -1 } else { 1 };
+    let (left, right) = (10i64.checked_pow(shifts[0].into())?, sign * 10i64.checked_pow(shifts[1].into())?);
+    let product = |a: i64, b: i64| i128::from(a) * i128::from(b);
+    match (operator == Operator::Multiply, matches!(layout, DataType::Decimal64(..))) {
+        (true, true) => zip(input, &operands, layout, |a, b| (a.wrapping_mul(b), false)),
+        (true, false) => zip(input, &operands, layout, |a, b| (product(a, b), false)),
+        (false, true) => {
+            zip(input, &operands, layout, |a, b| (a.wrapping_mul(left).wrapping_add(b.wrapping_mul(right)), false))
+        }
+        (false, false) => zip(input, &operands, layout, |a, b| (product(a, left) + product(b, right), false)),
+    }
+}

@@ -1,0 +1,81 @@
+//! Operations on the bits of integers.
+
+use super::signature::*;
+use super::{BoundScalar, Call, header};
+use crate::{Error, Result, SqlType, coercion};
+
+functions! {
+    /// The bits that are set in both.
+    ["&"] "(a, b)", "12 & 10" => "8",
+    Scalar(|call| combine(call, |a, b| a & b)), header::operator;
+    /// The bits that are set in either.
+    ["|"] "(a, b)", "12 | 10" => "14",
+    Scalar(|call| combine(call, |a, b| a | b)), header::operator;
+    /// The bits that are set in just one.
+    ["^"] "(a, b)", "12 ^ 10" => "6",
+    Scalar(|call| combine(call, |a, b| a ^ b)), header::operator;
+    /// Every bit inverted.
+    ["~"] "(a)", "~5" => "-6",
+    Scalar(|call| call.takes(&[INTEGER])?.map(call.coerce(0, &INTEGER)?, |v| (!v[0].int()).into())),
+    |_, arguments| format!("~{}", arguments.concat());
+    /// The bits moved `n` places to the left.
+    ["shiftleft", "<<"] "(a, n)", "shiftleft(3, 2)" => "12",
+    Scalar(|call| shift(call, |value, places, _| value << places)), header::operator_or_call;
+    /// The bits moved `n` places to the right, keeping the sign.
+    ["shiftright", ">>"] "(a, n)", "shiftright(-8, 1)" => "-4",
+    Scalar(|call| shift(call, |value, places, _| value >> places)), header::operator_or_call;
+    /// The bits moved `n` places to the right, with zeros coming in.
+    ["shiftrightunsigned", ">>>"] "(a, n)", "shiftrightunsigned(-1, 28)" => "15",
+    Scalar(|call| shift(call, |value, places, width| (unsigned(value, width) >> places) as i64)),
+    header::operator_or_call;
+    /// How many bits are set.
+    ["bit_count"] "(a)", "bit_count(7)" => "3",
+    Scalar(bit_count);
+    /// The bit at `position`, counted from 0 at the right.
+    ["bit_get", "getbit"] "(a, position)", "bit_get(4, 2)" => "1",
+    Scalar(bit_get);
+}
+
+fn width(data_type: &SqlType) -> i64 {
+    8 * data_type.to_arrow().primitive_width().unwrap_or(1) as i64
+}
+
+fn unsigned(value: i64, width: i64) -> u64 {
+    value as u64 & u64::MAX >> (64 - width)
+}
+
+fn combine(call: &Call, apply: fn(i64, i64) -> i64) -> Result<BoundScalar> {
+    call.count(2..=2)?;
+    let common = coercion::wider_of(&call.types()).and_then(|common| INTEGER.coerce(&common));
+    let common = common.ok_or_else(|| call.mismatch("BINARY_OP_WRONG_TYPE", "the operands must be integers"))?;
+    call.cast_to(vec![common.clone(); 2]).map(common, move |v| apply(v[0].int(), v[1].int()).into())
+}
+
+/// As in Java, the number of places is taken modulo the width.
+fn shift(call: &Call, apply: fn(i64, i64, i64) -> i64) -> Result<BoundScalar> {
+    const SHIFTED: Want = Want::OneOf(&[INT, BIGINT]);
+    let (signature, data_type) = (call.takes(&[SHIFTED, INT])?, call.coerce(0, &SHIFTED)?);
+    let width = width(&data_type);
+    signature.map(data_type, move |v| apply(v[0].int(), v[1].int() & (width - 1), width).into())
+}
+
+fn bit_count(call: &Call) -> Result<BoundScalar> {
+    const COUNTED: Want =
+        Want::Family("an integer", |t| t.is_integer() || *t == SqlType::Boolean, |t| INTEGER.coerce(t));
+    let signature = call.takes(&[COUNTED])?;
+    let width = width(&signature.types[0]);
+    signature
+        .map(SqlType::Int, move |v| i64::from(unsigned(v[0].int() | i64::from(v[0].bool()), width).count_ones()).into())
+}
+
+fn bit_get(call: &Call) -> Result<BoundScalar> {
+    let signature = call.takes(&[INTEGER, INT])?;
+    let width = width(&signature.types[0]);
+    signature.try_map(SqlType::TinyInt, move |v| match v[1].int() {
+        position if (0..width).contains(&position) => Ok((v[0].int() >> position & 1).into()),
+        position => Err(Error::new(
+            "INVALID_PARAMETER_VALUE.BIT_POSITION_RANGE",
+            format!("The bit position must be from 0 to {}, but is {position}.", width - 1),
+        )),
+    })
+}

@@ -1,0 +1,200 @@
+//! What `+`, `-`, `*` and `/` mean for dates, timestamps and intervals.
+
+use arrow::datatypes::i256;
+
+use super::arithmetic::{Operator, checked, overflow};
+use super::signature::*;
+use super::{BoundScalar, Call, Header, header};
+use crate::IntervalUnit::{Day, Month, Second, Year};
+use crate::SqlType::{self, *};
+use crate::cast::{Cast, CastMode, is_datetime};
+use crate::datetime::{self, DAY, calendar, zone};
+use crate::decimal::{self, wide_divide_half_up};
+use crate::interval::{self, calendar_parts};
+use crate::value::Value;
+use crate::{Error, Result, TimeZone, text};
+
+fn is_interval(data_type: &SqlType) -> bool {
+    matches!(data_type, YearMonthInterval(..) | DayTimeInterval(..) | CalendarInterval)
+}
+
+/// `None` if the operands are for plain arithmetic, which also adds ANSI intervals and reports mismatches.
+pub fn bind(call: &Call, operator: Operator) -> Option<Result<BoundScalar>> {
+    let (left, right) = (call.type_at(0), call.type_at(1));
+    let is_shifted = |moved: &SqlType, by: &SqlType| match moved {
+        Date => is_interval(by) || !(is_datetime(by) || *by == String),
+        Timestamp | TimestampNtz => is_interval(by) || *by == Void,
+        String => matches!(by, DayTimeInterval(..) | CalendarInterval),
+        _ => false,
+    };
+    Some(match operator {
+        Operator::Add | Operator::Subtract if (left, right) == (&CalendarInterval, &CalendarInterval) => {
+            add_calendar_intervals(call, operator)
+        }
+        Operator::Add if is_shifted(left, right) => shift(call, 0, 1),
+        Operator::Add if is_shifted(right, left) => shift(call, 1, 1),
+        Operator::Subtract if is_shifted(left, right) && *right != Void => shift(call, 0, -1),
+        Operator::Subtract if is_datetime(left) || is_datetime(right) => difference(call),
+        Operator::Multiply | Operator::Divide if is_interval(left) => scale(call, operator, 0),
+        Operator::Multiply if is_interval(right) => scale(call, operator, 1),
+        _ => return None,
+    })
+}
+
+/// A number of days is no wider than INT.
+pub const DAYS: Want = Want::Family(
+    "INT",
+    |found| matches!(found, TinyInt | SmallInt | Int),
+    |from| matches!(from, Void | String).then_some(Int),
+);
+
+pub fn add_days(date: i64, days: i64) -> Result<Value<'static>> {
+    checked((date + days).into(), &Date).ok_or_else(|| overflow("The number of the day", &Int))
+}
+
+/// An interval's months, days and microseconds.
+pub fn parts(interval: &Value, data_type: &SqlType) -> (i64, i64, i64) {
+    match data_type {
+        YearMonthInterval(..) => (interval.int(), 0, 0),
+        DayTimeInterval(..) => (0, interval.int() / DAY, interval.int() % DAY),
+        _ => calendar_parts(interval),
+    }
+}
+
+/// Spark spells the date first, wherever it stands.
+fn date_first(moved: usize, headers: [Header; 2]) -> Header {
+    headers[moved]
+}
+
+/// Moves the operand at `moved` by `sign` times the other.
+fn shift(call: &Call, moved: usize, sign: i64) -> Result<BoundScalar> {
+    let mut types = call.types();
+    let by = match &types[1 - moved] {
+        Void => DayTimeInterval(Day, Second),
+        by if is_interval(by) => by.clone(),
+        _ => call.coerce(1 - moved, &DAYS)?,
+    };
+    types[1 - moved] = by.clone();
+    if types[moved] == Date && (by.is_integer() || by == DayTimeInterval(Day, Day)) {
+        let unit = if by.is_integer() { 1 } else { DAY };
+        let header = match unit {
+            1 if sign < 0 => |_: &str, arguments: &[_]| header::plain("date_sub", arguments),
+            1 => date_first(
+                moved,
+                [|_, a| header::plain("date_add", a), |_, a| header::plain("date_add", &header::reversed(a))],
+            ),
+            _ => date_first(moved, [spell_whole_days, |name, a| spell_whole_days(name, &header::reversed(a))]),
+        };
+        let signature = call.cast_to(types).spelled(header);
+        return signature.try_map(Date, move |v| add_days(v[moved].int(), sign * (v[1 - moved].int() / unit)));
+    }
+    let returns =
+        if types[moved] == Date && matches!(by, DayTimeInterval(..)) { Timestamp } else { types[moved].clone() };
+    if returns != Date && returns != TimestampNtz {
+        types[moved] = Timestamp;
+    }
+    let (zone, data_type) = (call.zone_of(&types[moved]), returns.clone());
+    let header =
+        date_first(moved, [header::bare_operator, |name, a| header::bare_operator(name, &header::reversed(a))]);
+    call.cast_to(types).spelled(header).try_map(returns, move |v| {
+        let (start, (months, days, micros)) = (v[moved].int(), parts(&v[1 - moved], &by));
+        if data_type == Date {
+            if micros != 0 {
+                let message = "Cannot add hours, minutes or seconds to a date.";
+                return Err(Error::new("INVALID_INTERVAL_WITH_MICROSECONDS_ADDITION", message));
+            }
+            return add_days(calendar::add_months(start, sign * months).ok_or_else(datetime::overflow)?, sign * days);
+        }
+        let end = zone::add(start, sign * months, sign * days, sign * micros, &zone).ok_or_else(datetime::overflow)?;
+        Ok(if data_type == String { text::spell(&end.into(), &Timestamp, &zone).into() } else { end.into() })
+    })
+}
+
+fn spell_whole_days(symbol: &str, arguments: &[std::string::String]) -> std::string::String {
+    let days = [header::plain("extractansiintervaldays", &arguments[1..])];
+    let days = if symbol == "-" { header::operator(symbol, &days) } else { days.concat() };
+    header::plain("date_add", &[arguments[0].clone(), days])
+}
+
+/// The difference between two wall-clock readings.
+fn difference(call: &Call) -> Result<BoundScalar> {
+    let types = call.types();
+    let common = match [TimestampNtz, Timestamp].into_iter().find(|wanted| types.contains(wanted)) {
+        Some(timestamp) => timestamp,
+        None => Date,
+    };
+    let signature = call.takes(&[Want::Type(common.clone()), Want::Type(common.clone())])?;
+    let (unit, returns) =
+        if common == Date { (DAY, DayTimeInterval(Day, Day)) } else { (1, DayTimeInterval(Day, Second)) };
+    let (zone, data_type) = (call.zone_of(&common), returns.clone());
+    signature.try_map(returns, move |v| {
+        let local = |value: &Value| i128::from(zone::to_local(value.int(), &zone));
+        let micros = (local(&v[0]) - local(&v[1])) * i128::from(unit);
+        checked(micros, &data_type).ok_or_else(|| overflow("The difference", &BigInt))
+    })
+}
+
+fn add_calendar_intervals(call: &Call, operator: Operator) -> Result<BoundScalar> {
+    call.cast_to(call.types()).try_map(CalendarInterval, move |v| {
+        let (a, b) = (calendar_parts(&v[0]), calendar_parts(&v[1]));
+        interval::calendar(operator.apply(a.0, b.0), operator.apply(a.1, b.1), operator.apply(a.2, b.2))
+            .ok_or_else(|| overflow("The result", &CalendarInterval))
+    })
+}
+
+/// The widest type of an ANSI interval's kind.
+pub fn widest_interval(data_type: &SqlType) -> SqlType {
+    if matches!(data_type, YearMonthInterval(..)) {
+        YearMonthInterval(Year, Month)
+    } else {
+        DayTimeInterval(Day, Second)
+    }
+}
+
+/// Multiplies or divides the interval at `scaled` by the other operand, rounding half up.
+fn scale(call: &Call, operator: Operator, scaled: usize) -> Result<BoundScalar> {
+    let mut types = call.types();
+    let is_calendar = types[scaled] == CalendarInterval;
+    let factor_type = call.coerce(1 - scaled, if is_calendar { &DOUBLE } else { &NUMBER })?;
+    let returns = if is_calendar { CalendarInterval } else { widest_interval(&types[scaled]) };
+    let (unit, data_type) = (i256::from_i128(decimal::pow10(decimal::scale_of(&factor_type))), returns.clone());
+    types[1 - scaled] = factor_type;
+    let header: Header = match (is_calendar, operator, scaled) {
+        (false, _, 0) => header::operator,
+        (false, ..) => |name, a| header::operator(name, &header::reversed(a)),
+        (_, Operator::Divide, _) => |_, a| header::plain("divide_interval", a),
+        (.., 0) => |_, a| header::plain("multiply_interval", a),
+        _ => |_, a| header::plain("multiply_interval", &header::reversed(a)),
+    };
+    call.cast_to(types).spelled(header).try_map(returns, move |v| {
+        let (amount, factor) = (&v[scaled], &v[1 - scaled]);
+        if operator == Operator::Divide && factor.decimal() == 0 && factor.double() == 0.0 {
+            return Err(Error::new("INTERVAL_DIVIDED_BY_ZERO", "Division by zero.").with_hint("try_divide gives NULL."));
+        }
+        let (wide, digits) = (i256::from_i128(amount.decimal()), i256::from_i128(factor.decimal()));
+        let result = match factor {
+            Value::Double(factor) if is_calendar => scale_calendar(amount, |part| operator.apply(part as f64, *factor)),
+            Value::Double(factor) => {
+                let rounded = operator.apply(amount.double(), *factor).round();
+                rounded.is_finite().then(|| checked(rounded as i128, &data_type)).flatten()
+            }
+            _ if operator == Operator::Divide => {
+                wide_divide_half_up(wide * unit, digits).and_then(|n| checked(n, &data_type))
+            }
+            _ => wide_divide_half_up(wide * digits, unit).and_then(|n| checked(n, &data_type)),
+        };
+        result.ok_or_else(|| overflow("The interval", &BigInt))
+    })
+}
+
+/// A fraction of a month is dropped, and that of a day becomes time.
+fn scale_calendar(amount: &Value, apply: impl Fn(i64) -> f64) -> Option<Value<'static>> {
+    let (months, days, micros) = calendar_parts(amount);
+    let micros = apply(micros) + DAY as f64 * apply(days).fract();
+    interval::calendar(apply(months) as i64, apply(days) as i64, (micros + 0.5).floor() as i64)
+}
+
+/// A strict cast inside a kernel.
+pub fn cast_value<'a>(value: &'a Value<'a>, from: &SqlType, to: &SqlType, zone: &TimeZone) -> Result<Value<'a>> {
+    Cast { from, to, mode: CastMode::Strict, zone }.apply(value)
+}

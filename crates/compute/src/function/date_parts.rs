@@ -1,0 +1,153 @@
+//! Taking a field out of a date, a timestamp or an interval.
+
+use arrow::array::{Array, ArrayRef};
+use arrow::datatypes::DataType;
+
+use super::signature::*;
+use super::{BoundScalar, Call, Input, date_arithmetic, header};
+use crate::IntervalUnit::{self, Day, Hour, Minute, Month, Second, Year};
+use crate::datetime::calendar::{Civil, DAY_NAMES, MONTH_NAMES, day_of_year, iso_week, weekday};
+use crate::datetime::{DAY, HOUR, MINUTE, SECOND, zone};
+use crate::gather::raw_values;
+use crate::value::{Value, from_raw};
+use crate::{Error, Result, SqlType, interval, quote_text};
+
+functions! {
+    /// The year.
+    ["year"] "(date)", "year(DATE '2024-03-10')" => "2024",
+    Scalar(|call| field(call, "YEAR"));
+    /// The quarter, from 1 to 4.
+    ["quarter"] "(date)", "quarter(DATE '2024-03-10')" => "1",
+    Scalar(|call| field(call, "QUARTER"));
+    /// The month, from 1 to 12.
+    ["month"] "(date)", "month(DATE '2024-03-10')" => "3",
+    Scalar(|call| field(call, "MONTH"));
+    /// The ISO 8601 week of the year.
+    ["weekofyear"] "(date)", "weekofyear(DATE '2024-12-30')" => "1",
+    Scalar(|call| field(call, "WEEK"));
+    /// The day of the month.
+    ["day", "dayofmonth"] "(date)", "day(DATE '2024-03-10')" => "10",
+    Scalar(|call| field(call, "DAY"));
+    /// The day of the year, from 1.
+    ["dayofyear"] "(date)", "dayofyear(DATE '2024-03-10')" => "70",
+    Scalar(|call| field(call, "DOY"));
+    /// The day of the week, from 1 for Sunday to 7 for Saturday.
+    ["dayofweek"] "(date)", "dayofweek(DATE '2024-03-10')" => "1",
+    Scalar(|call| field(call, "DOW"));
+    /// The day of the week, from 0 for Monday to 6 for Sunday.
+    ["weekday"] "(date)", "weekday(DATE '2024-03-10')" => "6",
+    Scalar(|call| of_date(call, 0, weekday));
+    /// The first three letters of the day's name.
+    ["dayname"] "(date)", "dayname(DATE '2024-03-10')" => "Sun",
+    Scalar(|call| call.takes(&[DATE])?.map(SqlType::String, |v| DAY_NAMES[weekday(v[0].int()) as usize][..3].into()));
+    /// The first three letters of the month's name.
+    ["monthname"] "(date)", "monthname(DATE '2024-03-10')" => "Mar",
+    Scalar(|call| {
+        call.takes(&[DATE])?.map(SqlType::String, |v| MONTH_NAMES[Civil::of(v[0].int()).month as usize - 1][..3].into())
+    });
+    /// The hour, from 0 to 23.
+    ["hour"] "(timestamp)", "hour(TIMESTAMP '2024-03-10 06:59:30')" => "6",
+    Scalar(|call| field(call, "HOUR"));
+    /// The minute.
+    ["minute"] "(timestamp)", "minute(TIMESTAMP '2024-03-10 06:59:30')" => "59",
+    Scalar(|call| field(call, "MINUTE"));
+    /// The whole second.
+    ["second"] "(timestamp)", "second(TIMESTAMP '2024-03-10 06:59:30.5')" => "30",
+    Scalar(|call| of_time(call, 0, SqlType::Int, |time| time / SECOND % 60));
+    /// A field of a date, timestamp or interval: YEAR, YEAROFWEEK, QUARTER, MONTH, WEEK, DAY, DAYOFWEEK,
+    /// DAYOFWEEK_ISO, DOY, HOUR, MINUTE or SECOND. Also `extract(field FROM source)`.
+    ["extract", "date_part", "datepart"] "(field, source)", "extract(DOY FROM DATE '2024-02-01')" => "32",
+    Scalar(extract),
+    |name, a| if name == "date_part" { header::plain(name, a) } else { format!("{name}({})", a.join(" FROM ")) };
+}
+
+/// The source is the last argument, after the name of the field if there is one.
+fn source(call: &Call, position: usize, want: Want) -> Result<Signature> {
+    call.takes(&[STRING, want][1 - position..])
+}
+
+fn of_date(
+    call: &Call,
+    position: usize,
+    part: impl Fn(i64) -> i64 + Copy + Send + Sync + 'static,
+) -> Result<BoundScalar> {
+    let kernel = move |input: &Input| -> Result<ArrayRef> {
+        let dates = input.columns[position].to_array();
+        let parts: Vec<i32> = raw_values::<i32>(&dates).iter().map(|&days| part(days.into()) as i32).collect();
+        Ok(from_raw(parts, dates.nulls().cloned(), &DataType::Int32))
+    };
+    source(call, position, DATE)?.cannot_fail_if(true).kernel(SqlType::Int, kernel)
+}
+
+fn of_time(call: &Call, position: usize, returns: SqlType, part: fn(i64) -> i64) -> Result<BoundScalar> {
+    let signature = source(call, position, ANY_TIMESTAMP)?;
+    let zone = call.zone_of(&signature.types[position]);
+    signature.map(returns, move |v| part(zone::to_local(v[position].int(), &zone).rem_euclid(DAY)).into())
+}
+
+fn unit_named(name: &str) -> Option<IntervalUnit> {
+    Some(match name {
+        "YEAR" | "Y" | "YEARS" | "YR" | "YRS" => Year,
+        "MONTH" | "MON" | "MONS" | "MONTHS" => Month,
+        "DAY" | "D" | "DAYS" => Day,
+        "HOUR" | "H" | "HOURS" | "HR" | "HRS" => Hour,
+        "MINUTE" | "M" | "MIN" | "MINS" | "MINUTES" => Minute,
+        "SECOND" | "S" | "SEC" | "SECONDS" | "SECS" => Second,
+        _ => return None,
+    })
+}
+
+const SECONDS: SqlType = SqlType::Decimal(8, 6);
+
+fn field(call: &Call, name: &str) -> Result<BoundScalar> {
+    field_at(call, 0, name)
+}
+
+fn field_at(call: &Call, position: usize, name: &str) -> Result<BoundScalar> {
+    match (unit_named(name), name) {
+        (Some(Year), _) => of_date(call, position, |days| Civil::of(days).year),
+        (Some(Month), _) => of_date(call, position, |days| Civil::of(days).month),
+        (Some(Day), _) => of_date(call, position, |days| Civil::of(days).day),
+        (Some(Hour), _) => of_time(call, position, SqlType::Int, |time| time / HOUR),
+        (Some(Minute), _) => of_time(call, position, SqlType::Int, |time| time / MINUTE % 60),
+        (Some(Second), _) => of_time(call, position, SECONDS, |time| time % MINUTE),
+        (_, "YEAROFWEEK") => of_date(call, position, |days| iso_week(days).0),
+        (_, "QUARTER" | "QTR") => of_date(call, position, |days| Civil::of(days).quarter()),
+        (_, "WEEK" | "W" | "WEEKS") => of_date(call, position, |days| iso_week(days).1),
+        (_, "DAYOFWEEK" | "DOW") => of_date(call, position, |days| weekday(days + 1) + 1),
+        (_, "DAYOFWEEK_ISO" | "DOW_ISO") => of_date(call, position, |days| weekday(days) + 1),
+        (_, "DOY") => of_date(call, position, day_of_year),
+        _ => Err(no_such_field(call, name)),
+    }
+}
+
+fn no_such_field(call: &Call, name: &str) -> Error {
+    Error::new("INVALID_EXTRACT_FIELD", format!("Cannot extract {} from {}.", quote_text(name), call.type_at(1)))
+}
+
+fn extract(call: &Call) -> Result<BoundScalar> {
+    call.count(2..=2)?;
+    let (name, source) = (call.constant(0, &STRING)?, call.type_at(1).clone());
+    if name.is_null() {
+        return call.takes(&[STRING, ANY])?.map(SqlType::Double, |_| Value::Null);
+    }
+    let name = name.text().to_uppercase();
+    let Some((first, last)) =
+        interval::units_of(&source).or((source == SqlType::CalendarInterval).then_some((Year, Second)))
+    else {
+        return field_at(call, 1, &name);
+    };
+    let unit = unit_named(&name).filter(|unit| (first..=last).contains(unit));
+    let unit = unit.ok_or_else(|| no_such_field(call, &name))?;
+    let returns = match unit {
+        Year | Day => SqlType::Int,
+        Second => SECONDS,
+        _ => SqlType::TinyInt,
+    };
+    call.takes(&[STRING, ANY])?.map(returns, move |v| {
+        let (months, days, micros) = date_arithmetic::parts(&v[1], &source);
+        let parts =
+            [months / 12, months % 12, days + micros / DAY, micros / HOUR % 24, micros / MINUTE % 60, micros % MINUTE];
+        parts[unit as usize].into()
+    })
+}

@@ -1,0 +1,115 @@
+//! Rounding numbers to a number of places.
+
+use super::arithmetic::{checked, overflow};
+use super::signature::*;
+use super::{BoundScalar, Call, header};
+use crate::decimal::{self, Numeral};
+use crate::value::Value;
+use crate::{Result, SqlType};
+
+functions! {
+    /// Rounds to `places` after the point, or before it if negative. A half goes away from zero.
+    ["round"] "(x[, places])", "round(2.345, 2)" => "2.35",
+    Scalar(|call| to_places(call, &NUMBER, Mode::HalfUp)), |name, a| header::with_defaults(name, a, 1, &["0"]);
+    /// As `round`, but a half goes to the even neighbour.
+    ["bround"] "(x[, places])", "bround(2.345, 2)" => "2.34",
+    Scalar(|call| to_places(call, &NUMBER, Mode::HalfEven)), |name, a| header::with_defaults(name, a, 1, &["0"]);
+    /// Rounds up.
+    ["ceil", "ceiling"] "(x[, places])", "ceil(-2.7)" => "-2",
+    Scalar(|call| to_whole(call, Mode::Ceiling)), spell_whole;
+    /// Rounds down.
+    ["floor"] "(x[, places])", "floor(-2.1)" => "-3",
+    Scalar(|call| to_whole(call, Mode::Floor)), spell_whole;
+}
+
+fn spell_whole(name: &str, arguments: &[String]) -> String {
+    if arguments.len() == 1 && name != "ceiling" {
+        header::capitals(name, arguments)
+    } else {
+        header::plain(name, arguments)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    HalfUp,
+    HalfEven,
+    Ceiling,
+    Floor,
+}
+
+/// The digits without their last `count`.
+pub fn drop_digits(digits: i128, count: i64, mode: Mode) -> i128 {
+    let unit = if count <= 38 { decimal::pow10(count.max(0) as u8) } else { i128::MAX };
+    let (kept, dropped) = (digits / unit, (digits % unit).abs());
+    let goes_away = match mode {
+        Mode::HalfUp | Mode::HalfEven if count > 38 => false,
+        Mode::HalfEven if kept % 2 == 0 => dropped > unit - dropped,
+        Mode::HalfUp | Mode::HalfEven => dropped >= unit - dropped,
+        Mode::Ceiling | Mode::Floor => dropped > 0 && (digits > 0) == (mode == Mode::Ceiling),
+    };
+    kept + if goes_away { digits.signum() } else { 0 }
+}
+
+/// Rounds the shortest decimal spelling of a double, as Spark does, and not its binary value.
+fn round_double(value: f64, places: i64, mode: Mode) -> f64 {
+    if let Ok(places @ 0..=15) = u8::try_from(places) {
+        let unit = decimal::pow10(places) as f64;
+        let scaled = value * unit;
+        if scaled.abs() < 1e12 && (scaled.fract().abs() - 0.5).abs() > 0.01 {
+            return scaled.round() / unit + 0.0;
+        }
+    }
+    let mut buffer = ryu::Buffer::new();
+    let Some(numeral) = Numeral::parse(buffer.format(value)) else { return value };
+    let (digits, before_point) = numeral.significant();
+    let (digits, count) = digits.fold((0, 0), |(sum, count), digit| (sum * 10 + i128::from(digit), count + 1));
+    let dropped = (count - before_point - places).max(0);
+    let rounded = format!("{}e{}", drop_digits(digits, dropped, mode), before_point - count + dropped);
+    rounded.parse::<f64>().expect("this is a number").copysign(value) + 0.0
+}
+
+fn to_places(call: &Call, want: &Want, mode: Mode) -> Result<BoundScalar> {
+    let signature = call.takes_some(&[want.clone(), INT], 1)?;
+    let places = call.optional_constant(1, &INT)?.map_or(0, |places| places.int());
+    let (from, from_scale) = (signature.types[0].clone(), decimal::scale_of(&signature.types[0]));
+    if from.is_floating() {
+        return signature.map(from, move |v| round_double(v[0].double(), places, mode).into());
+    }
+    let (scale, zeros) = (places.clamp(0, from_scale.into()), (-places).max(0));
+    let returns = match from {
+        SqlType::Decimal(precision, _) => {
+            let whole = i64::from(precision - from_scale).max(zeros) + 1;
+            SqlType::Decimal((whole + scale).min(38) as u8, scale as u8)
+        }
+        integer => integer,
+    };
+    let data_type = returns.clone();
+    signature.cannot_fail_if(places >= 0).try_map(returns, move |v| {
+        let kept = drop_digits(v[0].decimal(), i64::from(from_scale) - places, mode);
+        let digits = kept.checked_mul(decimal::pow10(zeros.min(38) as u8));
+        let what = || format!("Rounding {}", decimal::to_text(v[0].decimal(), from_scale));
+        match data_type {
+            SqlType::Decimal(precision, _) => (digits.filter(|&digits| decimal::fits(digits, precision)))
+                .map(Value::Decimal)
+                .ok_or_else(|| decimal::out_of_range(what(), &data_type)),
+            _ => digits.and_then(|digits| checked(digits, &data_type)).ok_or_else(|| overflow(what(), &data_type)),
+        }
+    })
+}
+
+fn to_whole(call: &Call, mode: Mode) -> Result<BoundScalar> {
+    const ROUNDED: Want = Want::OneOf(&[DOUBLE, DECIMAL, BIGINT]);
+    if call.arguments.len() == 2 {
+        return to_places(call, &DECIMAL, mode);
+    }
+    let signature = call.takes(&[ROUNDED])?;
+    match signature.types[0].clone() {
+        SqlType::Double => {
+            let round = if mode == Mode::Floor { f64::floor } else { f64::ceil };
+            signature.map(SqlType::BigInt, move |v| (round(v[0].double()) as i64).into())
+        }
+        SqlType::Decimal(_, 1..) => to_places(call, &DECIMAL, mode),
+        whole => signature.map(whole, |v| v[0].clone()),
+    }
+}

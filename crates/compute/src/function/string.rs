@@ -1,0 +1,244 @@
+//! Measuring, cutting, joining and padding strings. Positions count characters from 1, or bytes in a binary.
+
+use std::borrow::Cow;
+
+use super::signature::*;
+use super::{BoundScalar, Call, header};
+use crate::value::Value;
+use crate::{Error, Result, SqlType};
+
+functions! {
+    /// The number of characters, or of bytes in a binary.
+    ["length", "len", "char_length", "character_length"] "(str)", "length('naïve')" => "5",
+    Scalar(|call| call.takes(&[STRING_OR_BINARY])?.map(SqlType::Int, |v| length(&v[0]).into()));
+    /// The number of bytes.
+    ["octet_length"] "(str)", "octet_length('naïve')" => "6",
+    Scalar(|call| call.takes(&[STRING_OR_BINARY])?.map(SqlType::Int, |v| v[0].bytes().len().into()));
+    /// The number of bits.
+    ["bit_length"] "(str)", "bit_length('ab')" => "16",
+    Scalar(|call| call.takes(&[STRING_OR_BINARY])?.map(SqlType::Int, |v| (8 * v[0].bytes().len()).into()));
+    /// In upper case.
+    ["upper", "ucase"] "(str)", "upper('Straße')" => "STRASSE",
+    Scalar(|call| call.takes(&[STRING])?.map(SqlType::String, |v| v[0].text().to_uppercase().into()));
+    /// In lower case.
+    ["lower", "lcase"] "(str)", "lower('ÉVA')" => "éva",
+    Scalar(|call| call.takes(&[STRING])?.map(SqlType::String, |v| lower(v[0].text()).into()));
+    /// With a capital at the start and after each space, and the rest in lower case.
+    ["initcap"] "(str)", "initcap('new YORK')" => "New York",
+    Scalar(|call| call.takes(&[STRING])?.map(SqlType::String, |v| capitalize(v[0].text()).into()));
+    /// The part that starts at `pos`, which counts from the end if it is negative.
+    ["substring", "substr"] "(str, pos[, len])", "substring('mortise', 2, 3)" => "ort",
+    Scalar(|call| cut(call, 3, |v| substring(&v[0], v[1].int(), v.get(2).map_or(i32::MAX.into(), Value::int)))),
+    |name, a| header::with_defaults(name, a, 2, &["2147483647"]);
+    /// The first `len` characters.
+    ["left"] "(str, len)", "left('mortise', 4)" => "mort",
+    Scalar(|call| cut(call, 2, |v| substring(&v[0], 1, v[1].int())));
+    /// The last `len` characters.
+    ["right"] "(str, len)", "right('mortise', 3)" => "ise",
+    Scalar(|call| call.takes(&[STRING, INT])?.map(SqlType::String, |v| substring(&v[0], -v[1].int(), v[1].int())));
+    /// Without the spaces, or any of `chars`, at both ends. Also `trim(BOTH chars FROM str)`.
+    ["trim"] "([chars, ]str)", "trim('0', '00120')" => "12",
+    Scalar(|call| trim(call, 0, true, true)), |name, a| spell_trim(name, a, "BOTH");
+    /// Without the spaces, or any of `chars`, at the start. Also `trim(LEADING chars FROM str)`.
+    ["ltrim"] "([chars, ]str)", "ltrim('0', '00120')" => "120",
+    Scalar(|call| trim(call, 0, true, false)), |name, a| spell_trim(name, a, "LEADING");
+    /// Without the spaces, or any of `chars`, at the end. Also `trim(TRAILING chars FROM str)`.
+    ["rtrim"] "([chars, ]str)", "rtrim('0', '00120')" => "0012",
+    Scalar(|call| trim(call, 0, false, true)), |name, a| spell_trim(name, a, "TRAILING");
+    /// As `trim`, with the string first.
+    ["btrim"] "(str[, chars])", "btrim('--a-b-', '-')" => "a-b",
+    Scalar(|call| trim(call, 1, true, true));
+    /// Joins strings, binaries or arrays. Also `a || b`.
+    ["concat", "||"] "(a, ...)", "concat('row ', 7)" => "row 7",
+    Scalar(concat), |_, arguments| header::plain("concat", arguments);
+    /// Joins strings, and the elements of arrays, with a separator. NULLs are left out.
+    ["concat_ws"] "(separator, a, ...)", "concat_ws('-', 'a', NULL, 'b')" => "a-b",
+    Scalar(concat_ws);
+    /// Padded at the start, or cut, to `len` characters.
+    ["lpad"] "(str, len[, pad])", "lpad('71', 4, '0')" => "0071",
+    Scalar(|call| pad(call, true)), |name, a| header::with_defaults(name, a, 2, &[" "]);
+    /// Padded at the end, or cut, to `len` characters.
+    ["rpad"] "(str, len[, pad])", "rpad('a', 4, '.-')" => "a.-.",
+    Scalar(|call| pad(call, false)), |name, a| header::with_defaults(name, a, 2, &[" "]);
+    /// The string `n` times over.
+    ["repeat"] "(str, n)", "repeat('ab', 3)" => "ababab",
+    Scalar(|call| call.takes(&[STRING, INT])?.try_map(SqlType::String, |v| repeat(v[0].text(), v[1].int())));
+    /// `n` spaces.
+    ["space"] "(n)", "'a' || space(2) || 'b'" => "a  b",
+    Scalar(|call| call.takes(&[INT])?.try_map(SqlType::String, |v| repeat(" ", v[0].int())));
+    /// With `len` characters from `pos` replaced. Also `overlay(str PLACING new FROM pos FOR len)`.
+    ["overlay"] "(str, new, pos[, len])", "overlay('2024-01', '/', 5)" => "2024/01",
+    Scalar(overlay), |name, a| header::with_defaults(name, a, 3, &["-1"]);
+    /// A string, binary or array from last to first.
+    ["reverse"] "(x)", "reverse('tenon')" => "nonet",
+    Scalar(reverse);
+    /// The `n`-th of the strings, from 1.
+    ["elt"] "(n, a, ...)", "elt(2, 'oak', 'ash')" => "ash",
+    Scalar(elt);
+}
+
+pub fn lower(text: &str) -> Cow<'_, str> {
+    if text.bytes().all(|b| b.is_ascii() && !b.is_ascii_uppercase()) { text.into() } else { text.to_lowercase().into() }
+}
+
+fn capitalize(text: &str) -> String {
+    let word = |word: &str| {
+        let mut chars = word.chars();
+        // Where a capital is several letters, as for a ligature, the title case has just the first as a capital.
+        let capital: String = chars.next().into_iter().flat_map(char::to_uppercase).collect();
+        let (first, rest) = capital.split_at(capital.chars().next().map_or(0, char::len_utf8));
+        [first, &rest.to_lowercase(), chars.as_str()].concat()
+    };
+    text.to_lowercase().split_inclusive(' ').map(word).collect()
+}
+
+fn length(value: &Value) -> i64 {
+    (if let Value::Text(text) = value { text.chars().count() } else { value.bytes().len() }) as i64
+}
+
+/// The position in bytes of the character with this index, or the end.
+pub fn byte_position(text: &str, index: i64) -> usize {
+    let index = (index.max(0) as usize).min(text.len());
+    if text.as_bytes()[..index].is_ascii() {
+        return index;
+    }
+    text.char_indices().nth(index).map_or(text.len(), |(position, _)| position)
+}
+
+fn substring<'a>(value: &'a Value, position: i64, count: i64) -> Value<'a> {
+    let start = if position < 0 { length(value) + position } else { (position - 1).max(0) };
+    let count = (count + start.min(0)).max(0);
+    if let Value::Text(text) = value {
+        let rest = &text[byte_position(text, start)..];
+        return rest[..byte_position(rest, count)].into();
+    }
+    let rest = value.bytes().get(start.max(0) as usize..).unwrap_or_default();
+    rest[..rest.len().min(count as usize)].into()
+}
+
+/// Binds a function of a string or binary and one or more numbers, which gives the same type.
+fn cut(call: &Call, most: usize, function: for<'a> fn(&'a [Value<'a>]) -> Value<'a>) -> Result<BoundScalar> {
+    call.takes_some(&[STRING_OR_BINARY, INT, INT][..most], 2)?.map(call.coerce(0, &STRING_OR_BINARY)?, function)
+}
+
+fn spell_trim(name: &str, arguments: &[String], side: &str) -> String {
+    if let [chars, text] = arguments {
+        format!("TRIM({side} {chars} FROM {text})")
+    } else {
+        header::plain(name, arguments)
+    }
+}
+
+fn trim(call: &Call, chars_position: usize, at_start: bool, at_end: bool) -> Result<BoundScalar> {
+    call.takes_some(&[STRING, STRING], 1)?.map(SqlType::String, move |v| {
+        let (text, chars) =
+            if let [text] = v { (text, None) } else { (&v[1 - chars_position], Some(&v[chars_position])) };
+        let is_trimmed = |c: char| chars.map_or(c == ' ', |chars| chars.text().contains(c));
+        let text = if at_start { text.text().trim_start_matches(is_trimmed) } else { text.text() };
+        (if at_end { text.trim_end_matches(is_trimmed) } else { text }).into()
+    })
+}
+
+/// BINARY if all of the types are, and otherwise STRING.
+fn binary_if_all(types: &[SqlType]) -> SqlType {
+    if !types.is_empty() && types.iter().all(|found| *found == SqlType::Binary) {
+        SqlType::Binary
+    } else {
+        SqlType::String
+    }
+}
+
+/// Strings, or binaries, end to end.
+fn join(parts: &[Value]) -> Value<'static> {
+    if let [Value::Bytes(_), ..] = parts {
+        return parts.iter().map(Value::bytes).collect::<Vec<_>>().concat().into();
+    }
+    let mut text = String::with_capacity(parts.iter().map(|part| part.bytes().len()).sum());
+    text.extend(parts.iter().map(Value::text));
+    text.into()
+}
+
+fn concat(call: &Call) -> Result<BoundScalar> {
+    let types = call.types();
+    if types.iter().any(|found| matches!(found, SqlType::Array(_))) {
+        let common = call.wider(&types)?;
+        let signature = call.cast_to(vec![common.clone(); types.len()]);
+        return signature.map(common, |v| v.iter().flat_map(Value::list).cloned().collect());
+    }
+    let returns = binary_if_all(&types);
+    call.takes_many(&[], &Want::Type(returns.clone()))?.map(returns, |parts| -> Value { join(parts) })
+}
+
+fn concat_ws(call: &Call) -> Result<BoundScalar> {
+    const STRINGS: Want =
+        Want::Family("ARRAY<STRING>", |_| false, |from| Want::Type(SqlType::array(SqlType::String)).coerce(from));
+    const PART: Want = Want::OneOf(&[STRING, STRINGS]);
+    call.takes_many(&[STRING], &PART)?.with_nulls().map(SqlType::String, |v| {
+        let parts =
+            v[1..].iter().flat_map(|part| if let Value::List(list) = part { list } else { std::slice::from_ref(part) });
+        let parts: Vec<&str> = parts.filter_map(Value::present).map(Value::text).collect();
+        v[0].present().map(|separator| parts.join(separator.text())).into()
+    })
+}
+
+fn pad(call: &Call, at_start: bool) -> Result<BoundScalar> {
+    let returns = binary_if_all(&call.types().into_iter().step_by(2).collect::<Vec<_>>());
+    let mut signature = call.takes_some(&[Want::Type(returns.clone()), INT, Want::Type(returns.clone())], 2)?;
+    let mut default = Value::from(" ");
+    if returns == SqlType::Binary {
+        signature = signature.spelled(|name, arguments| header::with_defaults(name, arguments, 2, &["X'00'"]));
+        default = vec![0].into();
+    }
+    signature.try_map(returns, move |v| {
+        let (pad, missing) = (v.get(2).unwrap_or(&default), v[1].int() - length(&v[0]));
+        if missing <= 0 || pad.bytes().is_empty() {
+            return Ok(substring(&v[0], 1, v[1].int()));
+        }
+        let (times, rest) = (missing / length(pad), substring(pad, 1, missing % length(pad)));
+        limited(times * pad.bytes().len() as i64, MAX_TEXT_BYTES, "bytes")?;
+        let whole = match pad {
+            Value::Text(text) => text.repeat(times as usize).into(),
+            _ => pad.bytes().repeat(times as usize).into(),
+        };
+        Ok(join(&if at_start { [whole, rest, v[0].clone()] } else { [v[0].clone(), whole, rest] }))
+    })
+}
+
+fn repeat(text: &str, times: i64) -> Result<Value<'static>> {
+    limited(times * text.len() as i64, MAX_TEXT_BYTES, "bytes")?;
+    Ok(text.repeat(times.max(0) as usize).into())
+}
+
+fn overlay(call: &Call) -> Result<BoundScalar> {
+    let signature = call.takes_some(&[STRING_OR_BINARY, STRING_OR_BINARY, INT, INT], 3)?;
+    let returns = signature.types[0].clone();
+    if returns != signature.types[1] {
+        return Err(call.mismatch("DATA_DIFF_TYPES", "the first two arguments must have one type"));
+    }
+    signature.map(returns, |v| {
+        let replaced = v.get(3).map(Value::int).filter(|&count| count >= 0).unwrap_or_else(|| length(&v[1]));
+        let after = substring(&v[0], v[2].int() + replaced, i32::MAX.into());
+        join(&[substring(&v[0], 1, v[2].int() - 1), v[1].clone(), after])
+    })
+}
+
+fn reverse(call: &Call) -> Result<BoundScalar> {
+    const REVERSED: Want = Want::OneOf(&[STRING, BINARY, ARRAY]);
+    call.takes(&[REVERSED])?.map(call.coerce(0, &REVERSED)?, |v| match &v[0] {
+        Value::Text(text) => text.chars().rev().collect::<String>().into(),
+        Value::Bytes(bytes) => bytes.iter().rev().copied().collect::<Vec<u8>>().into(),
+        array => array.list().iter().rev().cloned().collect(),
+    })
+}
+
+fn elt(call: &Call) -> Result<BoundScalar> {
+    call.count(2..=usize::MAX)?;
+    let returns = binary_if_all(&call.types()[1..]);
+    call.takes_many(&[INT], &Want::Type(returns.clone()))?.with_nulls().try_map(returns, |v| match v[0] {
+        Value::Int(index) if (1..v.len() as i64).contains(&index) => Ok(v[index as usize].clone()),
+        Value::Int(index) => {
+            Err(Error::new("INVALID_ARRAY_INDEX", format!("The index {index} is not among {} values.", v.len() - 1)))
+        }
+        _ => Ok(Value::Null),
+    })
+}

@@ -1,0 +1,133 @@
+//! Entries for what the front end builds itself.
+
+pub(super) use conditions::FUNCTIONS as CONDITIONS;
+pub(super) use conversions::FUNCTIONS as CONVERSIONS;
+pub(super) use session::FUNCTIONS as SESSION;
+pub(super) use windows::FUNCTIONS as WINDOWS;
+
+use super::header;
+
+mod conditions {
+    use super::header;
+
+    functions! {
+        /// Whether the values are equal, or NULL if either is. NaN equals NaN.
+        ["=", "=="] "(a, b)", "7 = '07'" => "true", Syntax, |_, a| header::operator("=", a);
+        /// Whether the values differ, or NULL if either is.
+        ["!=", "<>"] "(a, b)", "1 <> 2" => "true", Syntax, |_, a| format!("(NOT {})", header::operator("=", a));
+        /// Whether `a` is less.
+        ["<"] "(a, b)", "'B' < 'a'" => "true", Syntax, header::operator;
+        /// Whether `a` is less or equal.
+        ["<="] "(a, b)", "2 <= 2" => "true", Syntax, header::operator;
+        /// Whether `a` is greater. NaN is greater than any other number.
+        [">"] "(a, b)", "1 > NULL" => "NULL", Syntax, header::operator;
+        /// Whether `a` is greater or equal.
+        [">="] "(a, b)", "1 >= 2" => "false", Syntax, header::operator;
+        /// Whether the values are equal or both NULL. Also `a IS NOT DISTINCT FROM b`.
+        ["<=>", "equal_null"] "(a, b)", "NULL <=> NULL" => "true", Syntax, header::operator_or_call;
+        /// Whether both are true. `b` is computed only where `a` is not false.
+        ["and"] "(a, b)", "false AND NULL" => "false", Syntax, |_, a| header::operator("AND", a);
+        /// Whether either is true. `b` is computed only where `a` is not true.
+        ["or"] "(a, b)", "true OR NULL" => "true", Syntax, |_, a| header::operator("OR", a);
+        /// The opposite, or NULL for NULL.
+        ["not", "!"] "(a)", "NOT true" => "false", Syntax, |_, a| header::operator("NOT", a);
+        /// `x IN (a, ...)`: whether any value equals `x`, or NULL if none does and one is NULL.
+        ["in"] "(x, a, ...)", "3 IN (1, NULL)" => "NULL", Syntax,
+        |_, a| a.split_first().map_or_else(String::new, |(x, list)| format!("({x} IN ({}))", list.join(", ")));
+        /// `x BETWEEN low AND high`, both ends included.
+        ["between"] "(x, low, high)", "3 BETWEEN 1 AND 3" => "true", Syntax;
+        /// Whether the value is NULL. Also `x IS NULL`.
+        ["isnull"] "(x)", "isnull(NULL)" => "true", Syntax, |_, a| format!("({} IS NULL)", a.concat());
+        /// Whether the value is not NULL. Also `x IS NOT NULL`.
+        ["isnotnull"] "(x)", "isnotnull(0)" => "true", Syntax, |_, a| format!("({} IS NOT NULL)", a.concat());
+        /// `CASE [x] WHEN condition THEN value ... [ELSE otherwise] END`: the value of the first branch that holds.
+        ["case"] "(condition, value, ...[, otherwise])", "CASE WHEN 1 > 2 THEN 'a' ELSE 'b' END" => "b", Syntax, spell_case;
+        /// `a` where the condition is true, and otherwise `b`.
+        ["if"] "(condition, a, b)", "if(NULL, 'a', 'b')" => "b", Syntax, |name, a| format!("({})", header::capitals(name, a));
+        /// The first value that is not NULL.
+        ["coalesce"] "(a, ...)", "coalesce(NULL, 4, 5)" => "4", Syntax;
+        /// `a`, or `b` where that is NULL.
+        ["nvl", "ifnull"] "(a, b)", "nvl(NULL, 'none')" => "none", Syntax;
+        /// `a` where `x` is not NULL, and otherwise `b`.
+        ["nvl2"] "(x, a, b)", "nvl2(0, 'known', 'missing')" => "known", Syntax;
+        /// `a`, or NULL where it equals `b`.
+        ["nullif"] "(a, b)", "nullif('', '')" => "NULL", Syntax;
+        /// `a`, or NULL where it is zero.
+        ["nullifzero"] "(a)", "nullifzero(0.0)" => "NULL", Syntax;
+        /// `a`, or zero where it is NULL.
+        ["zeroifnull"] "(a)", "zeroifnull(NULL)" => "0", Syntax;
+    }
+
+    fn spell_case(_: &str, arguments: &[String]) -> String {
+        let branch = |branch: &[String]| match branch {
+            [condition, value] => format!("WHEN {condition} THEN {value} "),
+            _ => format!("ELSE {} ", branch.concat()),
+        };
+        format!("CASE {}END", arguments.chunks(2).map(branch).collect::<String>())
+    }
+}
+
+mod conversions {
+    use super::header;
+
+    functions! {
+        /// The value as another type, or an error if it is malformed or out of range. Also `x::type`.
+        ["cast"] "(x AS type)", "CAST(' 12 ' AS INT)" => "12", Syntax, spell_cast;
+        /// As `cast`, but NULL in place of an error.
+        ["try_cast"] "(x AS type)", "try_cast('twelve' AS INT)" => "NULL", Syntax, spell_cast;
+        /// A cast to the type of that name.
+        ["boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "decimal", "string", "binary", "date", "timestamp"]
+        "(x)", "boolean('yes')" => "true", Syntax, |_, arguments| arguments.concat();
+    }
+
+    fn spell_cast(name: &str, arguments: &[String]) -> String {
+        header::capitals(name, &[arguments.join(" AS ")])
+    }
+}
+
+mod windows {
+    use super::header;
+
+    functions! {
+        /// The row's position in its partition, from 1.
+        ["row_number"] "()", "row_number() OVER (ORDER BY x) FROM VALUES (9) t(x)" => "1", Syntax;
+        /// One more than the number of rows that sort before this one.
+        ["rank"] "()", "rank() OVER (ORDER BY x) FROM VALUES (9) t(x)" => "1", Syntax, spell_rank;
+        /// One more than the number of distinct values that sort before this one.
+        ["dense_rank"] "()", "dense_rank() OVER (ORDER BY x) FROM VALUES (9) t(x)" => "1", Syntax, spell_rank;
+        /// The rank, scaled to run from 0 to 1.
+        ["percent_rank"] "()", "percent_rank() OVER (ORDER BY x) FROM VALUES (9) t(x)" => "0.0", Syntax, spell_rank;
+        /// The share of rows that sort before this one or with it.
+        ["cume_dist"] "()", "cume_dist() OVER (ORDER BY x) FROM VALUES (9) t(x)" => "1.0", Syntax;
+        /// Which of `n` nearly equal buckets the row falls in, from 1.
+        ["ntile"] "(n)", "ntile(4) OVER (ORDER BY x) FROM VALUES (9) t(x)" => "1", Syntax,
+        |name, a| header::with_defaults(name, a, 0, &["1"]);
+        /// The value `offset` rows earlier, or `default` if there is no such row.
+        ["lag"] "(x[, offset[, default]])", "lag(x, 1, 0) OVER (ORDER BY x) FROM VALUES (9) t(x)" => "0", Syntax, spell_offset;
+        /// The value `offset` rows later, or `default` if there is no such row.
+        ["lead"] "(x[, offset[, default]])", "lead(x) OVER (ORDER BY x) FROM VALUES (9) t(x)" => "NULL", Syntax, spell_offset;
+        /// The value in the frame's `n`-th row.
+        ["nth_value"] "(x, n)", "nth_value(x, 1) OVER (ORDER BY x) FROM VALUES (9) t(x)" => "9", Syntax;
+        /// 1 where a rollup, cube or grouping set leaves the column out, and otherwise 0.
+        ["grouping"] "(column)", "grouping(x) FROM VALUES (9) t(x) GROUP BY ROLLUP(x) HAVING x IS NULL" => "1", Syntax;
+        /// The bits that `grouping` gives for each grouping column, as one number.
+        ["grouping_id"] "([column, ...])", "grouping_id() FROM VALUES (9) t(x) GROUP BY CUBE(x) HAVING x = 9" => "0", Syntax;
+    }
+
+    fn spell_rank(name: &str, _: &[String]) -> String {
+        header::capitals(name, &[])
+    }
+
+    fn spell_offset(name: &str, arguments: &[String]) -> String {
+        header::with_defaults(name, arguments, 1, &["1", "NULL"])
+    }
+}
+
+mod session {
+    functions! {
+        /// The database that table names are looked up in.
+        ["current_schema", "current_database"] "()", "current_schema()" => "default", Syntax, |_, _| "current_schema()".into();
+        /// The catalog's name.
+        ["current_catalog"] "()", "current_catalog()" => "spark_catalog", Syntax;
+    }
+}

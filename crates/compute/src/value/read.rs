@@ -1,0 +1,124 @@
+//! Reading values out of arrays.
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, StringViewArray};
+use arrow::buffer::{NullBuffer, ScalarBuffer};
+use arrow::datatypes::{DataType, IntervalMonthDayNano, IntervalUnit};
+
+use super::Value;
+use crate::gather::raw_values;
+use crate::{Column, Result};
+
+/// An array whose layout has been looked at once, so that each row is cheap to read.
+pub(crate) struct Reader<'a> {
+    nulls: Option<&'a NullBuffer>,
+    layout: Layout<'a>,
+}
+
+enum Layout<'a> {
+    Void,
+    Bool(&'a BooleanArray),
+    Int8(ScalarBuffer<i8>),
+    Int16(ScalarBuffer<i16>),
+    Int32(ScalarBuffer<i32>),
+    Int64(ScalarBuffer<i64>),
+    ShortDecimal(ScalarBuffer<i64>),
+    LongDecimal(ScalarBuffer<i128>),
+    Float(ScalarBuffer<f32>),
+    Double(ScalarBuffer<f64>),
+    Text(&'a StringViewArray),
+    Bytes(&'a BinaryViewArray),
+    Calendar(ScalarBuffer<IntervalMonthDayNano>),
+    List(&'a [i32], Box<Reader<'a>>),
+    Map(&'a [i32], Box<[Reader<'a>; 2]>),
+    Struct(Vec<Reader<'a>>),
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(array: &'a ArrayRef) -> Self {
+        let layout = match array.data_type() {
+            DataType::Null => Layout::Void,
+            DataType::Boolean => Layout::Bool(array.as_boolean()),
+            DataType::Int8 => Layout::Int8(raw_values(array)),
+            DataType::Int16 => Layout::Int16(raw_values(array)),
+            DataType::Int32 | DataType::Date32 | DataType::Interval(IntervalUnit::YearMonth) => {
+                Layout::Int32(raw_values(array))
+            }
+            DataType::Int64 | DataType::Timestamp(..) | DataType::Duration(_) => Layout::Int64(raw_values(array)),
+            DataType::Decimal64(..) => Layout::ShortDecimal(raw_values(array)),
+            DataType::Decimal128(..) => Layout::LongDecimal(raw_values(array)),
+            DataType::Float32 => Layout::Float(raw_values(array)),
+            DataType::Float64 => Layout::Double(raw_values(array)),
+            DataType::Utf8View => Layout::Text(array.as_string_view()),
+            DataType::BinaryView => Layout::Bytes(array.as_binary_view()),
+            DataType::Interval(IntervalUnit::MonthDayNano) => Layout::Calendar(raw_values(array)),
+            DataType::List(_) => {
+                let list = array.as_list::<i32>();
+                Layout::List(list.value_offsets(), Box::new(Self::new(list.values())))
+            }
+            DataType::Map(..) => {
+                let map = array.as_map();
+                Layout::Map(map.value_offsets(), Box::new([Self::new(map.keys()), Self::new(map.values())]))
+            }
+            DataType::Struct(_) => Layout::Struct(array.as_struct().columns().iter().map(Self::new).collect()),
+            other => unreachable!("{other} stores no SQL type"),
+        };
+        Self { nulls: array.nulls(), layout }
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> Value<'a> {
+        if self.nulls.is_some_and(|nulls| nulls.is_null(row)) {
+            return Value::Null;
+        }
+        match &self.layout {
+            Layout::Void => Value::Null,
+            Layout::Bool(values) => values.value(row).into(),
+            Layout::Int8(values) => Value::Int(values[row].into()),
+            Layout::Int16(values) => Value::Int(values[row].into()),
+            Layout::Int32(values) => values[row].into(),
+            Layout::Int64(values) => values[row].into(),
+            Layout::ShortDecimal(values) => Value::Decimal(values[row].into()),
+            Layout::LongDecimal(values) => values[row].into(),
+            Layout::Float(values) => Value::Double(values[row].into()),
+            Layout::Double(values) => values[row].into(),
+            Layout::Text(values) => values.value(row).into(),
+            Layout::Bytes(values) => values.value(row).into(),
+            Layout::Calendar(values) => Value::Calendar(values[row]),
+            Layout::List(..) | Layout::Map(..) | Layout::Struct(_) => self.get_nested(row),
+        }
+    }
+
+    fn get_nested(&self, row: usize) -> Value<'a> {
+        let span = |offsets: &[i32]| offsets[row] as usize..offsets[row + 1] as usize;
+        match &self.layout {
+            Layout::List(offsets, elements) => span(offsets).map(|i| elements.get(i)).collect(),
+            Layout::Map(offsets, sides) => {
+                Value::Map(span(offsets).map(|i| (sides[0].get(i), sides[1].get(i))).collect())
+            }
+            Layout::Struct(fields) => fields.iter().map(|field| field.get(row)).collect(),
+            _ => self.get(row),
+        }
+    }
+}
+
+/// Calls `visit` with the number and the values of each row. A constant is read once.
+pub(crate) fn for_each_row(
+    columns: &[Column],
+    rows: usize,
+    mut visit: impl FnMut(usize, &[Value]) -> Result<()>,
+) -> Result<()> {
+    let columns: Vec<Column> = columns.iter().cloned().map(Column::gathered).collect();
+    let mut values = vec![Value::Null; columns.len()];
+    let mut varying = Vec::new();
+    for (position, column) in columns.iter().enumerate() {
+        let reader = Reader::new(column.values());
+        match column {
+            Column::Constant(..) => values[position] = reader.get(0),
+            _ => varying.push((position, reader)),
+        }
+    }
+    (0..rows).try_for_each(|row| {
+        varying.iter().for_each(|(position, reader)| values[*position] = reader.get(row));
+        visit(row, &values)
+    })
+}
