@@ -1,0 +1,99 @@
+//! Parquet's hybrid of repeated and bit-packed runs, which holds dictionary indexes and definition levels.
+
+use bytes::Bytes;
+
+use super::Decoded;
+use crate::simd::unpack;
+
+/// A cursor over runs of numbers.
+pub(super) struct Hybrid {
+    bytes: Bytes,
+    width: usize,
+    next_header: usize,
+    run: Run,
+    /// How many numbers of the run are unread.
+    left: usize,
+}
+
+enum Run {
+    Repeated(u32),
+    /// Where the run's bytes start, and how many of its numbers are read.
+    Packed(usize, usize),
+}
+
+impl Hybrid {
+    /// A cursor over numbers of `width` bits.
+    pub fn new(bytes: Bytes, width: u8) -> Decoded<Self> {
+        if width > 32 {
+            return Err("a dictionary index is wider than 32 bits".into());
+        }
+        Ok(Self { bytes, width: width.into(), next_header: 0, run: Run::Repeated(0), left: 0 })
+    }
+
+    /// Reads the next `count` numbers.
+    pub fn read(&mut self, count: usize) -> Decoded<Vec<u32>> {
+        let mut numbers = vec![0; count];
+        let mut rest = numbers.as_mut_slice();
+        while !rest.is_empty() {
+            self.start_run()?;
+            let out;
+            (out, rest) = rest.split_at_mut(self.left.min(rest.len()));
+            match self.run {
+                Run::Repeated(number) => out.fill(number),
+                Run::Packed(start, read) => unpack(&self.bytes[start..], self.width, read, out),
+            }
+            self.advance(out.len());
+        }
+        Ok(numbers)
+    }
+
+    /// Passes over `count` numbers.
+    pub fn skip(&mut self, mut count: usize) -> Decoded<()> {
+        while count > 0 {
+            self.start_run()?;
+            let step = count.min(self.left);
+            self.advance(step);
+            count -= step;
+        }
+        Ok(())
+    }
+
+    /// Passes over `count` numbers if they are in one run of ones, as the levels of a column without NULLs are.
+    pub fn skip_ones(&mut self, count: usize) -> Decoded<bool> {
+        self.start_run()?;
+        let are_ones = matches!(self.run, Run::Repeated(1)) && self.left >= count;
+        if are_ones {
+            self.advance(count);
+        }
+        Ok(are_ones)
+    }
+
+    fn advance(&mut self, count: usize) {
+        self.left -= count;
+        if let Run::Packed(_, read) = &mut self.run {
+            *read += count;
+        }
+    }
+
+    fn start_run(&mut self) -> Decoded<()> {
+        const SHORT_PAGE: &str = "a page has fewer values than its header says";
+        while self.left == 0 {
+            let rest = self.bytes.get(self.next_header..).ok_or(SHORT_PAGE)?;
+            let header_bytes = 1 + rest.iter().take(5).position(|byte| byte & 0x80 == 0).ok_or(SHORT_PAGE)?;
+            let (header, rest) = rest.split_at(header_bytes);
+            let header = header.iter().rfold(0, |header, byte| header << 7 | usize::from(byte & 0x7F));
+            let start = self.next_header + header_bytes;
+            if header & 1 == 1 {
+                // Some writers leave out the padding of the last group.
+                let present = (rest.len() * 8).checked_div(self.width).unwrap_or(usize::MAX);
+                (self.run, self.left) = (Run::Packed(start, 0), (header / 2 * 8).min(present));
+                self.next_header = start + header / 2 * self.width;
+            } else {
+                let value = rest.get(..self.width.div_ceil(8)).ok_or(SHORT_PAGE)?;
+                self.run = Run::Repeated(value.iter().rfold(0, |number, &byte| number << 8 | u32::from(byte)));
+                (self.left, self.next_header) = (header / 2, start + value.len());
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,156 @@
+//! What CSV and JSON share: a file's text, cut into pieces of whole records that threads parse apart.
+
+mod input;
+mod survey;
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrow::array::{ArrayRef, StringViewArray, UInt32Array};
+use tenon_compute::source::Morsel;
+use tenon_compute::{Batch, Column, Error, Result};
+
+use crate::disk::{DataFile, changed};
+use crate::options::Options;
+use crate::scan::{Morsels, Scan, deferred};
+use crate::{FileContext, Notes};
+pub(crate) use input::{Origin, Text};
+pub(crate) use survey::{Examined, MAX_RECORD_BYTES, Surveyor, piece_bytes, record_too_long, survey};
+
+/// Whole records of a file.
+#[derive(Clone, Debug)]
+pub(crate) struct Piece {
+    /// Where they are in the unpacked text.
+    pub range: Range<u64>,
+    /// The line that they start on, from 1.
+    pub line: u64,
+    /// How many of them are rows of the table.
+    pub rows: usize,
+}
+
+/// A file that has been cut into pieces.
+pub(crate) struct TextFile {
+    pub file: DataFile,
+    pub origin: Origin,
+    pub pieces: Vec<Piece>,
+    /// Whether the pieces can only be read in order.
+    pub is_stream: bool,
+}
+
+/// Turns pieces into batches.
+pub(crate) trait PieceParser: Sync {
+    fn file(&self, file: usize) -> &TextFile;
+
+    fn parse(&self, scan: &Scan, file: usize, piece: &Piece, text: &str) -> Result<Vec<Batch>>;
+}
+
+/// One morsel a piece. Where there are enough streams to keep every thread unpacking, one morsel a stream.
+pub(crate) fn morsels<'a>(
+    parser: &'a dyn PieceParser,
+    scan: Arc<Scan<'a>>,
+    mut files: Vec<usize>,
+) -> (usize, Morsels<'a>) {
+    files.retain(|&file| !parser.file(file).pieces.is_empty());
+    if files.iter().filter(|&&file| parser.file(file).is_stream).count() >= scan.context.threads.max(2) {
+        let whole = move |file| {
+            let scan = scan.clone();
+            let pieces = move || piece_morsels(parser, scan, file).flat_map(|morsel| deferred(|| morsel));
+            Ok(deferred(move || Ok(Box::new(pieces()))))
+        };
+        return (files.len(), Box::new(files.into_iter().map(whole)));
+    }
+    let count = files.iter().map(|&file| parser.file(file).pieces.len()).sum();
+    (count, Box::new(files.into_iter().flat_map(move |file| piece_morsels(parser, scan.clone(), file))))
+}
+
+fn piece_morsels<'a>(parser: &'a dyn PieceParser, scan: Arc<Scan<'a>>, file: usize) -> Morsels<'a> {
+    let source = parser.file(file);
+    // What there is to say about a file was said when the table was opened.
+    let context = FileContext { notes: Notes::default(), ..scan.context.clone() };
+    let mut text = match Text::open(&source.file, &source.origin, &context) {
+        Ok(text) => text,
+        Err(error) => return Box::new(std::iter::once_with(|| Err(error))),
+    };
+    Box::new(source.pieces.iter().map(move |piece| -> Result<Morsel<'a>> {
+        let (scan, read) = (scan.clone(), text.read_later(piece.range.clone()));
+        Ok(deferred(move || {
+            let block = read()?;
+            let text = simdutf8::basic::from_utf8(&block.bytes).map_err(|_| changed(&source.file.path))?;
+            Ok(Box::new(parser.parse(&scan, file, piece, text)?.into_iter().map(Ok)))
+        }))
+    }))
+}
+
+/// What becomes of a row that is malformed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mode {
+    FailFast,
+    DropMalformed,
+    Permissive,
+}
+
+impl Mode {
+    pub fn from_options(options: &Options) -> Result<Self> {
+        let modes =
+            [("FAILFAST", Self::FailFast), ("DROPMALFORMED", Self::DropMalformed), ("PERMISSIVE", Self::Permissive)];
+        Ok(options.choice("mode", &modes)?.unwrap_or(Self::FailFast))
+    }
+}
+
+/// The name of the column that receives the text of malformed rows.
+pub(crate) fn corrupt_column_name(options: &Options) -> &str {
+    options.get("columnNameOfCorruptRecord").unwrap_or("_corrupt_record")
+}
+
+/// The error for a malformed row. `advice` says how to mend it.
+pub(crate) fn malformed(path: &Path, line: u64, message: impl Into<String>, advice: &str) -> Error {
+    Error::new("MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION", message)
+        .with_hint(format!("{advice} To go on without mending it, set mode 'DROPMALFORMED' or 'PERMISSIVE'."))
+        .in_file(path, Some(line))
+}
+
+/// Rows whose requested columns are parsed.
+pub(crate) struct Parsed {
+    rows: usize,
+    columns: Vec<(usize, ArrayRef)>,
+    /// Ascending.
+    malformed: Vec<usize>,
+}
+
+impl Parsed {
+    /// `columns` has the table's columns and their values, by ascending column.
+    pub fn new(rows: usize, columns: Vec<(usize, ArrayRef)>, mut malformed: Vec<usize>) -> Self {
+        malformed.sort_unstable();
+        malformed.dedup();
+        Self { rows, columns, malformed }
+    }
+
+    /// Fills `column`, if it was requested, with the text of the malformed rows.
+    pub fn with_corrupt_texts<'a>(mut self, column: Option<usize>, text_of: impl Fn(usize) -> &'a str) -> Self {
+        if let Some((_, texts)) = self.columns.iter_mut().find(|(own, _)| Some(*own) == column) {
+            let text = |row| self.malformed.binary_search(&row).ok().map(|_| text_of(row));
+            *texts = Arc::new((0..self.rows).map(text).collect::<StringViewArray>());
+        }
+        self
+    }
+
+    /// Drops or counts the malformed rows, and answers the scan from the others.
+    pub fn answer(self, scan: &Scan, file: usize, mode: Mode) -> Result<Batch> {
+        let tally = if mode == Mode::DropMalformed { &scan.dropped } else { &scan.patched };
+        let mut sound: Option<UInt32Array> = None;
+        if !self.malformed.is_empty() {
+            tally.fetch_add(self.malformed.len() as u64, Relaxed);
+            let rows = (0..self.rows).filter(|row| self.malformed.binary_search(row).is_err()).map(|row| row as u32);
+            sound = (mode == Mode::DropMalformed).then(|| rows.collect());
+        }
+        match sound.as_ref().map_or(self.rows, UInt32Array::len) {
+            0 => Ok(Batch::default()),
+            rows => scan.answer(file, rows, &mut |column, kept| {
+                let values = Column::Flat(self.columns[self.columns.partition_point(|(at, _)| *at < column)].1.clone());
+                Ok(sound.iter().chain(kept).fold(values, |values, rows| values.select(rows)))
+            }),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! One column of text, as places in a buffer that holds whole records.
+
+use std::borrow::Cow;
+
+/// How the cells of a buffer are quoted.
+#[derive(Clone, Copy)]
+pub(crate) struct Quoting {
+    /// A cell that starts with this byte also ends with it, and its value lies between the two.
+    pub quote: Option<u8>,
+    /// Whether quotes inside values may be doubled.
+    pub has_doubled: bool,
+}
+
+/// Every `stride`th cell of a buffer. Cell `n` lies between the bytes at `ends[n]` and `ends[n + 1]`.
+#[derive(Clone, Copy)]
+pub(crate) struct Cells<'a> {
+    pub text: &'a str,
+    /// It starts with the place before the first cell, which wraps round at the start of the text.
+    pub ends: &'a [u32],
+    pub stride: usize,
+    pub rows: usize,
+    pub quoting: Quoting,
+    /// Whether a carriage return at a cell's end belongs to the line break.
+    pub ends_lines: bool,
+}
+
+impl<'a> Cells<'a> {
+    /// Where the cell starts and ends, with its quotes.
+    #[inline(always)]
+    pub fn span(&self, row: usize) -> (usize, usize) {
+        let bounds = &self.ends[row * self.stride..][..2];
+        let (start, end) = (bounds[0].wrapping_add(1) as usize, bounds[1] as usize);
+        (start, end - usize::from(self.ends_lines && end > start && self.text.as_bytes()[end - 1] == b'\r'))
+    }
+
+    /// Whether the cell with this span has quotes round it.
+    #[inline(always)]
+    pub fn is_quoted(&self, (start, end): (usize, usize)) -> bool {
+        end > start && Some(self.text.as_bytes()[start]) == self.quoting.quote
+    }
+
+    /// The cell's value, and whether it was quoted. A cell with nothing in it is `None`.
+    pub fn value(&self, row: usize) -> Option<(Cow<'a, str>, bool)> {
+        let (start, end) = self.span(row);
+        if !self.is_quoted((start, end)) {
+            return (end > start).then(|| (self.text[start..end].into(), false));
+        }
+        let (quote, inner) = (&self.text[start..=start], &self.text[start + 1..end - 1]);
+        let is_escaped = self.quoting.has_doubled && inner.as_bytes().contains(&quote.as_bytes()[0]);
+        Some((if is_escaped { inner.replace(&quote.repeat(2), quote).into() } else { inner.into() }, true))
+    }
+}
+
+/// Cells that were worked out one by one, in the form that [`Cells`] reads.
+pub(crate) struct CellBuffer {
+    pub text: String,
+    pub ends: Vec<u32>,
+}
+
+impl Default for CellBuffer {
+    fn default() -> Self {
+        Self { text: String::new(), ends: vec![u32::MAX] }
+    }
+}
+
+impl CellBuffer {
+    pub const QUOTING: Quoting = Quoting { quote: Some(b'"'), has_doubled: false };
+
+    /// Adds a cell. An empty one without quotes is NULL.
+    pub fn push(&mut self, value: &str, is_quoted: bool) {
+        if is_quoted || value.starts_with('"') {
+            self.text.extend(["\"", value, "\""]);
+        } else {
+            self.text.push_str(value);
+        }
+        self.ends.push(self.text.len() as u32);
+        self.text.push(',');
+    }
+
+    /// All the cells, as one column.
+    pub fn cells(&self) -> Cells<'_> {
+        Cells {
+            text: &self.text,
+            ends: &self.ends,
+            stride: 1,
+            rows: self.ends.len() - 1,
+            quoting: Self::QUOTING,
+            ends_lines: false,
+        }
+    }
+}

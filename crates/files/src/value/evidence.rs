@@ -1,0 +1,387 @@
+//! Type inference. Each value rules out some ways to read its column, and the best way that is left wins.
+
+use std::path::Path;
+
+use tenon_compute::cast::{parse_timestamp, parse_timestamp_ntz};
+use tenon_compute::source::ValueRange;
+use tenon_compute::{SqlType, quote_name};
+
+use super::moment::Moment;
+use super::number::{has_leading_zero, plain_spelling};
+use super::{Cells, Reading, Rules, Spelling, is_null_word, quick};
+use crate::Notes;
+use crate::errors::excerpt;
+
+/// A set of ways to read text.
+type Ways = u32;
+
+const BOOLEAN: Ways = 1;
+const INT: Ways = 1 << 1;
+const BIGINT: Ways = 1 << 2;
+const WHOLE_DECIMAL: Ways = 1 << 3;
+const DOUBLE: Ways = 1 << 4;
+/// As in `1,234` and `1,234.5`.
+const POINT_BIGINT: Ways = 1 << 5;
+const POINT_DOUBLE: Ways = 1 << 6;
+/// As in `1.234` and `1.234,5`.
+const COMMA_BIGINT: Ways = 1 << 7;
+const COMMA_DOUBLE: Ways = 1 << 8;
+/// In a spelling that has one meaning.
+const DATE: Ways = 1 << 9;
+const DAY_FIRST_DATE: Ways = 1 << 10;
+const MONTH_FIRST_DATE: Ways = 1 << 11;
+const TIMESTAMP: Ways = 1 << 12;
+const DAY_FIRST_TIMESTAMP: Ways = 1 << 13;
+const MONTH_FIRST_TIMESTAMP: Ways = 1 << 14;
+/// By `dateFormat` and `timestampFormat`.
+const FORMAT_DATE: Ways = 1 << 15;
+const FORMAT_TIMESTAMP: Ways = 1 << 16;
+/// A date without its century, which only a format can read.
+const SHORT_YEAR: Ways = 1 << 17;
+
+const POINT: Ways = POINT_BIGINT | POINT_DOUBLE;
+const COMMA: Ways = COMMA_BIGINT | COMMA_DOUBLE;
+const DOUBLES: Ways = DOUBLE | POINT_DOUBLE | COMMA_DOUBLE;
+const NUMBERS: Ways = INT | BIGINT | WHOLE_DECIMAL | DOUBLE | POINT | COMMA;
+const DATES: Ways = DATE | DAY_FIRST_DATE | MONTH_FIRST_DATE;
+const TIMESTAMPS: Ways = TIMESTAMP | DAY_FIRST_TIMESTAMP | MONTH_FIRST_TIMESTAMP;
+
+/// Doubles hold every integer up to this one.
+const EXACT_IN_DOUBLE: u64 = 1 << 53;
+/// A column that turns to text after fewer values than this was never expected to be anything else.
+const VALUES_BEFORE_SURPRISE: u64 = 2;
+
+/// What the values of one column have shown so far.
+#[derive(Clone, Debug)]
+pub(crate) struct Evidence {
+    ways: Ways,
+    /// How many values were examined. None is after the column has turned to text.
+    values: u64,
+    /// Whether some value had no quotes.
+    has_bare_value: bool,
+    bounds: (i64, i64),
+    most_digits: usize,
+    narrowings: Vec<Narrowing>,
+}
+
+/// A value that ruled something out.
+#[derive(Clone, Debug)]
+struct Narrowing {
+    ways_left: Ways,
+    text: String,
+    values_before: u64,
+    file: usize,
+    line: u64,
+}
+
+impl Evidence {
+    /// No evidence yet.
+    pub fn new(rules: &Rules) -> Self {
+        let mut ways = BOOLEAN | NUMBERS | DATES | TIMESTAMPS | SHORT_YEAR;
+        ways &= if rules.is_lenient {
+            !(INT | WHOLE_DECIMAL)
+        } else {
+            BOOLEAN | INT | BIGINT | WHOLE_DECIMAL | DOUBLE | DATE | TIMESTAMP
+        };
+        ways = match rules.decimal_separator {
+            Some(b'.') => ways & !COMMA | POINT,
+            Some(_) => ways & !(POINT | DOUBLE) | COMMA,
+            None => ways,
+        };
+        for (format, way, replaced) in
+            [(&rules.date_format, FORMAT_DATE, DATE), (&rules.timestamp_format, FORMAT_TIMESTAMP, TIMESTAMP)]
+        {
+            if format.is_some() {
+                ways = way | if rules.is_lenient { ways } else { ways & !replaced };
+            }
+        }
+        ways &= if rules.prefers_date { !0 } else { !(DATES | FORMAT_DATE) };
+        Self {
+            ways,
+            values: 0,
+            has_bare_value: false,
+            bounds: (i64::MAX, i64::MIN),
+            most_digits: 0,
+            narrowings: Vec::new(),
+        }
+    }
+
+    /// Examines more values. `line_of` gives a row's line, and is asked only for a few.
+    pub fn add(&mut self, cells: &Cells, rules: &Rules, line_of: &dyn Fn(usize) -> u64) {
+        let mut row = 0;
+        while self.ways != 0 {
+            if rules.allows_quick_parsing() {
+                row = self.pass_unsurprising(cells, row);
+            }
+            if row == cells.rows {
+                break;
+            }
+            if let Some((text, is_quoted)) = cells.value(row)
+                && let Some(text) = rules.significant(&text)
+            {
+                let ways_left = self.ways & self.ways_of(text, rules);
+                if ways_left != self.ways {
+                    let (text, line) = (text.chars().take(100).collect(), line_of(row));
+                    self.narrowings.push(Narrowing { ways_left, text, values_before: self.values, file: 0, line });
+                }
+                (self.ways, self.values) = (ways_left, self.values + 1);
+                self.has_bare_value |= !is_quoted;
+            }
+            row += 1;
+        }
+    }
+
+    /// Passes over the values from `first` on that plainly rule nothing out, and gives the row after them.
+    fn pass_unsurprising(&mut self, cells: &Cells, first: usize) -> usize {
+        #[inline(always)]
+        fn pass(cells: &Cells, first: usize, mut accepts: impl FnMut(usize, usize) -> bool) -> usize {
+            let is_surprise = |&row: &usize| {
+                let (start, end) = cells.span(row);
+                !accepts(start, end)
+            };
+            (first..cells.rows).find(is_surprise).unwrap_or(cells.rows)
+        }
+        let (bytes, ways, (mut low, mut high)) = (cells.text.as_bytes(), self.ways, self.bounds);
+        let is_only = |allowed: Ways| ways & !allowed == 0;
+        let is_id = |start: usize, end: usize| has_leading_zero(&bytes[start..end]);
+        let mut include = |value: i64| (low, high) = (low.min(value), high.max(value));
+        let row = if is_only(NUMBERS) && ways & BIGINT != 0 {
+            let limit = if ways & INT != 0 { i32::MAX as u64 } else { EXACT_IN_DOUBLE };
+            pass(cells, first, |start, end| {
+                let value = quick::integer(bytes, start, end)
+                    .filter(|value| value.unsigned_abs() <= limit && !is_id(start, end));
+                value.map(&mut include).is_some()
+            })
+        } else if is_only(DOUBLE | POINT_DOUBLE) || is_only(COMMA_DOUBLE) {
+            let point = if ways == COMMA_DOUBLE { b',' } else { b'.' };
+            pass(cells, first, |start, end| quick::decimal(bytes, start, end, point).is_some() && !is_id(start, end))
+        } else if is_only(TIMESTAMPS) {
+            pass(cells, first, |start, end| quick::timestamp(bytes, start, end).is_some())
+        } else if is_only(DATES | TIMESTAMPS) {
+            pass(cells, first, |start, end| quick::date(bytes, start, end).map(|days| include(days.into())).is_some())
+        } else {
+            first
+        };
+        (self.bounds, self.values) = ((low, high), self.values + (row - first) as u64);
+        self.has_bare_value |= row > first;
+        row
+    }
+
+    /// The ways to read `text`, at least among those that are left.
+    fn ways_of(&mut self, text: &str, rules: &Rules) -> Ways {
+        let wanted = |ways: Ways| self.ways & ways != 0;
+        let mut ways = when(text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false"), BOOLEAN);
+        if wanted(NUMBERS) {
+            ways |= when(rules.special_number(text).is_some(), DOUBLES) | number_ways(text, wanted(POINT | COMMA));
+            // Java reads a double, but no integer, between spaces.
+            ways |= if text.trim() == text { 0 } else { plain_number_ways(text.trim()) & DOUBLE };
+        }
+        if wanted(DATES | TIMESTAMPS | SHORT_YEAR) && rules.is_lenient {
+            ways |= moment_ways(text);
+        } else if wanted(DATE | TIMESTAMP) && ways & NUMBERS == 0 && !text.bytes().all(|byte| byte.is_ascii_digit()) {
+            ways |= when(quick::date(text.as_bytes(), 0, text.len()).is_some(), DATE);
+            ways |= when(parse_timestamp(text, &rules.zone).is_some(), TIMESTAMP);
+        }
+        if let Some(format) = rules.date_format.as_ref().filter(|_| wanted(FORMAT_DATE)) {
+            ways |= when(format.parse_date(text).is_some(), FORMAT_DATE);
+        }
+        if let Some(format) = rules.timestamp_format.as_ref().filter(|_| wanted(FORMAT_TIMESTAMP)) {
+            ways |= when(format.parse_timestamp(text, &rules.zone).is_some(), FORMAT_TIMESTAMP);
+        }
+        if ways & WHOLE_DECIMAL != 0 {
+            self.most_digits = self.most_digits.max(text.trim_start_matches(['-', '+']).len());
+        }
+        if let Some(value) = text.parse().ok().or_else(|| quick::date(text.as_bytes(), 0, text.len()).map(i64::from)) {
+            self.bounds = (self.bounds.0.min(value), self.bounds.1.max(value));
+        }
+        ways
+    }
+
+    /// Adds the evidence of later values, whose lines count from `line` of `file`.
+    pub fn absorb(&mut self, later: Self, file: usize, line: u64) {
+        for narrowing in later.narrowings {
+            if self.ways & narrowing.ways_left != self.ways {
+                self.ways &= narrowing.ways_left;
+                let (values_before, line) = (self.values + narrowing.values_before, line + narrowing.line);
+                self.narrowings.push(Narrowing { ways_left: self.ways, values_before, file, line, ..narrowing });
+            }
+        }
+        self.values += later.values;
+        self.has_bare_value |= later.has_bare_value;
+        self.bounds = (self.bounds.0.min(later.bounds.0), self.bounds.1.max(later.bounds.1));
+        self.most_digits = self.most_digits.max(later.most_digits);
+    }
+
+    /// Rules out numbers if every value was quoted, which in a sheet means that every cell holds text.
+    pub fn respect_quotes(&mut self) {
+        if !self.has_bare_value && self.ways & (NUMBERS | BOOLEAN) != 0 {
+            self.ways &= !(NUMBERS | BOOLEAN);
+            self.narrowings.clear();
+        }
+    }
+
+    /// The smallest and largest of the values that were seen in their plain spelling.
+    pub fn range(&self, reading: &Reading) -> Option<ValueRange> {
+        let is_measured = reading.data_type.is_integer() || reading.data_type == SqlType::Date;
+        (is_measured && reading.spelling == Spelling::Plain && self.bounds.0 <= self.bounds.1)
+            .then_some(self.bounds.0..=self.bounds.1)
+    }
+
+    /// How to read the column, or else what is unsettled, and the option that settles it.
+    fn reading(&self, rules: &Rules, file_has_decimal_commas: bool) -> Result<Reading, (&'static str, &'static str)> {
+        use {Spelling::*, SqlType::*};
+        let has = |ways: Ways| self.values > 0 && self.ways & ways != 0;
+        let (data_type, spelling) = match () {
+            _ if has(FORMAT_DATE) && (rules.is_lenient || !has(NUMBERS)) => (Date, Format),
+            _ if has(FORMAT_TIMESTAMP) && (rules.is_lenient || !has(NUMBERS)) => (Timestamp, Format),
+            _ if has(BOOLEAN) => (Boolean, Plain),
+            _ if has(INT) => (Int, Plain),
+            _ if has(BIGINT) => (BigInt, Plain),
+            _ if has(WHOLE_DECIMAL) => (Decimal(self.most_digits as u8, 0), Plain),
+            _ if has(DOUBLE) && !(has(COMMA_BIGINT) && file_has_decimal_commas) => (Double, Plain),
+            _ if has(POINT) && has(COMMA) && !(has(POINT_BIGINT) && has(COMMA_BIGINT)) => {
+                return Err(("may have a decimal or a thousands separator", "decimalSeparator '.' or ','"));
+            }
+            _ if has(POINT) => (if has(POINT_BIGINT) { BigInt } else { Double }, DecimalPoint),
+            _ if has(COMMA) => (if has(COMMA_BIGINT) { BigInt } else { Double }, DecimalComma),
+            _ if has(DATE) => (Date, Plain),
+            _ if has(TIMESTAMP) => (Timestamp, Plain),
+            _ if has(DAY_FIRST_DATE) && has(MONTH_FIRST_DATE) => {
+                return Err(("may have the day or the month first", "dateFormat, such as 'd/M/yyyy' or 'M/d/yyyy'"));
+            }
+            _ if has(DAY_FIRST_TIMESTAMP) && has(MONTH_FIRST_TIMESTAMP) => {
+                return Err(("may have the day or the month first", "timestampFormat, such as 'd/M/yyyy H:mm'"));
+            }
+            _ if has(DAY_FIRST_TIMESTAMP) => (if has(DAY_FIRST_DATE) { Date } else { Timestamp }, DayFirst),
+            _ if has(MONTH_FIRST_TIMESTAMP) => (if has(MONTH_FIRST_DATE) { Date } else { Timestamp }, MonthFirst),
+            _ if has(SHORT_YEAR) => return Err(("has no century", "dateFormat or timestampFormat, such as 'd/M/yy'")),
+            _ => (String, Plain),
+        };
+        Ok(Reading { data_type, spelling })
+    }
+
+    /// The `dateFormat` that says what was found out about the order of day and month.
+    pub fn date_format(&self, reading: &Reading) -> Option<String> {
+        let separator = self.narrowings.last()?.text.chars().find(|c| "/.-".contains(*c))?;
+        match (&reading.data_type, reading.spelling) {
+            (SqlType::Date, Spelling::DayFirst) => Some(format!("d{separator}M{separator}yyyy")),
+            (SqlType::Date, Spelling::MonthFirst) => Some(format!("M{separator}d{separator}yyyy")),
+            _ => None,
+        }
+    }
+}
+
+/// How to read each named column, which has its declared type if it has one. In the short form, a column that
+/// stays text against expectation gets a note. `path_of` names a file by its number.
+pub(crate) fn settle<'a>(
+    columns: &[(&str, Option<&SqlType>, &Evidence)],
+    rules: &Rules,
+    path_of: impl Fn(usize) -> &'a Path,
+    notes: &Notes,
+) -> Vec<Reading> {
+    let has_commas = columns.iter().any(|(.., evidence)| evidence.ways != 0 && evidence.ways & !COMMA == 0);
+    let settle = |&(name, declared, evidence): &(&str, Option<&SqlType>, &Evidence)| {
+        let found = evidence.reading(rules, has_commas);
+        if let Some(data_type) = declared {
+            return match found {
+                Ok(found) if found.spelling != Spelling::Plain => Reading { data_type: data_type.clone(), ..found },
+                _ => Reading::declared(data_type, rules),
+            };
+        }
+        if let Some(last) = evidence.narrowings.last().filter(|_| rules.is_lenient) {
+            let (path, name, value) = (path_of(last.file).display(), quote_name(name), excerpt(&last.text));
+            let start = format!("{path}: column {name} is text, because {value} on line {}", last.line);
+            match found {
+                Err((doubt, option)) => notes.add(format!("{start} {doubt}. To decide, set the option {option}.")),
+                Ok(_) if last.ways_left == 0 && last.values_before >= VALUES_BEFORE_SURPRISE => {
+                    notes.add(format!("{start} does not have the type of the values before it."));
+                }
+                Ok(_) => {}
+            }
+        }
+        found.unwrap_or(Reading { data_type: SqlType::String, spelling: Spelling::Plain })
+    };
+    columns.iter().map(settle).collect()
+}
+
+/// What a cell looks like, for telling a header from a row.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Likeness {
+    Missing,
+    Text,
+    Boolean,
+    Number,
+    Moment,
+}
+
+/// What `text` looks like. An id of digits looks like a number.
+pub(crate) fn likeness(text: &str) -> Likeness {
+    match text {
+        _ if is_null_word(text) => Likeness::Missing,
+        _ if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") => Likeness::Boolean,
+        _ if text.len() > 60 || !text.contains(|c: char| c.is_ascii_digit()) => Likeness::Text,
+        _ if text.bytes().all(|byte| byte.is_ascii_digit()) || number_ways(text, true) != 0 => Likeness::Number,
+        _ if moment_ways(text) != 0 => Likeness::Moment,
+        _ => Likeness::Text,
+    }
+}
+
+fn when(holds: bool, ways: Ways) -> Ways {
+    if holds { ways } else { 0 }
+}
+
+fn number_ways(text: &str, may_be_spelled: bool) -> Ways {
+    let spelled = |point, bigint, double| {
+        let ways = plain_spelling(text, point).map_or(0, |plain| plain_number_ways(&plain));
+        when(ways & BIGINT != 0, bigint) | when(ways & DOUBLE != 0, double)
+    };
+    match may_be_spelled {
+        // A telephone number would lose its plus.
+        true if text.starts_with('+') && text.len() > 7 && !text.contains(['.', ',']) => 0,
+        true => {
+            plain_number_ways(text)
+                | spelled('.', POINT_BIGINT, POINT_DOUBLE)
+                | spelled(',', COMMA_BIGINT, COMMA_DOUBLE)
+        }
+        false => plain_number_ways(text),
+    }
+}
+
+/// The types that hold the number without dropping a leading zero or a digit of its whole part.
+fn plain_number_ways(text: &str) -> Ways {
+    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let whole = &unsigned[..unsigned.find(|c: char| !c.is_ascii_digit()).unwrap_or(unsigned.len())];
+    let is_exact = whole.is_empty() || whole.parse().is_ok_and(|whole: u64| whole <= EXACT_IN_DOUBLE);
+    match unsigned {
+        "" => 0,
+        "NaN" | "nan" | "Infinity" | "inf" => DOUBLE,
+        _ if has_leading_zero(unsigned.as_bytes()) || unsigned.starts_with(char::is_alphabetic) => 0,
+        _ if whole != unsigned => when(is_exact && fast_float2::parse(text).is_ok_and(f64::is_finite), DOUBLE),
+        _ => {
+            when(text.parse::<i32>().is_ok(), INT)
+                | when(text.parse::<i64>().is_ok(), BIGINT)
+                | when(whole.len() <= SqlType::MAX_PRECISION.into(), WHOLE_DECIMAL)
+                | when(is_exact, DOUBLE)
+        }
+    }
+}
+
+fn moment_ways(text: &str) -> Ways {
+    let Some(moment) = Moment::parse(text) else { return 0 };
+    let is_real = |is_day_first| {
+        let has_real_time = || moment.to_iso(is_day_first).and_then(|iso| parse_timestamp_ntz(&iso)).is_some();
+        moment.date(is_day_first).is_some() && (moment.time.is_empty() || has_real_time())
+    };
+    let ways = match moment.is_open {
+        true => {
+            when(is_real(true), DAY_FIRST_DATE | DAY_FIRST_TIMESTAMP)
+                | when(is_real(false), MONTH_FIRST_DATE | MONTH_FIRST_TIMESTAMP)
+        }
+        false => when(is_real(true), DATES | TIMESTAMPS),
+    };
+    match moment {
+        Moment { has_short_year: true, .. } => when(ways != 0, SHORT_YEAR),
+        Moment { time: "", .. } => ways,
+        _ => ways & TIMESTAMPS,
+    }
+}

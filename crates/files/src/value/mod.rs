@@ -1,0 +1,95 @@
+//! From text to values: what type a column of text has, and reading it as that type.
+
+mod cells;
+mod evidence;
+mod moment;
+mod number;
+mod quick;
+mod reading;
+
+use tenon_compute::cast::parse_timestamp;
+use tenon_compute::datetime::{Pattern, parse_time_zone};
+use tenon_compute::{Result, SqlType, TimeZone};
+
+use crate::FileContext;
+use crate::options::Options;
+pub(crate) use cells::{CellBuffer, Cells, Quoting};
+pub(crate) use evidence::{Evidence, Likeness, likeness, settle};
+pub(crate) use reading::{Reading, Spelling};
+
+/// What people type for a missing number or date.
+const NULL_WORDS: [&str; 6] = ["NA", "N/A", "#N/A", "NULL", "None", "\\N"];
+
+/// How the text of one table's values is understood.
+pub(crate) struct Rules {
+    /// Whether spellings other than Spark's are read, as they are in the short form.
+    pub is_lenient: bool,
+    pub null_value: Option<String>,
+    /// What a quoted empty field stands for.
+    empty_value: String,
+    zone: TimeZone,
+    date_format: Option<Pattern>,
+    timestamp_format: Option<Pattern>,
+    timestamp_ntz_format: Option<Pattern>,
+    decimal_separator: Option<u8>,
+    /// The spellings of NaN and the two infinities.
+    special_numbers: [(String, f64); 3],
+    prefers_date: bool,
+}
+
+impl Rules {
+    pub fn new(options: &Options, is_lenient: bool, context: &FileContext) -> Result<Self> {
+        let pattern = |name| options.get(name).map(Pattern::compile_for_parsing).transpose();
+        let special = |name, default, number| (options.get(name).unwrap_or(default).to_string(), number);
+        Ok(Self {
+            is_lenient,
+            null_value: options.get("nullValue").map(str::to_string),
+            empty_value: options.get("emptyValue").unwrap_or_default().to_string(),
+            zone: options.get("timeZone").map_or(Ok(context.time_zone.clone()), parse_time_zone)?,
+            date_format: pattern("dateFormat")?,
+            timestamp_format: pattern("timestampFormat")?,
+            timestamp_ntz_format: pattern("timestampNTZFormat")?,
+            decimal_separator: options.choice("decimalSeparator", &[(".", b'.'), (",", b',')])?,
+            special_numbers: [
+                special("nanValue", "NaN", f64::NAN),
+                special("positiveInf", "Inf", f64::INFINITY),
+                special("negativeInf", "-Inf", f64::NEG_INFINITY),
+            ],
+            prefers_date: options.flag("preferDate")?.unwrap_or(true),
+        })
+    }
+
+    /// The text to parse for a column that is not text, or `None` for NULL.
+    fn significant<'a>(&self, text: &'a str) -> Option<&'a str> {
+        let text = if self.is_lenient { text.trim() } else { text };
+        let is_null = self.null_value.as_deref() == Some(text) || (self.is_lenient && is_null_word(text));
+        (!is_null).then_some(text)
+    }
+
+    /// Whether what looks like a plain number or date is one, and is not the `nullValue`.
+    fn allows_quick_parsing(&self) -> bool {
+        !self.null_value.as_ref().is_some_and(|text| text.contains(|c: char| c.is_ascii_digit()))
+    }
+
+    /// DATE or TIMESTAMP, if `text` is one in the options' format, or without one in full ISO 8601.
+    pub fn moment_type(&self, text: &str) -> Option<SqlType> {
+        let starts_with_date = quick::date(text.as_bytes(), 0, 10).is_some();
+        let is_date = self
+            .date_format
+            .as_ref()
+            .map_or(starts_with_date && text.len() == 10, |format| format.parse_date(text).is_some());
+        let is_timestamp = || match &self.timestamp_format {
+            Some(format) => format.parse_timestamp(text, &self.zone).is_some(),
+            None => starts_with_date && parse_timestamp(text, &self.zone).is_some(),
+        };
+        if is_date { Some(SqlType::Date) } else { is_timestamp().then_some(SqlType::Timestamp) }
+    }
+
+    fn special_number(&self, text: &str) -> Option<f64> {
+        self.special_numbers.iter().find(|(spelling, _)| spelling == text).map(|(_, number)| *number)
+    }
+}
+
+fn is_null_word(text: &str) -> bool {
+    text.is_empty() || NULL_WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
+}

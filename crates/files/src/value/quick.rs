@@ -1,0 +1,159 @@
+//! Parsers of the commonest spellings that take eight bytes at a time. They read past the end of a value, and give
+//! up near the end of the buffer or on anything unusual, which is then left to the general parsers.
+
+const ONES: u64 = 0x0101_0101_0101_0101;
+/// Ten to the power of each index.
+pub(super) const POWERS_OF_TEN: [i64; 19] = {
+    let mut powers = [1; 19];
+    let mut exponent = 1;
+    while exponent < powers.len() {
+        powers[exponent] = powers[exponent - 1] * 10;
+        exponent += 1;
+    }
+    powers
+};
+
+#[inline(always)]
+fn word(bytes: &[u8], start: usize) -> Option<u64> {
+    bytes.get(start..start + 8)?.first_chunk().map(|word| u64::from_le_bytes(*word))
+}
+
+/// The value of the word's first `count` bytes, from 1 to 8, if they are digits.
+#[inline(always)]
+fn digits(word: u64, count: usize) -> Option<i64> {
+    let digits = (word ^ (ONES * 0x30)) << (64 - 8 * count);
+    if (digits.wrapping_add(ONES * 0x76) | digits) & (ONES * 0x80) != 0 {
+        return None;
+    }
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
+    Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64)
+}
+
+/// The value of 1 to 16 digits.
+#[inline(always)]
+fn unsigned(bytes: &[u8], start: usize, end: usize) -> Option<i64> {
+    match end.wrapping_sub(start) {
+        count @ 1..=8 => digits(word(bytes, start)?, count),
+        count @ 9..=16 => {
+            Some(digits(word(bytes, start)?, count - 8)? * 100_000_000 + digits(word(bytes, end - 8)?, 8)?)
+        }
+        _ => None,
+    }
+}
+
+/// An integer of up to 16 digits, perhaps negative.
+#[inline(always)]
+pub(super) fn integer(bytes: &[u8], start: usize, end: usize) -> Option<i64> {
+    let is_negative = *bytes.get(start)? == b'-';
+    unsigned(bytes, start + usize::from(is_negative), end).map(|value| if is_negative { -value } else { value })
+}
+
+/// A number of up to 15 digits with perhaps a `point` among its first eight bytes: whether it is negative, its
+/// digits, and how many of them follow the point.
+#[inline(always)]
+pub(super) fn decimal(bytes: &[u8], start: usize, end: usize, point: u8) -> Option<(bool, i64, usize)> {
+    let is_negative = *bytes.get(start)? == b'-';
+    let start = start + usize::from(is_negative);
+    let (head, length) = (word(bytes, start)?, end.wrapping_sub(start));
+    let others = head ^ (ONES * u64::from(point));
+    let whole = ((others.wrapping_sub(ONES) & !others & (ONES * 0x80)).trailing_zeros() / 8) as usize;
+    if length > 15 || whole == 0 {
+        return None;
+    }
+    if whole >= length || whole == 8 {
+        return Some((is_negative, unsigned(bytes, start, end)?, 0));
+    }
+    let scale = length - whole - 1;
+    let value = if length <= 8 {
+        let before = (1 << (8 * whole)) - 1;
+        digits(head & before | (head >> 8) & !before, length - 1)?
+    } else {
+        digits(head, whole)? * POWERS_OF_TEN[scale] + unsigned(bytes, start + whole + 1, end)?
+    };
+    Some((is_negative, value, scale))
+}
+
+/// As [`decimal`]. Both numbers are exact as doubles, so their quotient is correctly rounded.
+#[inline(always)]
+pub(super) fn double(bytes: &[u8], start: usize, end: usize, point: u8) -> Option<f64> {
+    let (is_negative, digits, scale) = decimal(bytes, start, end, point)?;
+    let value = digits as f64 / POWERS_OF_TEN[scale] as f64;
+    Some(if is_negative { -value } else { value })
+}
+
+/// `yyyy-mm-dd`, as days since 1970.
+#[inline(always)]
+pub(super) fn date(bytes: &[u8], start: usize, end: usize) -> Option<i32> {
+    let text: &[u8; 10] = bytes.get(start..end)?.try_into().ok()?;
+    let [y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = *text else { return None };
+    let packed = digits(u64::from_le_bytes([y0, y1, y2, y3, m0, m1, d0, d1]), 8)? as u32;
+    days(packed / 10_000, packed / 100 % 100, packed % 100)
+}
+
+/// Days since 1970, if there is such a day. The year has at most four digits, which keeps every step in 32 bits.
+#[inline(always)]
+pub(super) fn days(year: u32, month: u32, day: u32) -> Option<i32> {
+    const LENGTHS: [u32; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    /// Counted from March, so that a leap day comes last.
+    const DAYS_BEFORE: [u32; 13] = [0, 306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275];
+    let is_leap_day = || (month, day) == (2, 29) && year.is_multiple_of(if year.is_multiple_of(100) { 400 } else { 4 });
+    if day.wrapping_sub(1) >= *LENGTHS.get(month as usize)? && !is_leap_day() {
+        return None;
+    }
+    let years = year + 400 - u32::from(month <= 2);
+    Some((365 * years + years / 4 - years / 100 + years / 400 + DAYS_BEFORE[month as usize] + day) as i32 - 865_566)
+}
+
+/// `yyyy-mm-dd hh:mm:ss`, perhaps with a `T`, a fraction and a `Z`: local microseconds, and whether it has the `Z`.
+#[inline(always)]
+pub(super) fn timestamp(bytes: &[u8], start: usize, end: usize) -> Option<(i64, bool)> {
+    let &[b' ' | b'T', h0, h1, b':', m0, m1, b':', s0, s1, ref rest @ ..] = bytes.get(start + 10..end)? else {
+        return None;
+    };
+    let clock = digits(u64::from_le_bytes([h0, h1, m0, m1, s0, s1, 0, 0]), 6)?;
+    let (hour, minute, second) = (clock / 10_000, clock / 100 % 100, clock % 100);
+    let is_utc = rest.ends_with(b"Z");
+    let micros = match rest.len() - usize::from(is_utc) {
+        0 => 0,
+        length @ 2..=7 if rest[0] == b'.' => digits(word(bytes, start + 20)?, length - 1)? * POWERS_OF_TEN[7 - length],
+        _ => return None,
+    };
+    let seconds = i64::from(date(bytes, start, start + 10)?) * 86_400 + hour * 3600 + minute * 60 + second;
+    (hour < 24 && minute < 60 && second < 60).then_some((seconds * 1_000_000 + micros, is_utc))
+}
+
+#[cfg(test)]
+mod tests {
+    use tenon_compute::cast::{parse_date, parse_timestamp_ntz};
+
+    use super::*;
+
+    #[test]
+    fn what_they_accept_is_what_the_general_parsers_read() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut accepted = [0; 4];
+        for _ in 0..200_000 {
+            let shape =
+                ["9999999999999999", "-999.9999999999", "9999999.999", "2999-09-19", "1999-09-29 19:39:59.999999Z"]
+                    [random.usize(..5)];
+            let mut text: Vec<u8> =
+                shape.bytes().map(|byte| if byte == b'9' { random.u8(b'0'..=b'9') } else { byte }).collect();
+            if random.u8(..4) == 0 {
+                text[random.usize(..shape.len())] = b"/:.-+ e0"[random.usize(..8)];
+            }
+            let end = random.usize(..2 * text.len()).min(text.len());
+            text.extend(b"1.2,3456");
+            let value = str::from_utf8(&text[..end]).unwrap();
+            let agreements = [
+                integer(&text, 0, end).map(|quick| value.parse() == Ok(quick)),
+                double(&text, 0, end, b'.').map(|quick| value.parse().map(f64::to_bits) == Ok(quick.to_bits())),
+                date(&text, 0, end).map(|quick| parse_date(value) == Some(quick)),
+                timestamp(&text, 0, end).map(|(quick, _)| parse_timestamp_ntz(value) == Some(quick)),
+            ];
+            assert!(!agreements.contains(&Some(false)), "{value}: {agreements:?}");
+            accepted.iter_mut().zip(agreements).for_each(|(count, agrees)| *count += usize::from(agrees.is_some()));
+        }
+        assert!(accepted.iter().all(|&count| count > 5000), "{accepted:?}");
+    }
+}

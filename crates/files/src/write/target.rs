@@ -1,0 +1,193 @@
+//! Replacing a file or a folder in one step, once its new contents are safely on disk.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tempfile::{Builder, NamedTempFile, TempDir};
+use tenon_compute::{Error, Result};
+
+use super::failed;
+use crate::listing::{is_hidden, name};
+
+/// What is written lies under a hidden name until it is committed, so that no reader of the folder finds it.
+const STAGING_PREFIX: &str = ".tenon-";
+
+/// Where a write ends up, and where it lies until then.
+pub(super) enum Target {
+    File {
+        path: PathBuf,
+        staged: NamedTempFile,
+        overwrites: bool,
+    },
+    /// The new folder is `new` inside `staging`, which receives the old one.
+    Folder {
+        path: PathBuf,
+        staging: TempDir,
+    },
+}
+
+impl Target {
+    pub fn file(path: &Path, overwrites: bool) -> Result<Self> {
+        let existing = path.metadata().ok();
+        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+            return Err(Error::new(
+                "PATH_ALREADY_EXISTS",
+                "This is a folder or a device, and COPY writes one ordinary file.",
+            )
+            .with_hint("Name a file, or use INSERT OVERWRITE DIRECTORY.")
+            .in_file(path, None));
+        }
+        if existing.is_some() && !overwrites {
+            return Err(already_exists().in_file(path, None));
+        }
+        let stage = || -> io::Result<Self> {
+            let path = resolved(path)?;
+            let open_new = |path: &Path| File::options().write(true).create_new(true).open(path);
+            let staged = Builder::new().prefix(STAGING_PREFIX).make_in(parent(&path), open_new)?;
+            existing.map_or(Ok(()), |existing| staged.as_file().set_permissions(existing.permissions()))?;
+            Ok(Self::File { path, staged, overwrites })
+        };
+        stage().map_err(|error| failed(error).in_file(path, None))
+    }
+
+    pub fn folder(path: &Path) -> Result<Self> {
+        check_replaceable(path)?;
+        let stage = || -> io::Result<Self> {
+            let path = resolved(path)?;
+            if std::env::current_dir().is_ok_and(|current| current.starts_with(&path)) {
+                return Err(io::Error::other("it is the working folder, or holds it"));
+            }
+            fs::create_dir_all(parent(&path))?;
+            let staging = Builder::new().prefix(STAGING_PREFIX).tempdir_in(parent(&path))?;
+            let new = staging.path().join("new");
+            fs::create_dir(&new)?;
+            path.metadata().map_or(Ok(()), |existing| fs::set_permissions(&new, existing.permissions()))?;
+            Ok(Self::Folder { path, staging })
+        };
+        stage().map_err(|error| failed(error).in_file(path, None))
+    }
+
+    /// The file to write, which in a folder gets this name.
+    pub fn create(&self, name: &str) -> io::Result<File> {
+        match self {
+            Self::File { staged, .. } => staged.as_file().try_clone(),
+            Self::Folder { staging, .. } => File::create_new(staging.path().join("new").join(name)),
+        }
+    }
+
+    pub fn commit(self) -> Result<()> {
+        let path = match self {
+            Self::File { path, staged, overwrites } => {
+                let persisted = if overwrites { staged.persist(&path) } else { staged.persist_noclobber(&path) };
+                persisted.map_err(|e| {
+                    if e.error.kind() == io::ErrorKind::AlreadyExists { already_exists() } else { failed(e.error) }
+                })?;
+                path
+            }
+            Self::Folder { path, staging } => {
+                check_replaceable(&path)?;
+                replace_folder(&path, staging)?;
+                path
+            }
+        };
+        sync_folder(parent(&path))
+            .map_err(|error| failed(error).with_hint("The new data is in place, but may not survive a crash."))
+    }
+}
+
+fn already_exists() -> Error {
+    Error::new("PATH_ALREADY_EXISTS", "The file exists already.")
+        .with_hint("To replace it, add OPTIONS (overwrite 'true').")
+}
+
+/// The absolute path, so that writing to a link replaces what it points at and not the link.
+fn resolved(path: &Path) -> io::Result<PathBuf> {
+    path.canonicalize().or_else(|_| std::path::absolute(path.components().as_path()))
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    // Only Unix opens a folder as a file.
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// Whether Spark or Tenon would have written this, or a `key=value` folder of nothing else.
+fn is_table_data(path: &Path) -> bool {
+    let name = name(path);
+    match path.symlink_metadata() {
+        Ok(metadata) if metadata.is_dir() => {
+            let holds_only_data =
+                |mut entries: fs::ReadDir| entries.all(|entry| entry.is_ok_and(|entry| is_table_data(&entry.path())));
+            name.contains('=') && path.read_dir().is_ok_and(holds_only_data)
+        }
+        Ok(metadata) => {
+            let name = name.strip_prefix('.').and_then(|name| name.strip_suffix(".crc")).unwrap_or(&name);
+            let number = name.strip_prefix("part-").and_then(|rest| rest.get(..5));
+            metadata.is_file()
+                && (name == "_SUCCESS" || number.is_some_and(|number| number.bytes().all(|byte| byte.is_ascii_digit())))
+        }
+        Err(_) => false,
+    }
+}
+
+/// The entries of a folder that are not table data.
+fn foreign_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let entries = folder.read_dir()?.map(|entry| entry.map(|entry| entry.path()));
+    entries.filter(|path| !path.as_ref().is_ok_and(|path| is_table_data(path))).collect()
+}
+
+/// Refuses a folder with other files that a reader would take for rows. Hidden ones are kept instead.
+fn check_replaceable(path: &Path) -> Result<()> {
+    let foreign = match foreign_entries(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        listed => listed.map_err(|error| failed(error).in_file(path, None))?,
+    };
+    match foreign.iter().map(|entry| name(entry)).filter(|name| !is_hidden(name)).min() {
+        Some(name) => {
+            Err(Error::new("PATH_ALREADY_EXISTS", format!("The folder holds {name}, which is not table data."))
+                .with_hint("Nothing was deleted. Move it away, or write to another folder.")
+                .in_file(path, None))
+        }
+        None => Ok(()),
+    }
+}
+
+fn replace_folder(path: &Path, staging: TempDir) -> Result<()> {
+    let new = staging.path().join("new");
+    File::create_new(new.join("_SUCCESS")).and_then(|_| sync_folder(&new)).map_err(failed)?;
+    if !path.exists() {
+        return fs::rename(&new, path).map_err(failed);
+    }
+    let old = if exchange(&new, path).is_ok() {
+        new
+    } else {
+        let old = staging.path().join("old");
+        fs::rename(path, &old).map_err(failed)?;
+        if let Err(error) = fs::rename(&new, path) {
+            return Err(if fs::rename(&old, path).is_ok() { failed(error) } else { stranded(error, &old, staging) });
+        }
+        old
+    };
+    let move_across = |entry: &PathBuf| fs::rename(entry, path.join(entry.file_name().unwrap_or_default()));
+    foreign_entries(&old)
+        .and_then(|entries| entries.iter().try_for_each(move_across))
+        .map_err(|error| stranded(error, &old, staging))
+}
+
+/// Keeps the old folder, which has files that could not be put back, and says where it is.
+fn stranded(cause: io::Error, old: &Path, staging: TempDir) -> Error {
+    let _ = staging.keep();
+    failed(cause).with_hint(format!("What the folder held before is in {}.", old.display()))
+}
+
+/// Swaps two folders in one step, where the system can.
+fn exchange(a: &Path, b: &Path) -> io::Result<()> {
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    return Ok(rustix::fs::renameat_with(rustix::fs::CWD, a, rustix::fs::CWD, b, rustix::fs::RenameFlags::EXCHANGE)?);
+    #[cfg(not(any(target_os = "linux", target_os = "macos")))]
+    return Err(io::Error::other(format!("{} and {} cannot be swapped", a.display(), b.display())));
+}

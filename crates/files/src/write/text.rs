@@ -1,0 +1,208 @@
+//! Writing CSV and JSON Lines, plain or compressed.
+
+use std::fs::File;
+use std::io::{self, Write};
+
+use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
+use flate2::write::GzEncoder;
+use tenon_compute::datetime::{Pattern, parse_time_zone};
+use tenon_compute::gather::stored_integers;
+use tenon_compute::{Batch, Field, Result, SqlType, TimeZone};
+use tenon_render::{Delimited, JsonRows, iso_text};
+
+use super::{Job, Sink, failed};
+use crate::options::Options;
+use crate::{FileFormat, Notes};
+
+#[rustfmt::skip]
+pub(super) const CSV_OPTIONS: &[&str] = &[
+    "header", "sep", "quote", "escape", "quoteAll", "nullValue", "dateFormat", "timestampFormat", "timestampNTZFormat",
+    "timeZone",
+];
+pub(super) const JSON_OPTIONS: &[&str] = &["ignoreNullFields", "timeZone"];
+
+/// How a text file is compressed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Packing {
+    None,
+    Gzip,
+    Zstd,
+}
+
+impl Packing {
+    pub fn of_name(name: &str) -> Self {
+        [Self::Gzip, Self::Zstd]
+            .into_iter()
+            .find(|packing| name.to_lowercase().ends_with(packing.suffix()))
+            .unwrap_or(Self::None)
+    }
+
+    pub fn of_option(options: &Options) -> Result<Self> {
+        let choices = [("none", Self::None), ("uncompressed", Self::None), ("gzip", Self::Gzip), ("zstd", Self::Zstd)];
+        Ok(options.choice("compression", &choices)?.unwrap_or(Self::None))
+    }
+
+    pub fn suffix(self) -> &'static str {
+        match self {
+            Self::None => "",
+            Self::Gzip => ".gz",
+            Self::Zstd => ".zst",
+        }
+    }
+}
+
+enum Output {
+    Plain(File),
+    Gzip(Box<GzEncoder<File>>),
+    Zstd(zstd::Encoder<'static, File>),
+}
+
+impl Output {
+    fn new(file: File, packing: Packing) -> io::Result<Self> {
+        Ok(match packing {
+            Packing::None => Self::Plain(file),
+            Packing::Gzip => Self::Gzip(Box::new(GzEncoder::new(file, flate2::Compression::default()))),
+            Packing::Zstd => {
+                let mut encoder = zstd::Encoder::new(file, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+                encoder.include_checksum(true)?;
+                Self::Zstd(encoder)
+            }
+        })
+    }
+
+    fn write(&mut self, text: &str) -> Result<()> {
+        let out: &mut dyn Write = match self {
+            Self::Plain(file) => file,
+            Self::Gzip(encoder) => encoder,
+            Self::Zstd(encoder) => encoder,
+        };
+        out.write_all(text.as_bytes()).map_err(failed)
+    }
+}
+
+struct TextSink {
+    output: Output,
+    fields: Vec<Field>,
+    zone: TimeZone,
+    style: Style,
+    text: String,
+}
+
+enum Style {
+    Json {
+        omits_nulls: bool,
+    },
+    Csv {
+        dialect: Delimited,
+        /// For each column, the pattern that its dates or timestamps are written in.
+        patterns: Vec<Option<Pattern>>,
+        /// Where to say that Spark needs an option to read the file.
+        spark_notes: Option<Notes>,
+    },
+}
+
+pub(super) fn sink(job: &Job, file: File) -> Result<Box<dyn Sink>> {
+    let options = &job.options;
+    let mut output = Output::new(file, job.packing).map_err(failed)?;
+    let zone = options.get("timeZone").map_or(Ok(job.context.time_zone.clone()), parse_time_zone)?;
+    let style = if job.format == FileFormat::Json {
+        Style::Json { omits_nulls: options.flag("ignoreNullFields")?.unwrap_or(job.is_for_spark) }
+    } else {
+        let dialect = dialect(job)?;
+        if options.flag("header")?.unwrap_or(!job.is_for_spark) {
+            let mut header = String::new();
+            dialect.push_record(&mut header, job.fields.iter().map(|field| Some(&field.name)));
+            output.write(&header)?;
+        }
+        let pattern = |field: &Field| {
+            let names = [
+                (SqlType::Date, "dateFormat"),
+                (SqlType::Timestamp, "timestampFormat"),
+                (SqlType::TimestampNtz, "timestampNTZFormat"),
+            ];
+            let name = names.into_iter().find(|(data_type, _)| *data_type == field.data_type);
+            name.and_then(|(_, name)| options.get(name)).map(Pattern::compile).transpose()
+        };
+        let patterns = job.fields.iter().map(pattern).collect::<Result<_>>()?;
+        Style::Csv { dialect, patterns, spark_notes: job.is_for_spark.then(|| job.context.notes.clone()) }
+    };
+    Ok(Box::new(TextSink { output, fields: job.fields.clone(), zone, style, text: String::new() }))
+}
+
+fn dialect(job: &Job) -> Result<Delimited> {
+    let options = &job.options;
+    let quote =
+        options.character("quote", Some(b'"'))?.ok_or_else(|| options.invalid("quote", "one ASCII character"))?;
+    let escape = options.character("escape", job.is_for_spark.then_some(b'\\'))?.unwrap_or(quote);
+    // Spark passes over a blank line, and reads `""` as NULL.
+    let null_text =
+        if job.is_for_spark && job.fields.len() == 1 { char::from(quote).to_string().repeat(2) } else { String::new() };
+    let separator = options.separator()?.unwrap_or(",".into());
+    if separator.contains(char::from(quote)) {
+        return Err(options.invalid("sep", "different from the quote"));
+    }
+    Ok(Delimited {
+        separator,
+        quote: quote.into(),
+        escape: escape.into(),
+        quote_all: options.flag("quoteAll")? == Some(true),
+        null_text: options.get("nullValue").filter(|text| !text.is_empty()).map_or(null_text, str::to_string),
+    })
+}
+
+impl Sink for TextSink {
+    fn write(&mut self, batch: &Batch) -> Result<()> {
+        self.text.clear();
+        match &self.style {
+            Style::Json { omits_nulls } => {
+                self.text.extend(
+                    JsonRows::new(&self.fields, batch, &self.zone, *omits_nulls)?
+                        .iter()
+                        .flat_map(|object| [object, "\n"]),
+                );
+            }
+            Style::Csv { dialect, patterns, spark_notes } => {
+                let arrays = batch.to_arrays();
+                let spell = |((array, field), pattern): ((&ArrayRef, &Field), &Option<Pattern>)| match pattern {
+                    Some(pattern) => formatted(array, &field.data_type, pattern, &self.zone),
+                    None => iso_text(array, &field.data_type, &self.zone),
+                };
+                let columns = arrays.iter().zip(&self.fields).zip(patterns).map(spell).collect::<Result<Vec<_>>>()?;
+                for row in 0..batch.rows {
+                    dialect.push_record(
+                        &mut self.text,
+                        columns.iter().map(|column| column.is_valid(row).then(|| column.value(row))),
+                    );
+                }
+                let texts = || arrays.iter().filter_map(|array| array.as_string_view_opt()).flatten().flatten();
+                if let Some(notes) = spark_notes.as_ref().filter(|_| texts().any(|text| text.contains(['\n', '\r']))) {
+                    notes.add(
+                        "Some values have line breaks, so Spark needs the option multiLine 'true' to read them.".into(),
+                    );
+                }
+            }
+        }
+        self.output.write(&self.text)
+    }
+
+    fn finish(self: Box<Self>) -> Result<File> {
+        match self.output {
+            Output::Plain(file) => Ok(file),
+            Output::Gzip(encoder) => encoder.finish().map_err(failed),
+            Output::Zstd(encoder) => encoder.finish().map_err(failed),
+        }
+    }
+}
+
+fn formatted(array: &ArrayRef, data_type: &SqlType, pattern: &Pattern, zone: &TimeZone) -> Result<StringViewArray> {
+    let unit = if *data_type == SqlType::Date { 86_400_000_000 } else { 1 };
+    let zone = if *data_type == SqlType::Timestamp { zone } else { &TimeZone::UTC };
+    let spell = |(row, value): (usize, &i64)| {
+        let mut text = String::new();
+        array
+            .is_valid(row)
+            .then(|| pattern.format(&mut text, value.saturating_mul(unit), zone).map(|()| text))
+            .transpose()
+    };
+    stored_integers(array).iter().flatten().enumerate().map(spell).collect()
+}

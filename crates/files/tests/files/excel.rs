@@ -1,0 +1,103 @@
+//! Workbooks.
+
+use std::io::Write;
+
+use calamine::{Data, Reader, Xlsx, open_workbook};
+use rust_xlsxwriter::{ExcelDateTime, Format, Formula, Workbook};
+use tenon_compute::{Batch, Column};
+use tenon_files::FileWriter;
+
+use crate::support::{Folder, assert_mentions, assert_refused, table};
+
+#[test]
+fn a_sheet_as_people_make_it() {
+    let (folder, mut workbook) = (Folder::new(), Workbook::new());
+    workbook.add_worksheet().set_name("Cover").unwrap().write(0, 0, "Read me").unwrap();
+    let sheet = workbook.add_worksheet().set_name("Sales").unwrap();
+    sheet.write(1, 1, "Sales in May").unwrap().write_row(3, 1, ["code", "day", "total", "said", "at"]).unwrap();
+    let (day, clock) = (Format::new().set_num_format("dd/mm/yyyy"), Format::new().set_num_format("hh:mm"));
+    for (row, code) in [(4, "12"), (6, "34")] {
+        sheet.write(row, 1, code).unwrap();
+        sheet.write_with_format(row, 2, &ExcelDateTime::from_ymd(2024, 5, row as u8).unwrap(), &day).unwrap();
+    }
+    sheet.write(4, 3, Formula::new("=1+1.5").set_result("2.5")).unwrap().write(6, 3, "n/a").unwrap();
+    sheet
+        .write(4, 4, "a, \"b\"\nc")
+        .unwrap()
+        .write_with_format(6, 5, 0.5, &clock)
+        .unwrap()
+        .write_blank(9, 1, &day)
+        .unwrap();
+    workbook.save(folder.path("t.xlsx")).unwrap();
+
+    assert_eq!(folder.short("t.xlsx"), ["Read me STRING"]);
+    assert_mentions(&folder.notes(), &["read the sheet 'Cover'", "'Sales'"]);
+    let rows = [
+        "code STRING, day DATE, total DOUBLE, said STRING, at STRING",
+        "12|2024-05-04|2.5|a, \"b\"\nc|∅",
+        "34|2024-05-06|∅|∅|12:00:00",
+    ];
+    assert_eq!(folder.read("t.xlsx", None, &[("sheet", "sales")], ""), rows);
+    assert_eq!(folder.read("t.xlsx", None, &[("sheet", "sales"), ("skipRows", "3")], ""), rows);
+    assert_refused(folder.read("t.xlsx", None, &[("sheet", "Sales")], "code INT, at INT"), &["line 7", "12:00:00"]);
+    assert_refused(folder.read("t.xlsx", None, &[("sheet", "Costs")], ""), &["'Costs'", "'Cover', 'Sales'"]);
+}
+
+#[test]
+fn a_late_cell_to_the_right_is_a_column() {
+    let (folder, mut workbook) = (Folder::new(), Workbook::new());
+    workbook.add_worksheet().write(0, 0, "n").unwrap().write_column(1, 0, 1..=500).unwrap().write(500, 2, "!").unwrap();
+    workbook.save(folder.path("t.xlsx")).unwrap();
+    let read = folder.short("t.xlsx");
+    assert_eq!([&read[0], &read[500]], ["n BIGINT, _c2 STRING", "500|!"]);
+}
+
+#[test]
+fn workbooks_past_a_limit_and_other_files_are_refused() {
+    let (folder, mut workbook) = (Folder::new(), Workbook::new());
+    workbook.add_worksheet().write(0, 0, "n").unwrap().write(1_000_000, 16_000, 1).unwrap();
+    workbook.save(folder.path("far.xlsx")).unwrap();
+    assert_refused(folder.short("far.xlsx"), &["LIMIT_EXCEEDED", "line 1000001"]);
+
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    archive.start_file("xl/sharedStrings.xml", zip::write::SimpleFileOptions::default()).unwrap();
+    archive.write_all(&[b' '; 1000]).unwrap();
+    let mut bytes = archive.finish().unwrap().into_inner();
+    let size_at = bytes.windows(4).position(|mark| mark == b"PK\x01\x02").unwrap() + 24;
+    for (size, cause) in [(2 << 30, "1024 MiB"), (10u32, "corrupt")] {
+        bytes[size_at..size_at + 4].copy_from_slice(&size.to_le_bytes());
+        assert_refused(folder.put("big.xlsx", &bytes).short("big.xlsx"), &[cause]);
+    }
+    assert_refused(folder.put("text.xlsx", "a,b\n").short("text.xlsx"), &["no .xlsx workbook"]);
+    assert_refused(folder.put("old.xls", "x").short("old.xls"), &["UNSUPPORTED_FEATURE", ".xls"]);
+}
+
+#[test]
+fn text_stays_text_and_long_numbers_keep_their_digits() {
+    let folder = Folder::new();
+    folder
+        .copy("t.xlsx", &[], &table("s STRING, n BIGINT, m INT, d DATE", &["=1+1|1234567890123456|7|1850-01-01"]))
+        .unwrap();
+    let mut workbook: Xlsx<_> = open_workbook(folder.path("t.xlsx")).unwrap();
+    let text = |text: &str| Data::String(text.into());
+    let cells = workbook.worksheet_range("Sheet1").unwrap();
+    assert_eq!(
+        cells.rows().nth(1).unwrap(),
+        [text("=1+1"), text("1234567890123456"), Data::Float(7.0), text("1850-01-01")]
+    );
+    assert!(workbook.worksheet_formula("Sheet1").unwrap().is_empty());
+}
+
+#[test]
+fn what_a_sheet_cannot_hold_is_refused() {
+    let (folder, (fields, one)) = (Folder::new(), table("n INT", &["1"]));
+    let mut writer = FileWriter::copy(&folder.path("t.xlsx"), &fields, &[], &folder.context).unwrap();
+    let many = Batch { columns: vec![Column::Constant(one.to_arrays().remove(0), 1 << 20)], rows: 1 << 20 };
+    assert_mentions(&writer.write(&many).unwrap_err().to_string(), &["1048576 rows"]);
+    drop(writer);
+    assert_mentions(
+        &folder.copy("t.xlsx", &[], &table("s STRING", &[&"x".repeat(32_768)])).unwrap_err().to_string(),
+        &["32767"],
+    );
+    assert!(folder.names("").is_empty());
+}

@@ -1,0 +1,86 @@
+//! Globs, folders, partitions, and noticing that files changed.
+
+use std::sync::Arc;
+
+use tenon_compute::source::ScanRequest;
+use tenon_files::{FileFormat, FileTable};
+
+use crate::parquet::Multiples;
+use crate::support::{Folder, assert_mentions, assert_refused, lines, table};
+
+#[test]
+fn files_are_matched_by_column_name() {
+    let folder = Folder::new();
+    folder.put("d/a.csv", "n,s\n1,x\n").put("d/b.csv", "S;extra;n\ny;true;2,5\n").put("d/c.csv", "");
+    folder.put("d/README.md", "hello").put("d/.hidden.csv", "z\n").put("d/_SUCCESS", "");
+    for path in ["d", "d/*.csv", "d/{a,b}.csv", "?/[ab].csv"] {
+        assert_eq!(folder.short(path), ["n DOUBLE, s STRING, extra BOOLEAN", "1.0|x|∅", "2.5|y|true"]);
+    }
+    assert_mentions(&folder.notes(), &["README.md", "a.csv has no column `extra`"]);
+    assert_eq!(folder.put("odd [1].csv", "n\n1\n").short("odd [1].csv")[1], "1");
+    assert_refused(folder.short("d/*.tsv"), &["PATH_NOT_FOUND"]);
+    assert_refused(folder.put("d/e.json", "{}").short("d"), &["several formats"]);
+    assert_refused(folder.put("d/f.csv", "3,z\n").short("d/*.csv"), &["f.csv", "none of the column names"]);
+}
+
+#[test]
+fn parquet_files_widen_to_one_type() {
+    let folder = Folder::new();
+    folder.copy("a.parquet", &[], &table("n INT, d DECIMAL(4,2)", &["1|1.25"])).unwrap();
+    folder.copy("b.parquet", &[], &table("D DECIMAL(20,1), s STRING, n BIGINT", &["2.5|x|3000000000"])).unwrap();
+    assert_eq!(folder.short("*.parquet"), ["n BIGINT, d DECIMAL(21,2), s STRING", "1|1.25|∅", "3000000000|2.50|x"]);
+    assert_refused(folder.read("*.parquet", Some(FileFormat::Parquet), &[], ""), &["b.parquet", "BIGINT", "INT"]);
+    folder.copy("c.parquet", &[], &table("n STRING", &["x"])).unwrap();
+    assert_refused(folder.short("*.parquet"), &["CANNOT_MERGE_SCHEMAS", "c.parquet", "`n`"]);
+
+    let none = FileTable::open_parquet_files(Vec::new(), table("n INT", &[]).0, &folder.context).unwrap();
+    assert_eq!(folder.text(&none).unwrap(), ["n INT"]);
+}
+
+#[test]
+fn a_folder_that_spark_wrote() {
+    let folder = Folder::new();
+    folder.put("t/_SUCCESS", "").put("t/_temporary/part-0.csv", "junk");
+    folder
+        .put("t/year=2023/zip=01234/part-00000.csv", "a,\"x\\\\,\"\n")
+        .put("t/year=2023/zip=01234/.part-00000.csv.crc", "junk");
+    folder.put("t/year=2024/zip=a%2Fb/part-00000.csv", "b,y\n");
+    folder.put("t/year=__HIVE_DEFAULT_PARTITION__/zip=9/part-00000.csv", "c,z\n");
+    let rows = ["_c0 STRING, _c1 STRING, year INT, zip STRING", "a|x\\,|2023|01234", "b|y|2024|a/b", "c|z|∅|9"];
+    assert_eq!(folder.short("t"), rows);
+    assert_eq!(folder.short("t/*/*/*.csv"), rows);
+    assert_eq!(folder.read("t", Some(FileFormat::Csv), &[], ""), rows);
+    assert_eq!(
+        folder.read("t", Some(FileFormat::Csv), &[], "year BIGINT, a STRING, b STRING")[0],
+        "a STRING, b STRING, year BIGINT, zip STRING"
+    );
+
+    let table = folder.open("t", None, &[], "").unwrap();
+    let request = ScanRequest { columns: vec![0], filters: vec![Arc::new(Multiples([2], 2))], ranges: Vec::new() };
+    assert_eq!(table.scan(request.clone(), &folder.context).unwrap().morsel_count(), Some(1));
+    assert_eq!(lines(table.fields(), &folder.scan(&table, request).unwrap()), ["b"]);
+    assert_refused(folder.put("t/part-00000.csv", "d,w\n").short("t"), &["CONFLICTING_PARTITION_COLUMN_NAMES"]);
+}
+
+#[test]
+fn changes_are_noticed() {
+    let folder = Folder::new();
+    let open = || folder.open("d", None, &[("SORTEDBY", "s, N")], "").unwrap();
+    folder.put("d/a.csv", "n,s\n1,x\n");
+    let table = open();
+    assert_eq!(
+        (table.is_current(), table.sorted_by(), table.bytes(), table.statistics().rows),
+        (true, &[1, 0][..], 8, 1)
+    );
+    folder.put("d/b.csv", "n,s\n2,y\n");
+    assert!(!table.is_current());
+    let table = open();
+    folder.put("d/b.csv", "n,s\nno,y\n");
+    assert!(!table.is_current());
+    assert_mentions(&folder.text(&table).unwrap_err().to_string(), &["b.csv", "changed"]);
+    let table = open();
+    folder.context.interrupt.raise();
+    assert_eq!(folder.text(&table).unwrap_err().class(), "OPERATION_CANCELED");
+    std::fs::remove_file(folder.path("d/a.csv")).unwrap();
+    assert!(!table.is_current());
+}
