@@ -31,32 +31,37 @@ fn find_portably(block: &[u8; 64], byte: u8) -> u64 {
 }
 
 /// Fills `out` with the numbers of `width` bits, at most 32, that are packed in `bytes` from number `first` on.
-/// Bits past the end are zero.
-pub(crate) fn unpack(bytes: &[u8], width: usize, first: usize, out: &mut [u32]) {
+/// Bits past the end are zero. It returns the largest number.
+pub(crate) fn unpack(bytes: &[u8], width: usize, first: usize, out: &mut [u32]) -> u32 {
     // Eight numbers always fill a whole number of bytes.
     let (head, rest) = out.split_at_mut((first.wrapping_neg() % 8).min(out.len()));
-    unpack_portably(bytes, width, first, head);
-    let first = first + head.len();
-    let done = match bytes.get(first / 8 * width..) {
+    let aligned = first + head.len();
+    let (done, largest) = match bytes.get(aligned / 8 * width..) {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: the processor has the instructions that the function is compiled for.
         Some(groups) if width <= avx2::MAX_WIDTH && avx2::is_available() => unsafe {
             avx2::unpack(groups, width, rest)
         },
-        _ => 0,
+        _ => (0, 0),
     };
-    unpack_portably(bytes, width, first + done, &mut rest[done..]);
+    largest.max(unpack_portably(bytes, width, first, head)).max(unpack_portably(
+        bytes,
+        width,
+        aligned + done,
+        &mut rest[done..],
+    ))
 }
 
-fn unpack_portably(bytes: &[u8], width: usize, first: usize, out: &mut [u32]) {
-    for (number, value) in (first..).zip(out) {
+fn unpack_portably(bytes: &[u8], width: usize, first: usize, out: &mut [u32]) -> u32 {
+    (first..).zip(out).fold(0, |largest, (number, value)| {
         let rest = bytes.get(number * width / 8..).unwrap_or_default();
         let word = match rest.first_chunk() {
             Some(word) => u64::from_le_bytes(*word),
             None => rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
         };
         *value = (word >> (number * width % 8) & ((1 << width) - 1)) as u32;
-    }
+        largest.max(*value)
+    })
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -98,15 +103,15 @@ mod avx2 {
         })
     }
 
-    /// Unpacks groups of eight for as long as 32 bytes can be read, and tells how many numbers that made.
+    /// Unpacks groups of eight for as long as 32 bytes can be read, and tells how many numbers that made, and the largest.
     #[target_feature(enable = "avx2")]
-    pub fn unpack(bytes: &[u8], width: usize, out: &mut [u32]) -> usize {
+    pub fn unpack(bytes: &[u8], width: usize, out: &mut [u32]) -> (usize, u32) {
         let (places, shifts) = &LANES[width];
         // SAFETY: both arrays are 32 bytes long, and the loads need no alignment.
         let (places, shifts) =
             unsafe { (_mm256_loadu_si256(places.as_ptr().cast()), _mm256_loadu_si256(shifts.as_ptr().cast())) };
         let mask = _mm256_set1_epi32((1 << width) - 1);
-        let mut done = 0;
+        let (mut done, mut largest) = (0, _mm256_setzero_si256());
         for (number, group) in out.as_chunks_mut::<8>().0.iter_mut().enumerate() {
             let Some(source) = bytes.get(number * width..number * width + 32) else { break };
             // SAFETY: each load reads 16 of the source's 32 bytes, since `width / 2` is at most 12, and the store
@@ -115,10 +120,13 @@ mod avx2 {
                 let packed = _mm256_loadu2_m128i(source[width / 2..].as_ptr().cast(), source.as_ptr().cast());
                 let numbers = _mm256_and_si256(_mm256_srlv_epi32(_mm256_shuffle_epi8(packed, places), shifts), mask);
                 _mm256_storeu_si256(group.as_mut_ptr().cast(), numbers);
+                largest = _mm256_max_epu32(largest, numbers);
             }
             done += 8;
         }
-        done
+        let largest = _mm_max_epu32(_mm256_castsi256_si128(largest), _mm256_extracti128_si256::<1>(largest));
+        let largest = _mm_max_epu32(largest, _mm_srli_si128::<8>(largest));
+        (done, _mm_cvtsi128_si32(_mm_max_epu32(largest, _mm_srli_si128::<4>(largest))) as u32)
     }
 }
 
@@ -155,7 +163,7 @@ mod tests {
             let expected: Vec<u32> = (first..first + count).map(number).collect();
             for unpack in [unpack, unpack_portably] {
                 let mut out = vec![7; count];
-                unpack(&bytes, width, first, &mut out);
+                assert_eq!(unpack(&bytes, width, first, &mut out), expected.iter().copied().max().unwrap_or(0));
                 assert_eq!(out, expected, "width {width}");
             }
         }

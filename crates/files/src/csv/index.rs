@@ -19,7 +19,7 @@ pub(super) struct Index {
 /// account. It is `None` unless the text is regular, with at least one whole record, and `width` fields in each.
 pub(super) fn index(text: &[u8], dialect: &Dialect, width: usize, is_last: bool, ends: &mut Vec<u32>) -> Option<Index> {
     let &[separator @ 1..=127] = dialect.separator.as_bytes() else { return None };
-    if dialect.trims_start || dialect.trims_end || dialect.is_sheet {
+    if text.is_empty() || dialect.trims_start || dialect.trims_end || dialect.is_sheet {
         return None;
     }
     let (mut index, fields) = run_on_blocks(Search { text, separator, dialect, is_last, ends })?;

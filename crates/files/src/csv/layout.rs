@@ -236,7 +236,7 @@ impl Sample {
     /// Whether the rows before this one are a title, and this one is the header.
     fn ends_title(&self, row: usize) -> bool {
         let (header, below) = (&self.rows[row], &self.rows[row + 1..]);
-        if !self.fits(header) || header.filled() < 2 {
+        if !self.fits(header) || header.filled() < if below.is_empty() { 3 } else { 2 } {
             return false;
         }
         let has_gap =

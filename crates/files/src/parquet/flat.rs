@@ -8,17 +8,14 @@ use arrow::buffer::{Buffer, NullBuffer};
 use arrow::datatypes::{DataType, TimeUnit};
 use bytes::Bytes;
 use parquet::basic::{Encoding, Type};
-use parquet::column::page::Page;
 use parquet::file::metadata::ColumnChunkMetaData;
 use tenon_compute::Column;
 use tenon_compute::gather::{gather, gather_slice, test_each};
 
-use super::Decoded;
 use super::hybrid::Hybrid;
-use super::pages::Pages;
+use super::pages::{FlatPage, Pages};
+use super::{Decoded, SHORT_PAGE};
 use crate::views::length_prefixed;
-
-const SHORT_PAGE: &str = "a page is shorter than its values";
 
 /// How a PLAIN page stores values, compared with the engine.
 #[derive(Clone, Copy)]
@@ -98,7 +95,6 @@ pub(super) struct FlatColumn {
     pages: Pages,
     storage: Storage,
     layout: DataType,
-    is_optional: bool,
     dictionary: Option<ArrayRef>,
     page: Option<OpenPage>,
     /// The row that the open page has reached, and the row after its last.
@@ -118,8 +114,8 @@ enum Values {
 }
 
 impl FlatColumn {
-    pub fn new(pages: Pages, storage: Storage, layout: DataType, is_optional: bool) -> Self {
-        Self { pages, storage, layout, is_optional, dictionary: None, page: None, row: 0, page_end: 0 }
+    pub fn new(pages: Pages, storage: Storage, layout: DataType) -> Self {
+        Self { pages, storage, layout, dictionary: None, page: None, row: 0, page_end: 0 }
     }
 
     /// The `rows` rows from `first` on, or those of them at the ascending positions `kept`.
@@ -151,29 +147,15 @@ impl FlatColumn {
                 self.page_end += skipped;
                 continue;
             }
-            let (levels, values, count, encoding) = match self.pages.next()? {
-                Page::DictionaryPage { buf, num_values, .. } => {
-                    self.dictionary = Some(self.storage.decode(buf, num_values as usize, &self.layout)?);
-                    continue;
+            match self.pages.next()? {
+                FlatPage::Dictionary { values, count } => {
+                    self.dictionary = Some(self.storage.decode(values, count, &self.layout)?)
                 }
-                Page::DataPage { buf, num_values, encoding, .. } if !self.is_optional => {
-                    (None, buf, num_values, encoding)
+                FlatPage::Data { levels, values, rows, encoding } => {
+                    self.page = Some(self.open_page(levels, values, rows, encoding)?);
+                    self.page_end += rows;
                 }
-                Page::DataPage { buf, num_values, encoding, def_level_encoding: Encoding::RLE, .. } => {
-                    let length = u32::from_le_bytes(*buf.first_chunk().ok_or(SHORT_PAGE)?);
-                    let (levels, values) = split(buf.slice(4..), length)?;
-                    (Some(levels), values, num_values, encoding)
-                }
-                Page::DataPage { .. } => {
-                    return Err("a page's levels are in an encoding that its column does not list".into());
-                }
-                Page::DataPageV2 { buf, num_values, encoding, def_levels_byte_len, rep_levels_byte_len, .. } => {
-                    let (levels, values) = split(split(buf, rep_levels_byte_len)?.1, def_levels_byte_len)?;
-                    (self.is_optional.then_some(levels), values, num_values, encoding)
-                }
-            };
-            self.page = Some(self.open_page(levels, values, count as usize, encoding)?);
-            self.page_end += count as usize;
+            }
         }
         if let Some(page) = self.page.as_mut().filter(|_| row > self.row) {
             let count = row - self.row;
@@ -224,14 +206,14 @@ impl OpenPage {
                 }
                 (values, (0..present as u32).collect())
             }
-            Values::Indexes(dictionary, indexes) => (dictionary.clone(), indexes.read(present)?),
+            Values::Indexes(dictionary, indexes) => (dictionary.clone(), indexes.read(present, dictionary.len())?),
         };
         let indexes = match (nulls, kept) {
-            (None, None) => UInt32Array::from(within(indexes, values.len())?),
-            (None, Some(kept)) => within(gather_slice(&indexes, &kept), values.len())?.into(),
+            (None, None) => UInt32Array::from(indexes),
+            (None, Some(kept)) => gather_slice(&indexes, &kept).into(),
             (Some(nulls), kept) => {
                 let mut spread = vec![0; rows];
-                nulls.valid_indices().zip(within(indexes, values.len())?).for_each(|(row, index)| spread[row] = index);
+                nulls.valid_indices().zip(indexes).for_each(|(row, index)| spread[row] = index);
                 let spread = UInt32Array::new(spread.into(), Some(nulls));
                 kept.map_or(spread.clone(), |kept| gather(&spread, &kept.into()).to_data().into())
             }
@@ -240,21 +222,11 @@ impl OpenPage {
     }
 }
 
-fn split(mut bytes: Bytes, at: u32) -> Decoded<(Bytes, Bytes)> {
-    if at as usize <= bytes.len() { Ok((bytes.split_to(at as usize), bytes)) } else { Err(SHORT_PAGE.into()) }
-}
-
-fn within(indexes: Vec<u32>, values: usize) -> Decoded<Vec<u32>> {
-    // No early exit, so that the loop vectorises.
-    let is_beyond = indexes.iter().fold(false, |is_beyond, &index| is_beyond | (index >= values as u32));
-    if is_beyond { Err("an index points outside its dictionary".into()) } else { Ok(indexes) }
-}
-
 fn read_nulls(levels: &mut Hybrid, rows: usize) -> Decoded<Option<NullBuffer>> {
     if levels.skip_ones(rows)? {
         return Ok(None);
     }
-    let nulls = NullBuffer::new(test_each(&levels.read(rows)?, |level| level != 0));
+    let nulls = NullBuffer::new(test_each(&levels.read(rows, 2)?, |level| level != 0));
     Ok((nulls.null_count() > 0).then_some(nulls))
 }
 

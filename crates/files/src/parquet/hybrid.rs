@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::Decoded;
+use super::{Decoded, SHORT_PAGE};
 use crate::simd::unpack;
 
 /// A cursor over runs of numbers.
@@ -30,17 +30,23 @@ impl Hybrid {
         Ok(Self { bytes, width: width.into(), next_header: 0, run: Run::Repeated(0), left: 0 })
     }
 
-    /// Reads the next `count` numbers.
-    pub fn read(&mut self, count: usize) -> Decoded<Vec<u32>> {
+    /// Reads the next `count` numbers, which must be below `limit`.
+    pub fn read(&mut self, count: usize, limit: usize) -> Decoded<Vec<u32>> {
         let mut numbers = vec![0; count];
         let mut rest = numbers.as_mut_slice();
         while !rest.is_empty() {
             self.start_run()?;
             let out;
             (out, rest) = rest.split_at_mut(self.left.min(rest.len()));
-            match self.run {
-                Run::Repeated(number) => out.fill(number),
+            let largest = match self.run {
+                Run::Repeated(number) => {
+                    out.fill(number);
+                    number
+                }
                 Run::Packed(start, read) => unpack(&self.bytes[start..], self.width, read, out),
+            };
+            if largest as usize >= limit {
+                return Err("an index points outside its dictionary".into());
             }
             self.advance(out.len());
         }
@@ -76,7 +82,6 @@ impl Hybrid {
     }
 
     fn start_run(&mut self) -> Decoded<()> {
-        const SHORT_PAGE: &str = "a page has fewer values than its header says";
         while self.left == 0 {
             let rest = self.bytes.get(self.next_header..).ok_or(SHORT_PAGE)?;
             let header_bytes = 1 + rest.iter().take(5).position(|byte| byte & 0x80 == 0).ok_or(SHORT_PAGE)?;

@@ -5,6 +5,7 @@ mod hybrid;
 mod pages;
 mod rows;
 pub(crate) mod schema;
+mod snappy;
 mod statistics;
 
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
@@ -24,6 +25,8 @@ pub(crate) const OPTIONS: &[&str] = &["mergeSchema", "compression"];
 
 /// The outcome of decoding. Any failure means that the file is damaged.
 type Decoded<T> = Result<T, Box<dyn std::error::Error>>;
+
+const SHORT_PAGE: &str = "a page is shorter than its values";
 
 /// The files of a table, and its columns.
 struct Table {

@@ -87,8 +87,7 @@ impl Table {
         if let Some(chunk) = part.chunk(&part.row_groups()[stretch.group], column, field)
             && let Some(storage) = Storage::of(chunk, part.footer.schema().field(position).data_type(), &layout)
         {
-            let is_optional = chunk.column_descr().max_def_level() > 0;
-            return Ok(Cursor::Flat(FlatColumn::new(Pages::new(file, chunk)?, storage, layout, is_optional).into()));
+            return Ok(Cursor::Flat(FlatColumn::new(Pages::new(file, chunk)?, storage, layout).into()));
         }
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), part.footer.clone())
             .with_projection(ProjectionMask::roots(part.footer.parquet_schema(), [position]))

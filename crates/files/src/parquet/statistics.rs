@@ -7,7 +7,7 @@ use parquet::file::statistics::Statistics;
 use tenon_compute::source::{ColumnStatistics, TableStatistics, ValueRange};
 use tenon_compute::{Field, SqlType};
 
-use super::pages::{Pages, SharedFile};
+use super::pages::{FlatPage, Pages, SharedFile};
 use super::{Part, Table};
 use crate::errors::guarded;
 
@@ -80,7 +80,7 @@ fn distinct(table: &Table, column: usize, field: &Field) -> Option<u64> {
             .ok()?;
         let page = guarded(&part.file.path, || Ok(Pages::new(&file, chunk).and_then(|mut pages| pages.next()).ok()))
             .ok()??;
-        page.is_dictionary_page().then(|| page.num_values().into())
+        if let FlatPage::Dictionary { count, .. } = page { Some(count as u64) } else { None }
     };
     let count = chunk.statistics().and_then(Statistics::distinct_count_opt).or_else(from_dictionary)?;
     let Some((last_part, last_group)) = groups(table).skip(1).last() else { return Some(count) };

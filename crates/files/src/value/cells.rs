@@ -28,7 +28,21 @@ impl<'a> Cells<'a> {
     /// Where the cell starts and ends, with its quotes.
     #[inline(always)]
     pub fn span(&self, row: usize) -> (usize, usize) {
-        let bounds = &self.ends[row * self.stride..][..2];
+        self.between(&self.ends[row * self.stride..])
+    }
+
+    /// The span of each cell from row `first` on.
+    #[inline(always)]
+    pub fn spans(self, first: usize) -> impl Iterator<Item = (usize, usize)> {
+        let mut at = first * self.stride;
+        (first..self.rows).map(move |_| {
+            at += self.stride;
+            self.between(&self.ends[at - self.stride..at - self.stride + 2])
+        })
+    }
+
+    #[inline(always)]
+    fn between(&self, bounds: &[u32]) -> (usize, usize) {
         let (start, end) = (bounds[0].wrapping_add(1) as usize, bounds[1] as usize);
         (start, end - usize::from(self.ends_lines && end > start && self.text.as_bytes()[end - 1] == b'\r'))
     }

@@ -133,13 +133,9 @@ impl Evidence {
 
     /// Passes over the values from `first` on that plainly rule nothing out, and gives the row after them.
     fn pass_unsurprising(&mut self, cells: &Cells, first: usize) -> usize {
-        #[inline(always)]
+        #[inline(never)]
         fn pass(cells: &Cells, first: usize, mut accepts: impl FnMut(usize, usize) -> bool) -> usize {
-            let is_surprise = |&row: &usize| {
-                let (start, end) = cells.span(row);
-                !accepts(start, end)
-            };
-            (first..cells.rows).find(is_surprise).unwrap_or(cells.rows)
+            cells.spans(first).position(|(start, end)| !accepts(start, end)).map_or(cells.rows, |passed| first + passed)
         }
         let (bytes, ways, (mut low, mut high)) = (cells.text.as_bytes(), self.ways, self.bounds);
         let is_only = |allowed: Ways| ways & !allowed == 0;

@@ -18,15 +18,18 @@ fn word(bytes: &[u8], start: usize) -> Option<u64> {
     bytes.get(start..start + 8)?.first_chunk().map(|word| u64::from_le_bytes(*word))
 }
 
+/// The word's first `count` bytes, from 1 to 8, as four numbers below 100 in 16 bits each, if they are digits.
+#[inline(always)]
+fn pairs(word: u64, count: usize) -> Option<u64> {
+    let digits = (word ^ (ONES * 0x30)) << (64 - 8 * count);
+    let are_digits = (digits.wrapping_add(ONES * 0x76) | digits) & (ONES * 0x80) == 0;
+    are_digits.then(|| (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF)
+}
+
 /// The value of the word's first `count` bytes, from 1 to 8, if they are digits.
 #[inline(always)]
 fn digits(word: u64, count: usize) -> Option<i64> {
-    let digits = (word ^ (ONES * 0x30)) << (64 - 8 * count);
-    if (digits.wrapping_add(ONES * 0x76) | digits) & (ONES * 0x80) != 0 {
-        return None;
-    }
-    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
-    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
+    let fours = (pairs(word, count)?.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
     Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64)
 }
 
@@ -85,10 +88,13 @@ pub(super) fn double(bytes: &[u8], start: usize, end: usize, point: u8) -> Optio
 /// `yyyy-mm-dd`, as days since 1970.
 #[inline(always)]
 pub(super) fn date(bytes: &[u8], start: usize, end: usize) -> Option<i32> {
-    let text: &[u8; 10] = bytes.get(start..end)?.try_into().ok()?;
-    let [y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = *text else { return None };
-    let packed = digits(u64::from_le_bytes([y0, y1, y2, y3, m0, m1, d0, d1]), 8)? as u32;
-    days(packed / 10_000, packed / 100 % 100, packed % 100)
+    let (head, tail) = (word(bytes, start)?, word(bytes, start + 2)?);
+    if end != start + 10 || head & 0xFF00_00FF_0000_0000 != 0x2D00_002D_0000_0000 {
+        return None;
+    }
+    let pairs = pairs(head & 0xFFFF_FFFF | (head >> 8) & 0xFFFF_0000_0000 | tail & 0xFFFF_0000_0000_0000, 8)?;
+    let pair = |number: u32| u32::from((pairs >> (16 * number)) as u16);
+    days(pair(0) * 100 + pair(1), pair(2), pair(3))
 }
 
 /// Days since 1970, if there is such a day. The year has at most four digits, which keeps every step in 32 bits.

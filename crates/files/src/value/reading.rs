@@ -59,7 +59,6 @@ impl Reading {
 
     /// The values. One that cannot be read is NULL, and its row is added to `unreadable`.
     pub fn read(&self, cells: &Cells, rules: &Rules, unreadable: &mut Vec<usize>) -> Result<ArrayRef> {
-        let bytes = cells.text.as_bytes();
         let is_quick = rules.allows_quick_parsing() && self.spelling != Spelling::Format;
         let mut column = Parser { cells, rules, unreadable, is_quick, data_type: &self.data_type };
         let point = if self.spelling == Spelling::DecimalComma { b',' } else { b'.' };
@@ -72,21 +71,23 @@ impl Reading {
                 let parse = |text: &str| {
                     ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(text)).map(|at| at == 1)
                 };
-                let (values, nulls) = column.values(|_, _| None, &parse);
+                let (values, nulls) = column.values(|_, _, _| None, &parse);
                 Ok(Arc::new(BooleanArray::new(values.into(), nulls)))
             }
-            SqlType::TinyInt => column.array(|_, _| None, &|text| i8::try_from(integer(text)?).ok()),
-            SqlType::SmallInt => column.array(|_, _| None, &|text| i16::try_from(integer(text)?).ok()),
-            SqlType::Int => column.array(|start, end| quick::integer(bytes, start, end)?.try_into().ok(), &|text| {
-                i32::try_from(integer(text)?).ok()
-            }),
-            SqlType::BigInt => column.array(|start, end| quick::integer(bytes, start, end), &integer),
-            SqlType::Float => column.array(|_, _| None, &|text| {
+            SqlType::TinyInt => column.array(|_, _, _| None, &|text| i8::try_from(integer(text)?).ok()),
+            SqlType::SmallInt => column.array(|_, _, _| None, &|text| i16::try_from(integer(text)?).ok()),
+            SqlType::Int => column
+                .array(|bytes: &[u8], start, end| quick::integer(bytes, start, end)?.try_into().ok(), &|text| {
+                    i32::try_from(integer(text)?).ok()
+                }),
+            SqlType::BigInt => column.array(quick::integer, &integer),
+            SqlType::Float => column.array(|_, _, _| None, &|text| {
                 rules.special_number(text).map(|special| special as f32).or_else(|| self.floating(text))
             }),
-            SqlType::Double => column.array(|start, end| quick::double(bytes, start, end, point), &|text| {
-                rules.special_number(text).or_else(|| self.floating(text))
-            }),
+            SqlType::Double => column
+                .array(|bytes: &[u8], start, end| quick::double(bytes, start, end, point), &|text| {
+                    rules.special_number(text).or_else(|| self.floating(text))
+                }),
             SqlType::Decimal(precision, scale) => {
                 let parse = |text: &str| match self.spelling {
                     // Spark drops a decimal's commas wherever they are.
@@ -94,22 +95,23 @@ impl Reading {
                     _ => parse_decimal(&self.number(text)?, precision, scale),
                 };
                 if precision > SqlType::MAX_SHORT_PRECISION {
-                    return column.array(|_, _| None, &parse);
+                    return column.array(|_, _, _| None, &parse);
                 }
-                let quick = |start, end| {
+                let quick = |bytes: &[u8], start, end| {
                     let (is_negative, digits, places) = quick::decimal(bytes, start, end, point)?;
                     let value = digits.checked_mul(*POWERS_OF_TEN.get(usize::from(scale).checked_sub(places)?)?)?;
                     (value < POWERS_OF_TEN[usize::from(precision)]).then_some(if is_negative { -value } else { value })
                 };
                 column.array(quick, &|text| parse(text).map(|value| value as i64))
             }
-            SqlType::Date => column.array(|start, end| quick::date(bytes, start, end), &|text| self.date(text, rules)),
+            SqlType::Date => column.array(quick::date, &|text| self.date(text, rules)),
             SqlType::Timestamp | SqlType::TimestampNtz => {
                 let needs_no_zone = self.data_type == SqlType::TimestampNtz
                     || rules.zone.to_fixed_offset().ok() == TimeZone::UTC.to_fixed_offset().ok();
-                let quick =
-                    |start, end| quick::timestamp(bytes, start, end).filter(|&(_, is_utc)| is_utc || needs_no_zone);
-                column.array(|start, end| Some(quick(start, end)?.0), &|text| self.timestamp(text, rules))
+                let quick = |bytes: &[u8], start, end| {
+                    quick::timestamp(bytes, start, end).filter(|&(_, is_utc)| is_utc || needs_no_zone)
+                };
+                column.array(|bytes, start, end| Some(quick(bytes, start, end)?.0), &|text| self.timestamp(text, rules))
             }
             _ => {
                 let texts = strings(cells, rules);
@@ -173,25 +175,24 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     /// `quick` tries a cell's span, and `general` gets the value of each cell that it gives up on.
-    #[inline(never)]
     fn values<T: Copy + Default>(
         &mut self,
-        quick: impl Fn(usize, usize) -> Option<T>,
+        quick: impl Fn(&[u8], usize, usize) -> Option<T>,
         general: &dyn Fn(&str) -> Option<T>,
     ) -> (Vec<T>, Option<NullBuffer>) {
         let (cells, is_quick) = (*self.cells, self.is_quick);
         let (mut values, mut left_over) = (vec![T::default(); cells.rows], Vec::new());
-        for (row, value) in values.iter_mut().enumerate() {
-            let (start, end) = cells.span(row);
-            match quick(start, end) {
-                Some(parsed) if is_quick => *value = parsed,
-                _ => left_over.push(row),
-            }
+        let mut row = 0;
+        while row < cells.rows {
+            row += if is_quick { parse_run(cells, row, &quick, &mut values[row..]) } else { 0 };
+            left_over.extend((row < cells.rows).then_some(row));
+            row += 1;
         }
         left_over.retain(|&row| {
             let (start, end) = cells.span(row);
-            let inside_quotes =
-                (is_quick && cells.is_quoted((start, end))).then(|| quick(start + 1, end - 1)).flatten();
+            let inside_quotes = (is_quick && cells.is_quoted((start, end)))
+                .then(|| quick(cells.text.as_bytes(), start + 1, end - 1))
+                .flatten();
             let parsed = inside_quotes.or_else(|| {
                 let parsed = general(self.rules.significant(&cells.value(row)?.0)?);
                 self.unreadable.extend(parsed.is_none().then_some(row));
@@ -205,13 +206,27 @@ impl Parser<'_> {
 
     fn array<T: ArrowNativeType>(
         &mut self,
-        quick: impl Fn(usize, usize) -> Option<T>,
+        quick: impl Fn(&[u8], usize, usize) -> Option<T>,
         general: &dyn Fn(&str) -> Option<T>,
     ) -> Result<ArrayRef> {
         let (values, nulls) = self.values(quick, general);
         let data = ArrayData::builder(self.data_type.to_arrow()).len(values.len()).nulls(nulls);
         Ok(make_array(data.add_buffer(Buffer::from_vec(values)).build()?))
     }
+}
+
+/// Parses the cells from row `first` on until `parse` gives up, and counts them. With no call in it, this loop keeps
+/// everything in registers.
+#[inline(never)]
+fn parse_run<T>(
+    cells: Cells,
+    first: usize,
+    parse: &impl Fn(&[u8], usize, usize) -> Option<T>,
+    values: &mut [T],
+) -> usize {
+    let (bytes, rows) = (cells.text.as_bytes(), values.len());
+    let fails = |(value, (start, end)): (&mut T, _)| parse(bytes, start, end).map(|parsed| *value = parsed).is_none();
+    values.iter_mut().zip(cells.spans(first)).position(fails).unwrap_or(rows)
 }
 
 fn nulls_at(null_rows: &[usize], rows: usize) -> Option<NullBuffer> {
@@ -224,8 +239,8 @@ fn strings(cells: &Cells, rules: &Rules) -> StringViewArray {
     let (mut strings, mut null_rows) = (Strings::with_capacity(cells.rows), Vec::new());
     // Only values of this length, empty ones and those with doubled quotes need a closer look.
     let null_length = rules.null_value.as_ref().map_or(0, String::len);
-    for row in 0..cells.rows {
-        let (start, end) = cells.span(row);
+    let cells = *cells;
+    for (row, (start, end)) in cells.spans(0).enumerate() {
         let quotes = usize::from(cells.is_quoted((start, end)));
         let length = end - start - 2 * quotes;
         if length != 0 && length != null_length && !(cells.quoting.has_doubled && quotes == 1) {

@@ -18,7 +18,7 @@ fn a_sheet_as_people_make_it() {
     let (day, clock) = (Format::new().set_num_format("dd/mm/yyyy"), Format::new().set_num_format("hh:mm"));
     for (row, code) in [(4, "12"), (6, "34")] {
         sheet.write(row, 1, code).unwrap();
-        sheet.write_with_format(row, 2, &ExcelDateTime::from_ymd(2024, 5, row as u8).unwrap(), &day).unwrap();
+        sheet.write_with_format(row, 2, ExcelDateTime::from_ymd(2024, 5, row as u8).unwrap(), &day).unwrap();
     }
     sheet.write(4, 3, Formula::new("=1+1.5").set_result("2.5")).unwrap().write(6, 3, "n/a").unwrap();
     sheet

@@ -1,0 +1,163 @@
+//! Snappy decompression, where a scan of most Parquet files spends most of its time.
+//!
+//! Pages of numbers compress to a few bytes of literal and a short copy for each value. This decoder takes such a
+//! pair per turn with moves of a fixed size, and writes to memory that was not cleared first.
+#![allow(unsafe_code)]
+
+use std::hint::select_unpredictable;
+use std::ptr;
+
+use bytes::Bytes;
+
+/// What the quick loop may read or write past where it stands: a literal, a copy and their overshoot.
+const MARGIN: usize = 128;
+/// No element expands more than a copy of 64 bytes that is written in three.
+const MAX_EXPANSION: usize = 22;
+
+/// For each tag of a short copy, its length, and above that the high bits of its distance. Other tags have 255.
+static COPIES: [u16; 256] = {
+    let mut copies = [255; 256];
+    let mut tag = 0;
+    while tag < 256 {
+        match tag & 3 {
+            1 => copies[tag as usize] = (4 + (tag >> 2 & 7)) | (tag >> 5) << 8,
+            2 => copies[tag as usize] = (tag >> 2) + 1,
+            _ => {}
+        }
+        tag += 1;
+    }
+    copies
+};
+
+/// The bytes that `input` stands for, unless it is corrupt. `is_text` only chooses the loop that suits them.
+pub(super) fn decompress(input: &Bytes, is_text: bool) -> Option<Bytes> {
+    let mut at = 1 + input.iter().take(5).position(|byte| byte & 0x80 == 0)?;
+    let length = input[..at].iter().rfold(0, |length, byte| length << 7 | u64::from(byte & 0x7F));
+    let length = usize::try_from(length).ok().filter(|length| length / MAX_EXPANSION <= input.len())?;
+    if let Some((Element::Literal(literal), end)) = element(input, at)
+        && (literal.len(), end) == (length, input.len())
+    {
+        return Some(input.slice_ref(literal));
+    }
+    let mut out = Vec::with_capacity(length);
+    while at < input.len() {
+        at = if is_text { quick::<16>(input, at, &mut out) } else { quick::<8>(input, at, &mut out) };
+        let next;
+        (next, at) = element(input, at)?;
+        match next {
+            Element::Literal(literal) if literal.len() <= length.checked_sub(out.len())? => {
+                out.extend_from_slice(literal)
+            }
+            Element::Copy { distance, bytes } if (1..=out.len()).contains(&distance) && out.len() + bytes <= length => {
+                let (start, end) = (out.len() - distance, out.len() + bytes);
+                while out.len() < end {
+                    out.extend_from_within(start..start + (out.len() - start).min(end - out.len()));
+                }
+            }
+            _ => return None,
+        }
+    }
+    (out.len() == length).then(|| out.into())
+}
+
+enum Element<'a> {
+    Literal(&'a [u8]),
+    Copy { distance: usize, bytes: usize },
+}
+
+/// The element at `at`, and where the next one starts.
+#[inline(always)]
+fn element(input: &[u8], at: usize) -> Option<(Element<'_>, usize)> {
+    let tag = usize::from(*input.get(at)?);
+    let number = |bytes: usize| {
+        Some(input.get(at + 1..at + 1 + bytes)?.iter().rfold(0, |number, &byte| number << 8 | usize::from(byte)))
+    };
+    let (size, extra) = (tag >> 2, (tag >> 2).saturating_sub(59));
+    Some(match tag & 3 {
+        0 => {
+            let (start, bytes) = (at + 1 + extra, if extra == 0 { size } else { number(extra)? }.checked_add(1)?);
+            (Element::Literal(input[start..].get(..bytes)?), start + bytes)
+        }
+        1 => (Element::Copy { distance: (tag >> 5) << 8 | number(1)?, bytes: 4 + (size & 7) }, at + 2),
+        2 => (Element::Copy { distance: number(2)?, bytes: size + 1 }, at + 3),
+        _ => (Element::Copy { distance: number(4)?, bytes: size + 1 }, at + 5),
+    })
+}
+
+/// Decodes short literals and copies from `at` on, `STEP` bytes at a time. It stops, before the end of the input,
+/// at the first element of another kind or near the end of either buffer, and tells where.
+#[inline(never)]
+fn quick<const STEP: usize>(input: &[u8], mut at: usize, out: &mut Vec<u8>) -> usize {
+    let (source, target, mut written) = (input.as_ptr(), out.as_mut_ptr(), out.len());
+    let (input_end, out_end) = (input.len().saturating_sub(MARGIN), out.capacity().saturating_sub(MARGIN));
+    while at < input_end && written < out_end {
+        // SAFETY: a turn reads at most 20 bytes from `at` on, and writes at most 16 + 64 from `written` on, which
+        // `MARGIN` covers. A copy starts within the output. Bytes that overshoot are moved untyped, and never counted
+        // as written: one step takes a copy no longer than its distance, and several steps need a distance of a step.
+        unsafe {
+            let tag = usize::from(*source.add(at));
+            let (is_literal, bytes) = (tag & 3 == 0, (tag >> 2) + 1);
+            // Whether a number starts with a literal is a coin toss, while in text it can be predicted.
+            if STEP == 8 || is_literal {
+                let bytes = select_unpredictable(is_literal, bytes, 0);
+                if bytes > 16 {
+                    break;
+                }
+                ptr::copy_nonoverlapping(source.add(at + 1), target.add(written), 16);
+                (at, written) = (select_unpredictable(is_literal, at + (tag >> 2) + 2, at), written + bytes);
+            }
+            let tag = usize::from(*source.add(at));
+            let (kind, copy) = (tag & 3, usize::from(COPIES[tag]));
+            let low_bits = u16::from_le(source.add(at + 1).cast::<u16>().read_unaligned())
+                & (0xFFFF_00FF_0000_u64 >> (16 * kind)) as u16;
+            let (bytes, distance) = (copy & 0xFF, usize::from(low_bits) | copy & 0x700);
+            if distance > written {
+                break;
+            }
+            let (from, to) = (target.add(written - distance), target.add(written));
+            if bytes <= STEP && bytes <= distance {
+                ptr::copy(from, to, STEP);
+            } else if bytes <= 64 && distance >= STEP {
+                (0..bytes.div_ceil(STEP)).for_each(|step| ptr::copy(from.add(step * STEP), to.add(step * STEP), STEP));
+            } else {
+                break;
+            }
+            (at, written) = (at + kind + 1, written + bytes);
+        }
+    }
+    // SAFETY: every byte before `written` is written, and that is within the capacity.
+    unsafe { out.set_len(written) };
+    at
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn agrees_with_the_snap_crate_on_sound_and_damaged_input() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for round in 0..3000 {
+            let mut plain: Vec<u8> = Vec::new();
+            for _ in 0..random.usize(..if round % 500 == 0 { 20_000 } else { 200 }) {
+                match random.u8(..4 + (round % 2) as u8 * 30) {
+                    0 => plain.extend((0..random.usize(..80)).map(|_| random.u8(..))),
+                    1 => plain.extend(b"abcdefghijklmnopq"[..random.usize(1..18)].repeat(random.usize(..20))),
+                    2 if plain.len() > 90 => {
+                        plain.extend_from_within(plain.len() - 90..plain.len() - random.usize(..90))
+                    }
+                    _ => plain.extend(random.u64(..200_000).to_le_bytes()),
+                }
+            }
+            let mut packed = snap::raw::Encoder::new().compress_vec(&plain).unwrap();
+            for _ in 0..3 {
+                let expected = snap::raw::Decoder::new().decompress_vec(&packed).ok();
+                for is_text in [false, true] {
+                    assert_eq!(decompress(&packed.clone().into(), is_text).as_deref(), expected.as_deref());
+                }
+                let at = random.usize(packed.len().min(4) - 1..packed.len());
+                packed[at] = random.u8(..);
+            }
+        }
+    }
+}
