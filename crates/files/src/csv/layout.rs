@@ -39,6 +39,8 @@ pub(super) struct Layout {
     /// The lines before the header or the first row, and whether some of them were taken for a title.
     pub skipped_lines: u64,
     pub has_title: bool,
+    /// The fields in which most of the first rows hold a number, a date or a boolean.
+    pub mostly_typed: Vec<usize>,
     /// The byte and the line, from 1, that the rows start at.
     pub start: (u64, u64),
 }
@@ -119,9 +121,18 @@ pub(super) fn detect(text: &str, is_whole: bool, given: &Given) -> Option<Layout
         is_header_doubtful: given.has_header.is_none() && guess == Header::Perhaps,
         skipped_lines: lines as u64 + first.start.1,
         has_title: sample.title > 0,
+        mostly_typed: (0..sample.width)
+            .filter(|&field| is_mostly_typed(&sample.rows[sample.title + usize::from(has_header)..], field))
+            .collect(),
         start: ((skipped + start.0) as u64, lines as u64 + start.1 + 1),
         dialect: sample.dialect,
     })
+}
+
+fn is_mostly_typed(rows: &[Row], field: usize) -> bool {
+    let cells = || rows.iter().filter_map(|row| row.likenesses.get(field)).filter(|&&cell| cell != Likeness::Missing);
+    let typed = cells().filter(|&&cell| cell != Likeness::Text).count();
+    typed >= 2 && 3 * typed >= 2 * cells().count()
 }
 
 /// The sample whose rows agree best. If no separator splits the first row, the file has one column.
@@ -193,7 +204,10 @@ impl Sample {
         let ends_empty = |row: &Row| row.cells.iter().skip(self.width - 1).all(|cell| cell.trim().is_empty());
         match row.cells.len() {
             _ if self.dialect.is_sheet => true,
-            width if width + 1 == self.width => self.rows.iter().all(ends_empty),
+            width if width + 1 == self.width => {
+                // Only the header may lack the separator, or else the values of one column happen to end with it.
+                self.rows.iter().all(ends_empty) && self.rows.iter().filter(|row| row.cells.len() == width).count() == 1
+            }
             width => width >= self.width && row.cells[self.width..].iter().all(|cell| cell.trim().is_empty()),
         }
     }

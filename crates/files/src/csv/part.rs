@@ -4,16 +4,13 @@ use tenon_compute::{Error, Result};
 
 use super::grid::{Fault, Grid};
 use super::layout::{self, Given, Layout};
-use super::records::{Dialect, Record, Records};
+use super::records::{Dialect, MAX_COLUMNS, Record, Records};
 use crate::FileContext;
 use crate::disk::DataFile;
 use crate::errors::too_large;
 use crate::spec::extension;
 use crate::text::{Examined, Mode, Origin, Surveyor, Text, TextFile, survey};
 use crate::value::{Evidence, Rules};
-
-/// The most columns of a file, as in Spark.
-const MAX_COLUMNS: usize = 20_480;
 
 /// How all the files of a table are opened.
 #[derive(Clone)]
@@ -90,6 +87,9 @@ impl Method<'_> {
             layout.width = wider;
         }
         layout.first_row.resize(layout.first_row.len().max(layout.width), String::new());
+        for &field in layout.mostly_typed.iter().filter(|&&field| field < layout.width) {
+            part.evidence[field].expect_a_type();
+        }
         Ok(Part { layout: Some(layout), ..part })
     }
 
@@ -97,7 +97,7 @@ impl Method<'_> {
     fn survey(&self, text: &mut Text, layout: &Layout, part: &mut Part) -> Result<Option<usize>> {
         let (path, width) = (&part.text.file.path, layout.width);
         if width > MAX_COLUMNS {
-            return Err(too_large(format!("The row has {width} fields, and the limit is {MAX_COLUMNS}."))
+            return Err(too_large(format!("The row has more than {MAX_COLUMNS} fields."))
                 .with_hint("Check the option sep, and the file's line breaks.")
                 .in_file(path, Some(layout.skipped_lines + 1)));
         }

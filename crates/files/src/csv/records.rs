@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use memchr::memchr2;
 
+/// The most columns of a file, as in Spark.
+pub(super) const MAX_COLUMNS: usize = 20_480;
+
 /// How a file's fields are set apart.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Dialect {
@@ -26,6 +29,8 @@ pub(super) struct Record {
     text: String,
     /// Where each value ends in `text`, and whether it was quoted.
     fields: Vec<(usize, bool)>,
+    /// How many fields past the limit on columns are only counted.
+    surplus: usize,
     /// Where it is in the source, without its line break.
     pub span: Range<usize>,
     /// How many lines of the source come before it.
@@ -38,7 +43,7 @@ pub(super) struct Record {
 
 impl Record {
     pub fn width(&self) -> usize {
-        self.fields.len()
+        self.fields.len() + self.surplus
     }
 
     /// Each value, and whether it was quoted.
@@ -76,7 +81,7 @@ impl<'a> Records<'a> {
         while self.bytes < self.text.len() {
             record.text.clear();
             record.fields.clear();
-            (record.is_unclosed, record.has_stray_quote) = (false, false);
+            (record.surplus, record.is_unclosed, record.has_stray_quote) = (0, false, false);
             let is_comment = Some(self.text.as_bytes()[self.bytes]) == self.dialect.comment;
             let end = if is_comment { Some(self.line_end(self.bytes)) } else { self.read_fields(record) };
             let Some((end, next)) = end.and_then(|end| Some((end, self.after_line_break(end)?))) else { break };
@@ -103,6 +108,10 @@ impl<'a> Records<'a> {
                 Some(quote) => self.read_quoted(at, quote, record)?,
                 None => self.read_bare(at, self.field_end(at), record),
             };
+            if record.fields.len() > MAX_COLUMNS + 1 {
+                record.fields.pop();
+                record.surplus += 1;
+            }
             if !self.is_separator(at) {
                 return Some(at);
             }

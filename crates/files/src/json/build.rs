@@ -7,7 +7,8 @@ use arrow::array::{ArrayRef, BinaryViewArray, ListArray, MapArray, StructArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::DataType;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use tenon_compute::{Error, Field, Result, SqlType, quote_name};
+use jiff::Timestamp;
+use tenon_compute::{Error, Result, SqlType, quote_name};
 
 use super::split::{Members, elements, members, string};
 use crate::errors::excerpt;
@@ -26,15 +27,15 @@ pub(super) struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    /// One array for each field, from objects with their rows.
-    pub fn columns(&mut self, fields: &[&Field], objects: &[(usize, Members)]) -> Result<Vec<ArrayRef>> {
-        let exact: HashMap<&str, usize> = fields.iter().map(|field| field.name.as_str()).zip(0..).collect();
+    /// One array for each key, from objects with their rows.
+    pub fn columns(&mut self, fields: &[(&str, Reading)], objects: &[(usize, Members)]) -> Result<Vec<ArrayRef>> {
+        let exact: HashMap<&str, usize> = fields.iter().map(|(name, _)| *name).zip(0..).collect();
         let folded: HashMap<String, usize> =
-            fields.iter().filter(|_| self.is_lenient).map(|field| field.name.to_lowercase()).zip(0..).collect();
+            fields.iter().filter(|_| self.is_lenient).map(|(name, _)| name.to_lowercase()).zip(0..).collect();
         let mut slots: Vec<Vec<Slot>> = vec![objects.iter().map(|(row, _)| (*row, None)).collect(); fields.len()];
         for (object, (row, members)) in objects.iter().enumerate() {
             for (at, (key, value)) in members.iter().enumerate().filter(|(_, (_, value))| *value != "null") {
-                let in_place = fields.get(at).is_some_and(|field| field.name == *key).then_some(at);
+                let in_place = fields.get(at).is_some_and(|(name, _)| name == key).then_some(at);
                 let in_any_case = || self.is_lenient.then(|| folded.get(&key.to_lowercase()))?;
                 if let Some(field) = in_place.or_else(|| exact.get(&**key).or_else(in_any_case).copied())
                     && slots[field][object].1.replace(value).is_some_and(|earlier| earlier != *value)
@@ -43,15 +44,18 @@ impl Builder<'_> {
                 }
             }
         }
-        fields.iter().zip(&slots).map(|(field, slots)| self.array(&field.name, &field.data_type, slots)).collect()
+        fields.iter().zip(&slots).map(|((name, reading), slots)| self.array(name, reading, slots)).collect()
     }
 
-    fn array(&mut self, name: &str, data_type: &SqlType, slots: &[Slot]) -> Result<ArrayRef> {
-        let layout = data_type.to_arrow();
-        match (data_type, layout) {
+    fn array(&mut self, name: &str, reading: &Reading, slots: &[Slot]) -> Result<ArrayRef> {
+        let (data_type, rules) = (&reading.data_type, self.rules);
+        let plain = |data_type| Reading::declared(data_type, rules);
+        match (data_type, data_type.to_arrow()) {
             (SqlType::Struct(fields), DataType::Struct(layout)) => {
                 let (objects, nulls) = self.parse_each(name, data_type, slots, |text| members(text).ok());
-                let columns = self.columns(&fields.iter().collect::<Vec<_>>(), &objects)?;
+                let fields: Vec<_> =
+                    fields.iter().map(|field| (field.name.as_str(), plain(&field.data_type))).collect();
+                let columns = self.columns(&fields, &objects)?;
                 Ok(Arc::new(StructArray::try_new_with_length(layout, columns, nulls, slots.len())?))
             }
             (SqlType::Array(element), DataType::List(layout)) => {
@@ -59,16 +63,19 @@ impl Builder<'_> {
                 let inner: Vec<_> =
                     lists.iter().flat_map(|(row, list)| list.iter().map(|text| slot(*row, text))).collect();
                 let offsets = OffsetBuffer::from_lengths(lists.iter().map(|(_, list)| list.len()));
-                Ok(Arc::new(ListArray::try_new(layout, offsets, self.array(name, element, &inner)?, nulls)?))
+                Ok(Arc::new(ListArray::try_new(layout, offsets, self.array(name, &plain(element), &inner)?, nulls)?))
             }
             (SqlType::Map(key, value), DataType::Map(layout, _)) => {
                 let (maps, nulls) = self.parse_each(name, data_type, slots, |text| members(text).ok());
                 let entries = || maps.iter().flat_map(|(row, map)| map.iter().map(move |entry| (*row, entry)));
                 let mut keys = CellBuffer::default();
                 entries().for_each(|(_, (key, _))| keys.push(key, true));
-                let keys = Reading::declared(key, self.rules).read(&keys.cells(), self.rules, &mut Vec::new())?;
-                let values =
-                    self.array(name, value, &entries().map(|(row, (_, text))| slot(row, text)).collect::<Vec<_>>())?;
+                let keys = plain(key).read(&keys.cells(), self.rules, &mut Vec::new())?;
+                let values = self.array(
+                    name,
+                    &plain(value),
+                    &entries().map(|(row, (_, text))| slot(row, text)).collect::<Vec<_>>(),
+                )?;
                 let (DataType::Struct(pair), 0) = (layout.data_type(), keys.logical_null_count()) else {
                     let message = format!("A key of the map {} is no {key}.", quote_name(name));
                     return Err(
@@ -84,7 +91,7 @@ impl Builder<'_> {
                 let (values, _) = self.parse_each(name, data_type, slots, decode);
                 Ok(Arc::new(values.into_iter().map(|(_, bytes)| bytes).collect::<BinaryViewArray>()))
             }
-            _ => self.leaves(name, data_type, slots),
+            _ => self.leaves(name, reading, slots),
         }
     }
 
@@ -105,24 +112,36 @@ impl Builder<'_> {
         (values, are_valid.contains(&false).then(|| are_valid.into()))
     }
 
-    fn leaves(&mut self, name: &str, data_type: &SqlType, slots: &[Slot]) -> Result<ArrayRef> {
+    fn leaves(&mut self, name: &str, reading: &Reading, slots: &[Slot]) -> Result<ArrayRef> {
+        let data_type = &reading.data_type;
         let is_bare_type = data_type.is_numeric() || *data_type == SqlType::Boolean;
-        let takes_strings = self.is_lenient || !(data_type.is_integer() || *data_type == SqlType::Boolean);
+        let takes_string = |value: &str| match data_type {
+            SqlType::Float | SqlType::Double => {
+                self.is_lenient || value.parse::<f64>().is_ok_and(|number| !number.is_finite())
+            }
+            _ => self.is_lenient || !(data_type.is_integer() || *data_type == SqlType::Boolean),
+        };
+        let mut mismatches = Vec::new();
         let mut cells = CellBuffer::default();
-        for &(row, text) in slots {
+        for (at, &(_, text)) in slots.iter().enumerate() {
             match text.map(|text| (text, string(text))) {
                 None => cells.push("", false),
-                Some((_, Some(value))) if takes_strings => cells.push(&value, true),
+                Some((_, Some(value))) if takes_string(&value) => cells.push(&value, true),
                 // As in Spark, a STRING holds any other value as JSON.
                 Some((text, None)) if (is_bare_type || *data_type == SqlType::String) && !text.starts_with('"') => {
                     cells.push(text, false)
                 }
-                Some((text, _)) => cells.push(self.mismatch(name, data_type, row, text).unwrap_or(""), false),
+                Some((text, _)) => {
+                    // Spark reads an integer as a TIMESTAMP's seconds since 1970.
+                    let seconds = text.parse().ok().filter(|_| *data_type == SqlType::Timestamp);
+                    let instant = seconds.and_then(|seconds| Timestamp::from_second(seconds).ok());
+                    mismatches.extend(instant.is_none().then_some(at));
+                    cells.push(&instant.map(|instant| instant.to_string()).unwrap_or_default(), false);
+                }
             }
         }
-        let mut unreadable = Vec::new();
-        let array = Reading::declared(data_type, self.rules).read(&cells.cells(), self.rules, &mut unreadable)?;
-        for (row, text) in unreadable.into_iter().map(|at| slots[at]) {
+        let array = reading.read(&cells.cells(), self.rules, &mut mismatches)?;
+        for (row, text) in mismatches.into_iter().map(|at| slots[at]) {
             self.mismatch::<()>(name, data_type, row, text.unwrap_or_default());
         }
         Ok(array)

@@ -19,7 +19,7 @@ use crate::text::{
     self, Examined, Mode, Origin, Parsed, Piece, PieceParser, Surveyor, Text, TextFile, corrupt_column_name, malformed,
     piece_bytes, survey,
 };
-use crate::value::Rules;
+use crate::value::{Reading, Rules, settle};
 use build::Builder;
 use shape::{Excess, Inference, MAX_DEPTH, MAX_KEYS, Shape};
 use split::{Record, Split};
@@ -37,6 +37,7 @@ const BATCH_CELLS: usize = 1 << 18;
 struct Table {
     sources: Vec<Source>,
     fields: Vec<Field>,
+    readings: Vec<Reading>,
     rules: Rules,
     mode: Mode,
     is_lenient: bool,
@@ -51,6 +52,15 @@ struct Source {
 
 fn split(text: &str, has_lines: bool, is_last: bool) -> Split<'_> {
     if has_lines { Split::of_lines(text, is_last) } else { Split::of_document(text, is_last) }
+}
+
+/// How many flat columns the type is made of.
+fn leaves(data_type: &SqlType) -> usize {
+    match data_type {
+        SqlType::Struct(fields) => fields.iter().map(|field| leaves(&field.data_type)).sum(),
+        SqlType::Array(inner) | SqlType::Map(_, inner) => leaves(inner),
+        _ => 1,
+    }
 }
 
 fn not_an_object(path: &Path, line: u64, cause: &str, has_lines: bool) -> Error {
@@ -70,21 +80,20 @@ fn past_limit(excess: Excess) -> Error {
 /// Opens every file, and infers the columns unless they are declared.
 pub(crate) fn open(opening: &Opening) -> Result<Opened> {
     let (options, is_short) = (opening.options, opening.is_short);
-    let (rules, mode) = (Rules::new(options, false, opening.context)?, Mode::from_options(options)?);
-    let finds_timestamps = options.flag("inferTimestamp")?.unwrap_or(is_short);
+    let (rules, mode) = (Rules::new(options, is_short, opening.context)?, Mode::from_options(options)?);
+
     let inference = Inference {
         rules: &rules,
-        finds_dates: is_short && finds_timestamps,
-        finds_timestamps,
+        finds_moments: options.flag("inferTimestamp")?.unwrap_or(is_short),
         finds_primitives: options.flag("primitivesAsString")? != Some(true),
-        sorts_keys: !is_short,
+        follows_spark: !is_short,
     };
     let opened: Vec<_> = opening.files.par_iter().map(|file| open_file(opening, file, &inference, mode)).collect();
     let (mut sources, mut shape, mut has_malformed) = (Vec::new(), Shape::default(), false);
     for (number, file) in opened.into_iter().enumerate() {
         let (source, own_shape, is_malformed) = file?;
         shape
-            .absorb(own_shape, number, 0)
+            .absorb(own_shape, number, 0, &rules)
             .map_err(|excess| past_limit(excess).in_file(&source.text.file.path, None))?;
         sources.push(source);
         has_malformed |= is_malformed;
@@ -100,10 +109,20 @@ pub(crate) fn open(opening: &Opening) -> Result<Opened> {
     if fields.is_empty() && opening.schema.is_none() {
         return Err(empty(opening.path));
     }
+    let reading = |field: &mut Field| {
+        let found = shape.moments_at(&field.name).map(|evidence| {
+            settle(&[(&field.name, None, evidence)], &rules, |file| &opening.files[file].path, &opening.context.notes)
+                .remove(0)
+        });
+        let reading = found.unwrap_or_else(|| Reading::declared(&field.data_type, &rules));
+        field.data_type = reading.data_type.clone();
+        reading
+    };
+    let readings = fields.iter_mut().map(reading).collect();
     for (name, first) in shape.surprises().filter(|_| is_short) {
         let (path, name, value) = (opening.files[first.file].path.display(), quote_name(name), excerpt(&first.text));
         let note = format!(
-            "{path}: column {name} is text, because {value} on line {} does not have the type of the values before it.",
+            "{path}: column {name} is text, because {value} on line {} does not have the type of the other values.",
             first.line
         );
         opening.context.notes.add(note);
@@ -115,7 +134,7 @@ pub(crate) fn open(opening: &Opening) -> Result<Opened> {
         statistics: TableStatistics { rows, columns: vec![Default::default(); fields.len()] },
         sorted_by: Vec::new(),
         detected: detected.into_iter().collect(),
-        reader: Box::new(Table { sources, fields: fields.clone(), rules, mode, is_lenient, corrupt_column }),
+        reader: Box::new(Table { sources, fields: fields.clone(), readings, rules, mode, is_lenient, corrupt_column }),
         fields,
     })
 }
@@ -139,7 +158,9 @@ fn open_file(opening: &Opening, file: &DataFile, inference: &Inference, mode: Mo
             }
             has_malformed |= found.first_fault.is_some();
             open_arrays += found.open_arrays;
-            let absorbed = found.shape.and_then(|more| shape.absorb(more, 0, piece.line).map_err(|excess| (0, excess)));
+            let absorbed = found
+                .shape
+                .and_then(|more| shape.absorb(more, 0, piece.line, inference.rules).map_err(|excess| (0, excess)));
             absorbed.map_err(|(line, excess)| past_limit(excess).in_file(&file.path, Some(piece.line + line)))
         })?;
     if open_arrays != 0 {
@@ -224,7 +245,8 @@ impl PieceParser for Table {
     fn parse(&self, scan: &Scan, file: usize, piece: &Piece, text: &str) -> Result<Vec<Batch>> {
         let (source, columns) = (&self.sources[file], scan.stored_columns());
         let records = split(text, source.has_lines, true).records;
-        let batches = records.chunks((BATCH_CELLS / columns.len().max(1)).clamp(1, BATCH_ROWS));
+        let width: usize = columns.iter().map(|&column| leaves(&self.fields[column].data_type)).sum();
+        let batches = records.chunks((BATCH_CELLS / width.max(1)).clamp(1, BATCH_ROWS));
         batches
             .map(|records| self.parse_rows(source, piece.line, records, &columns)?.answer(scan, file, self.mode))
             .collect()
@@ -247,7 +269,8 @@ impl Table {
             objects.push((row, members.unwrap_or_default()));
         }
         let mut builder = Builder { rules: &self.rules, is_lenient: self.is_lenient, faults: Vec::new() };
-        let fields: Vec<_> = columns.iter().map(|&column| &self.fields[column]).collect();
+        let fields: Vec<_> =
+            columns.iter().map(|&column| (self.fields[column].name.as_str(), self.readings[column].clone())).collect();
         let arrays = builder.columns(&fields, &objects).map_err(|error| error.in_file(path, None))?;
         if let Some((row, message)) = builder.faults.iter().min().filter(|_| self.mode == Mode::FailFast) {
             return Err(malformed(

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use tenon_compute::{Field, SqlType};
 
 use super::split::{Members, elements, members, string};
-use crate::value::Rules;
+use crate::value::{Evidence, Reading, Rules};
 
 /// How deep arrays and objects may nest.
 pub(super) const MAX_DEPTH: usize = 64;
@@ -21,15 +21,12 @@ const HUGE_INTEGER: u16 = 1 << 3;
 const FRACTION: u16 = 1 << 4;
 /// NaN or an infinity, which are numbers among numbers and text among text.
 const SPECIAL: u16 = 1 << 5;
-const DATE: u16 = 1 << 6;
-const TIMESTAMP: u16 = 1 << 7;
-const TEXT: u16 = 1 << 8;
-const ARRAY: u16 = 1 << 9;
-const OBJECT: u16 = 1 << 10;
+const TEXT: u16 = 1 << 6;
+const ARRAY: u16 = 1 << 7;
+const OBJECT: u16 = 1 << 8;
 const INTEGERS: u16 = INTEGER | LONG_INTEGER | HUGE_INTEGER;
 /// Values that a column holds together without turning to text unexpectedly.
-const FAMILIES: [u16; 6] =
-    [BOOLEAN, INTEGERS, INTEGER | FRACTION | SPECIAL, DATE | TIMESTAMP | TEXT | SPECIAL, ARRAY, OBJECT];
+const FAMILIES: [u16; 6] = [BOOLEAN, INTEGERS, INTEGER | FRACTION | SPECIAL, TEXT | SPECIAL, ARRAY, OBJECT];
 
 /// A limit that the records pass.
 #[derive(Clone, Copy)]
@@ -41,10 +38,10 @@ pub(super) enum Excess {
 /// What inference looks for.
 pub(super) struct Inference<'a> {
     pub rules: &'a Rules,
-    pub finds_dates: bool,
-    pub finds_timestamps: bool,
+    pub finds_moments: bool,
     pub finds_primitives: bool,
-    pub sorts_keys: bool,
+    /// Whether keys are sorted, and those that only ever hold `{}` left out, as in Spark.
+    pub follows_spark: bool,
 }
 
 /// What was seen at one place.
@@ -54,6 +51,8 @@ pub(super) struct Shape {
     most_digits: usize,
     /// The first value of each sort, in order.
     firsts: Vec<First>,
+    /// What the strings have shown of being dates or timestamps.
+    moments: Option<Evidence>,
     element: Option<Box<Shape>>,
     members: Vec<(String, Shape)>,
     positions: HashMap<String, usize>,
@@ -111,13 +110,16 @@ impl Shape {
             b'{' => self.add_members(&members(text).unwrap_or_default(), line, depth, inference).map(|()| OBJECT)?,
             _ if !inference.finds_primitives => TEXT,
             b't' | b'f' => BOOLEAN,
-            b'"' if self.seen & TEXT != 0 => TEXT,
+
             b'"' if matches!(text, "\"NaN\"" | "\"Infinity\"" | "\"-Infinity\"") => SPECIAL,
-            b'"' => match string(text).and_then(|text| inference.rules.moment_type(&text)) {
-                Some(SqlType::Date) if inference.finds_dates => DATE,
-                Some(_) if inference.finds_timestamps => TIMESTAMP,
-                _ => TEXT,
-            },
+            b'"' if !inference.finds_moments => TEXT,
+            b'"' => {
+                let moments = self.moments.get_or_insert_with(|| Evidence::of_moments(inference.rules));
+                if moments.is_open() {
+                    moments.add_value(&string(text).unwrap_or_default(), true, inference.rules, &|| line);
+                }
+                TEXT
+            }
             _ if text.contains(['.', 'e', 'E']) => FRACTION,
             _ => {
                 self.most_digits = self.most_digits.max(text.trim_start_matches('-').len());
@@ -133,25 +135,33 @@ impl Shape {
     }
 
     /// Takes in the shape of later records, whose lines count from `line` of `file`.
-    pub fn absorb(&mut self, later: Shape, file: usize, line: u64) -> Result<(), Excess> {
+    pub fn absorb(&mut self, later: Shape, file: usize, line: u64, rules: &Rules) -> Result<(), Excess> {
         let news = later.firsts.into_iter().filter(|first| self.seen & first.sort == 0);
         self.firsts.extend(news.map(|first| First { file, line: line + first.line, ..first }));
         (self.seen, self.most_digits) = (self.seen | later.seen, self.most_digits.max(later.most_digits));
+        if let Some(moments) = later.moments {
+            self.moments.get_or_insert_with(|| Evidence::of_moments(rules)).absorb(moments, file, line);
+        }
         if let Some(element) = later.element {
-            self.element.get_or_insert_default().absorb(*element, file, line)?;
+            self.element.get_or_insert_default().absorb(*element, file, line, rules)?;
         }
         later
             .members
             .into_iter()
             .enumerate()
-            .try_for_each(|(at, (key, shape))| self.member(at, &key)?.absorb(shape, file, line))
+            .try_for_each(|(at, (key, shape))| self.member(at, &key)?.absorb(shape, file, line, rules))
     }
 
     /// The members, as columns.
     pub fn fields(&self, inference: &Inference) -> Vec<Field> {
-        let mut fields: Vec<_> =
-            self.members.iter().map(|(key, shape)| Field::new(key, shape.data_type(inference))).collect();
-        if inference.sorts_keys {
+        let is_hollow = |shape: &Shape| inference.follows_spark && shape.seen == OBJECT && shape.members.is_empty();
+        let mut fields: Vec<_> = self
+            .members
+            .iter()
+            .filter(|(_, shape)| !is_hollow(shape))
+            .map(|(key, shape)| Field::new(key, shape.data_type(inference)))
+            .collect();
+        if inference.follows_spark {
             fields.sort_by(|a, b| a.name.encode_utf16().cmp(b.name.encode_utf16()));
         }
         fields
@@ -167,11 +177,24 @@ impl Shape {
             _ if is_only(INTEGERS) && self.most_digits <= SqlType::MAX_PRECISION.into() => {
                 SqlType::Decimal(self.most_digits.max(20) as u8, 0)
             }
-            _ if is_only(INTEGER | FRACTION | SPECIAL) => SqlType::Double,
-            _ if is_only(DATE) => SqlType::Date,
-            _ if is_only(DATE | TIMESTAMP) => SqlType::Timestamp,
-            _ => SqlType::String,
+            _ if is_only(INTEGER | FRACTION | SPECIAL) && self.seen != SPECIAL => SqlType::Double,
+            // Only a whole column can be told how its dates are spelled, so here they must need no telling.
+            _ => match self.only_strings().and_then(|moments| moments.reading(inference.rules, false).ok()) {
+                Some(found) if found.spelling == Reading::declared(&found.data_type, inference.rules).spelling => {
+                    found.data_type
+                }
+                _ => SqlType::String,
+            },
         }
+    }
+
+    fn only_strings(&self) -> Option<&Evidence> {
+        self.moments.as_ref().filter(|_| self.seen == TEXT)
+    }
+
+    /// The evidence of dates and timestamps at this key, if it has nothing but strings.
+    pub fn moments_at(&self, key: &str) -> Option<&Evidence> {
+        self.members[*self.positions.get(key)?].1.only_strings()
     }
 
     /// Each member whose values differ in type, and the first value that did.

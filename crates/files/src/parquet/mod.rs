@@ -1,6 +1,7 @@
 //! Reading Parquet: the footers when a table is opened, then row groups in morsels.
 
 mod flat;
+mod footer;
 mod hybrid;
 mod pages;
 mod rows;
@@ -54,7 +55,7 @@ impl Part {
         let shared = SharedFile::open(file)?;
         let footer = guarded(&file.path, || {
             schema::read_footer(&shared).map_err(|cause| {
-                let message = format!("The file is cut off, corrupt or not Parquet: {cause}.");
+                let message = format!("The file is cut off, corrupt or no Parquet that Tenon reads: {cause}.");
                 Error::new("FAILED_READ_FILE.CANNOT_READ_FILE_FOOTER", message).with_hint("Copy or export it again.")
             })
         });

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::Type;
+
 use serde_json::{Value, json};
 use tenon_compute::ddl::parse_type;
 use tenon_compute::{Field, Result, SqlType};
 
-use super::Decoded;
 use super::pages::SharedFile;
+use super::{Decoded, footer};
 use crate::native::sql_type;
 
 /// The footer's key for Spark's schema, which alone tells an interval from the integer that stores it.
@@ -18,18 +19,8 @@ pub(crate) const SPARK_SCHEMA_KEY: &str = "org.apache.spark.sql.parquet.row.meta
 
 /// Reads the footer, and tells the Arrow reader which layouts to decode into.
 pub(super) fn read_footer(file: &SharedFile) -> Decoded<ArrowReaderMetadata> {
-    let footer = ArrowReaderMetadata::load(file, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
-    for group in footer.metadata().row_groups() {
-        let is_negative = group.columns().iter().any(|chunk| {
-            chunk.dictionary_page_offset().unwrap_or(0).min(chunk.data_page_offset()).min(chunk.compressed_size()) < 0
-        });
-        if is_negative
-            || group.num_rows() < 0
-            || group.columns().iter().any(|chunk| chunk.num_values() < group.num_rows())
-        {
-            return Err("a row group has an impossible size".into());
-        }
-    }
+    let footer =
+        ArrowReaderMetadata::try_new(footer::read(file)?, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
     let mut leaves = footer.parquet_schema().columns().iter().map(|column| column.physical_type());
     let fields: Vec<_> = footer.schema().fields().iter().map(|field| hinted(field, &mut leaves)).collect();
     let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));

@@ -59,6 +59,10 @@ pub(crate) struct Evidence {
     values: u64,
     /// Whether some value had no quotes.
     has_bare_value: bool,
+    /// Whether the values mostly look typed, so that even an early one that does not is worth a note.
+    is_type_expected: bool,
+    /// Whether the values could be numbers, but are marked as text.
+    is_marked_as_text: bool,
     bounds: (i64, i64),
     most_digits: usize,
     narrowings: Vec<Narrowing>,
@@ -100,35 +104,58 @@ impl Evidence {
             ways,
             values: 0,
             has_bare_value: false,
+            is_type_expected: false,
+            is_marked_as_text: false,
             bounds: (i64::MAX, i64::MIN),
             most_digits: 0,
             narrowings: Vec::new(),
         }
     }
 
+    /// No evidence yet about strings of JSON, which may be dates or timestamps but are never numbers.
+    pub fn of_moments(rules: &Rules) -> Self {
+        let all = Self::new(rules);
+        // Spark finds no dates in JSON.
+        Self { ways: all.ways & !(NUMBERS | BOOLEAN | when(!rules.is_lenient, DATE | FORMAT_DATE)), ..all }
+    }
+
+    /// Whether more values can change anything.
+    pub fn is_open(&self) -> bool {
+        self.ways != 0
+    }
+
     /// Examines more values. `line_of` gives a row's line, and is asked only for a few.
     pub fn add(&mut self, cells: &Cells, rules: &Rules, line_of: &dyn Fn(usize) -> u64) {
         let mut row = 0;
-        while self.ways != 0 {
+        while self.is_open() {
             if rules.allows_quick_parsing() {
                 row = self.pass_unsurprising(cells, row);
             }
             if row == cells.rows {
                 break;
             }
-            if let Some((text, is_quoted)) = cells.value(row)
-                && let Some(text) = rules.significant(&text)
-            {
-                let ways_left = self.ways & self.ways_of(text, rules);
-                if ways_left != self.ways {
-                    let (text, line) = (text.chars().take(100).collect(), line_of(row));
-                    self.narrowings.push(Narrowing { ways_left, text, values_before: self.values, file: 0, line });
-                }
-                (self.ways, self.values) = (ways_left, self.values + 1);
-                self.has_bare_value |= !is_quoted;
+            if let Some((text, is_quoted)) = cells.value(row) {
+                self.add_value(&text, is_quoted, rules, &|| line_of(row));
             }
             row += 1;
         }
+    }
+
+    /// Examines one more value.
+    pub fn add_value(&mut self, text: &str, is_quoted: bool, rules: &Rules, line: &dyn Fn() -> u64) {
+        let Some(text) = rules.significant(text) else { return };
+        let ways_left = self.ways & self.ways_of(text, rules);
+        if ways_left != self.ways {
+            let text = text.chars().take(100).collect();
+            self.narrowings.push(Narrowing { ways_left, text, values_before: self.values, file: 0, line: line() });
+        }
+        (self.ways, self.values) = (ways_left, self.values + 1);
+        self.has_bare_value |= !is_quoted;
+    }
+
+    /// Asks for a note if the column turns out to be text, however early.
+    pub fn expect_a_type(&mut self) {
+        self.is_type_expected = true;
     }
 
     /// Passes over the values from `first` on that plainly rule nothing out, and gives the row after them.
@@ -169,6 +196,7 @@ impl Evidence {
         let mut ways = when(text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false"), BOOLEAN);
         if wanted(NUMBERS) {
             ways |= when(rules.special_number(text).is_some(), DOUBLES) | number_ways(text, wanted(POINT | COMMA));
+            ways |= when(rules.is_lenient && matches!(text, "nan" | "inf" | "-inf"), DOUBLES);
             // Java reads a double, but no integer, between spaces.
             ways |= if text.trim() == text { 0 } else { plain_number_ways(text.trim()) & DOUBLE };
         }
@@ -204,6 +232,7 @@ impl Evidence {
         }
         self.values += later.values;
         self.has_bare_value |= later.has_bare_value;
+        self.is_type_expected |= later.is_type_expected;
         self.bounds = (self.bounds.0.min(later.bounds.0), self.bounds.1.max(later.bounds.1));
         self.most_digits = self.most_digits.max(later.most_digits);
     }
@@ -212,7 +241,7 @@ impl Evidence {
     pub fn respect_quotes(&mut self) {
         if !self.has_bare_value && self.ways & (NUMBERS | BOOLEAN) != 0 {
             self.ways &= !(NUMBERS | BOOLEAN);
-            self.narrowings.clear();
+            self.is_marked_as_text = self.ways == 0;
         }
     }
 
@@ -224,7 +253,11 @@ impl Evidence {
     }
 
     /// How to read the column, or else what is unsettled, and the option that settles it.
-    fn reading(&self, rules: &Rules, file_has_decimal_commas: bool) -> Result<Reading, (&'static str, &'static str)> {
+    pub fn reading(
+        &self,
+        rules: &Rules,
+        file_has_decimal_commas: bool,
+    ) -> Result<Reading, (&'static str, &'static str)> {
         use {Spelling::*, SqlType::*};
         let has = |ways: Ways| self.values > 0 && self.ways & ways != 0;
         let (data_type, spelling) = match () {
@@ -287,10 +320,16 @@ pub(crate) fn settle<'a>(
         if let Some(last) = evidence.narrowings.last().filter(|_| rules.is_lenient) {
             let (path, name, value) = (path_of(last.file).display(), quote_name(name), excerpt(&last.text));
             let start = format!("{path}: column {name} is text, because {value} on line {}", last.line);
+            let is_odd_one_out = evidence.is_type_expected && likeness(&last.text) == Likeness::Text;
             match found {
                 Err((doubt, option)) => notes.add(format!("{start} {doubt}. To decide, set the option {option}.")),
-                Ok(_) if last.ways_left == 0 && last.values_before >= VALUES_BEFORE_SURPRISE => {
-                    notes.add(format!("{start} does not have the type of the values before it."));
+                Ok(_) if evidence.is_marked_as_text => {
+                    notes.add(format!(
+                        "{start} and all its other cells are stored as text. To convert it, declare its type."
+                    ));
+                }
+                Ok(_) if last.ways_left == 0 && (last.values_before >= VALUES_BEFORE_SURPRISE || is_odd_one_out) => {
+                    notes.add(format!("{start} does not have the type of the other values."));
                 }
                 Ok(_) => {}
             }
@@ -315,6 +354,7 @@ pub(crate) fn likeness(text: &str) -> Likeness {
     match text {
         _ if is_null_word(text) => Likeness::Missing,
         _ if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") => Likeness::Boolean,
+        _ if matches!(text, "NaN" | "nan") => Likeness::Missing,
         _ if text.len() > 60 || !text.contains(|c: char| c.is_ascii_digit()) => Likeness::Text,
         _ if text.bytes().all(|byte| byte.is_ascii_digit()) || number_ways(text, true) != 0 => Likeness::Number,
         _ if moment_ways(text) != 0 => Likeness::Moment,
@@ -350,7 +390,7 @@ fn plain_number_ways(text: &str) -> Ways {
     let is_exact = whole.is_empty() || whole.parse().is_ok_and(|whole: u64| whole <= EXACT_IN_DOUBLE);
     match unsigned {
         "" => 0,
-        "NaN" | "nan" | "Infinity" | "inf" => DOUBLE,
+        "NaN" | "Infinity" => DOUBLE,
         _ if has_leading_zero(unsigned.as_bytes()) || unsigned.starts_with(char::is_alphabetic) => 0,
         _ if whole != unsigned => when(is_exact && fast_float2::parse(text).is_ok_and(f64::is_finite), DOUBLE),
         _ => {

@@ -7,9 +7,8 @@ mod number;
 mod quick;
 mod reading;
 
-use tenon_compute::cast::parse_timestamp;
 use tenon_compute::datetime::{Pattern, parse_time_zone};
-use tenon_compute::{Result, SqlType, TimeZone};
+use tenon_compute::{Result, TimeZone};
 
 use crate::FileContext;
 use crate::options::Options;
@@ -69,20 +68,6 @@ impl Rules {
     /// Whether what looks like a plain number or date is one, and is not the `nullValue`.
     fn allows_quick_parsing(&self) -> bool {
         !self.null_value.as_ref().is_some_and(|text| text.contains(|c: char| c.is_ascii_digit()))
-    }
-
-    /// DATE or TIMESTAMP, if `text` is one in the options' format, or without one in full ISO 8601.
-    pub fn moment_type(&self, text: &str) -> Option<SqlType> {
-        let starts_with_date = quick::date(text.as_bytes(), 0, 10).is_some();
-        let is_date = self
-            .date_format
-            .as_ref()
-            .map_or(starts_with_date && text.len() == 10, |format| format.parse_date(text).is_some());
-        let is_timestamp = || match &self.timestamp_format {
-            Some(format) => format.parse_timestamp(text, &self.zone).is_some(),
-            None => starts_with_date && parse_timestamp(text, &self.zone).is_some(),
-        };
-        if is_date { Some(SqlType::Date) } else { is_timestamp().then_some(SqlType::Timestamp) }
     }
 
     fn special_number(&self, text: &str) -> Option<f64> {

@@ -157,6 +157,8 @@ fn types_hold_for_the_whole_file() {
     let (read, notes) = short_with(format!("{start}x,later\nx,3\n"), &[]);
     assert_eq!(read[0], "k STRING, v STRING");
     assert_mentions(&notes, &["`v`", "'later'", "line 200004"]);
+    assert_mentions(&short_with("k,v\nx,#DIV/0!\nx,1\nx,2\n", &[]).1, &["`v`", "'#DIV/0!'", "line 2"]);
+    assert_eq!(short_with("k,v\n1984,01\nx,02\ny,03\n", &[]).1, "");
 }
 
 #[test]

@@ -38,6 +38,7 @@ fn a_sheet_as_people_make_it() {
         "34|2024-05-06|∅|∅|12:00:00",
     ];
     assert_eq!(folder.read("t.xlsx", None, &[("sheet", "sales")], ""), rows);
+    assert_mentions(&folder.notes(), &["`code`", "stored as text"]);
     assert_eq!(folder.read("t.xlsx", None, &[("sheet", "sales"), ("skipRows", "3")], ""), rows);
     assert_refused(folder.read("t.xlsx", None, &[("sheet", "Sales")], "code INT, at INT"), &["line 7", "12:00:00"]);
     assert_refused(folder.read("t.xlsx", None, &[("sheet", "Costs")], ""), &["'Costs'", "'Cover', 'Sales'"]);

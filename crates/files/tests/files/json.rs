@@ -54,12 +54,32 @@ fn a_late_value_of_another_type_makes_text_and_a_note() {
 }
 
 #[test]
+fn dates_are_read_where_the_column_settles_them() {
+    let folder = Folder::new();
+    folder.put(
+        "t.json",
+        r#"{"a":"25/01/2024","b":"01/05/2024","c":["2024-01-02"],"d":["25/01/2024"],"e":"12"} {"a":"03/02/2024"}"#,
+    );
+    let read = folder.short("t.json");
+    assert_eq!(
+        [&read[0], &read[2]],
+        ["a DATE, b STRING, c ARRAY<DATE>, d ARRAY<STRING>, e STRING", "2024-02-03|∅|∅|∅|∅"]
+    );
+    assert_mentions(&folder.notes(), &["`b`", "dateFormat"]);
+    assert_eq!(spark("{\"t\":\"2024-01-02\"}", &[("inferTimestamp", "true")], "")[0], "t TIMESTAMP");
+}
+
+#[test]
 fn sparks_form() {
     let text = "{\"b\":\"2024-01-02\",\"a\":{\"y\":1,\"x\":2}}\n";
     assert_eq!(spark(text, &[], ""), ["a STRUCT<x: BIGINT, y: BIGINT>, b STRING", "{2, 1}|2024-01-02"]);
     assert_eq!(spark(text, &[], "a MAP<STRING, INT>, b DATE, B2 INT")[1], "{y -> 1, x -> 2}|2024-01-02|∅");
     assert_refused(spark("{\n\"a\": 1\n}", &[], ""), &["line 1", "multiLine"]);
     assert_eq!(spark("{\n\"a\": 1\n}", &[("multiLine", "true")], "")[1], "1");
+    let declared = "t TIMESTAMP, x DOUBLE, y DOUBLE";
+    let read = spark(r#"{"t":1700000000,"x":"1.5","y":"NaN"}"#, &[("mode", "PERMISSIVE")], declared);
+    assert_eq!(read[1], "2023-11-14 22:13:20|∅|NaN");
+    assert_eq!(spark(r#"{"a":{},"b":"NaN","c":[]}"#, &[], "")[0], "b STRING, c ARRAY<STRING>");
     let broken = "{\"a\":1}\n{\"a\":\n{\"a\":\"2\"}\n";
     assert_eq!(
         spark(broken, &[("mode", "PERMISSIVE")], ""),

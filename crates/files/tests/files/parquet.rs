@@ -165,6 +165,20 @@ fn footers_give_statistics_order_and_row_groups_to_skip() {
 }
 
 #[test]
+fn the_faults_of_old_writers_are_passed_over() {
+    let folder = Folder::new();
+    write(&folder, &[Arc::new(BooleanArray::from(vec![true; 37]))], WriterProperties::builder());
+    let mut bytes = std::fs::read(folder.path("t.parquet")).unwrap();
+    // In Thrift: the next field is an i64, 37, and the one after it a list of one struct, which is the row group.
+    let count_at = bytes.windows(4).position(|window| window == [0x16, 2 * 37, 0x19, 0x1C]).unwrap() + 1;
+    bytes[count_at] = 0;
+    // Field 13 of the column's metadata, a list of one struct of three i32, becomes field 15, as Dremio has it.
+    let list_at = bytes.windows(5).rposition(|window| window == [0x19, 0x1C, 0x15, 0x00, 0x15]).unwrap();
+    bytes[list_at] = 0x39;
+    assert_eq!(folder.put("t.parquet", bytes).short("t.parquet")[1..], ["true"; 37]);
+}
+
+#[test]
 fn foreign_arrays_become_native() {
     let large = LargeListArray::from_iter_primitive::<arrow::datatypes::UInt8Type, _, _>([Some([Some(255)])]);
     let cases: [(ArrayRef, &str, &str); 7] = [
@@ -196,4 +210,9 @@ fn bad_files() {
     assert_eq!(folder.put("no_extension", &bytes).short("no_extension").len(), 101);
     assert_refused(folder.put("t.parquet", &bytes[..bytes.len() / 2]).short("t.parquet"), &["t.parquet", "cut off"]);
     assert_refused(folder.put("t.parquet", "").short("t.parquet"), &["is empty"]);
+    // In Thrift: a version, then a schema of 2^20 optional groups named a, each with one child.
+    let footer =
+        [b"\x15\x02\x19\xFC\x80\x80\x40".as_slice(), &b"\x35\x02\x18\x01a\x15\x02\x00".repeat(1 << 20), b"\0"].concat();
+    let deep = [b"PAR1", footer.as_slice(), &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat();
+    assert_refused(folder.put("t.parquet", deep).short("t.parquet"), &["256 levels deep"]);
 }
