@@ -152,8 +152,9 @@ struct Found {
 impl Surveyor for Examiner<'_> {
     type Found = Found;
 
-    fn can_guess(&self) -> bool {
-        true
+    /// Each result holds evidence for every column, so a wide file has fewer.
+    fn lookahead(&self) -> usize {
+        (8192 / self.width).clamp(2, 32)
     }
 
     /// The first line that sound records follow. Inside a quoted field they seldom do.

@@ -1,17 +1,16 @@
 //! Scanning CSV: each piece becomes a grid, and only the requested columns of it are parsed.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use arrow::array::new_null_array;
-use tenon_compute::{BATCH_ROWS, Batch, Field, Result, quote_name};
+use tenon_compute::{BATCH_ROWS, Batch, Error, Field, Result, quote_name};
 
 use super::grid::Grid;
 use super::layout::Layout;
-use crate::disk::changed;
+
 use crate::errors::excerpt;
-use crate::scan::{Morsels, Reader, Scan};
-use crate::text::{self, Mode, Parsed, Piece, PieceParser, TextFile, malformed};
+use crate::scan::Scan;
+use crate::text::{Examined, Mode, Parsed, Piece, PieceParser, TextFile, malformed};
 use crate::value::{Reading, Rules};
 
 /// The files of a table, and how its columns are read.
@@ -34,38 +33,30 @@ pub(super) struct Source {
     pub positions: Vec<Option<usize>>,
 }
 
-impl Reader for Table {
-    fn morsels<'a>(&'a self, scan: Arc<Scan<'a>>, files: Vec<usize>) -> (usize, Morsels<'a>) {
-        text::morsels(self, scan, files)
-    }
-}
-
 impl PieceParser for Table {
     fn file(&self, file: usize) -> &TextFile {
         &self.sources[file].text
     }
 
-    fn parse(&self, scan: &Scan, file: usize, piece: &Piece, text: &str) -> Result<Vec<Batch>> {
-        let source = &self.sources[file];
-        let Some(layout) = &source.layout else { return Ok(Vec::new()) };
-        let (columns, mut batches) = (scan.stored_columns(), Vec::new());
-        let (mut text, mut line, mut left) = (text, piece.line, piece.rows);
-        while left > 0 {
-            let grid = Grid::new(text, &layout.dialect, layout.width, true);
-            let rows = grid.rows.min(left);
-            if rows == 0 {
-                return Err(changed(&source.text.file.path));
-            }
-            // Equal batches, rather than full ones and a crumb.
-            let step = rows.div_ceil(rows.div_ceil(BATCH_ROWS));
-            for first in (0..rows).step_by(step) {
-                let stretch =
-                    Stretch { source, grid: &grid, rows: first..rows.min(first + step), line, width: layout.width };
-                batches.push(self.parse_rows(&stretch, &columns)?.answer(scan, file, self.mode)?);
-            }
-            (text, line, left) = (&text[grid.bytes..], line + grid.lines, left - rows);
-        }
-        Ok(batches)
+    fn parse(&self, scan: &Scan, file: usize, rest: &Piece, text: &str) -> Result<Examined<Vec<Batch>>> {
+        let (source, columns) = (&self.sources[file], scan.stored_columns());
+        let layout = source.layout.as_ref().ok_or_else(|| Error::internal("an empty file has rows"))?;
+        let grid = Grid::new(text, &layout.dialect, layout.width, true);
+        let rows = grid.rows.min(rest.rows);
+        // Equal batches, rather than full ones and a crumb.
+        let step = rows.div_ceil(rows.div_ceil(BATCH_ROWS).max(1)).max(1);
+        let batch = |first: usize| {
+            let stretch = Stretch {
+                source,
+                grid: &grid,
+                rows: first..rows.min(first + step),
+                line: rest.line,
+                width: layout.width,
+            };
+            self.parse_rows(&stretch, &columns)?.answer(scan, file, self.mode)
+        };
+        let found = (0..rows).step_by(step).map(batch).collect::<Result<_>>()?;
+        Ok(Examined { bytes: grid.bytes, lines: grid.lines, rows, found })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BinaryViewArray, ListArray, MapArray, StructArray};
+use arrow::array::{ArrayRef, BinaryViewArray, ListArray, MapArray, StructArray, new_null_array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::DataType;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -32,19 +32,31 @@ impl Builder<'_> {
         let exact: HashMap<&str, usize> = fields.iter().map(|(name, _)| *name).zip(0..).collect();
         let folded: HashMap<String, usize> =
             fields.iter().filter(|_| self.is_lenient).map(|(name, _)| name.to_lowercase()).zip(0..).collect();
-        let mut slots: Vec<Vec<Slot>> = vec![objects.iter().map(|(row, _)| (*row, None)).collect(); fields.len()];
+        // A key that no object has needs no slots.
+        let mut slots: Vec<Option<Vec<Slot>>> = vec![None; fields.len()];
+        let unfilled = || objects.iter().map(|(row, _)| (*row, None)).collect();
         for (object, (row, members)) in objects.iter().enumerate() {
             for (at, (key, value)) in members.iter().enumerate().filter(|(_, (_, value))| *value != "null") {
                 let in_place = fields.get(at).is_some_and(|(name, _)| name == key).then_some(at);
                 let in_any_case = || self.is_lenient.then(|| folded.get(&key.to_lowercase()))?;
                 if let Some(field) = in_place.or_else(|| exact.get(&**key).or_else(in_any_case).copied())
-                    && slots[field][object].1.replace(value).is_some_and(|earlier| earlier != *value)
+                    && slots[field].get_or_insert_with(unfilled)[object]
+                        .1
+                        .replace(value)
+                        .is_some_and(|earlier| earlier != *value)
                 {
                     self.faults.push((*row, format!("The key {} has two values in one object.", excerpt(key))));
                 }
             }
         }
-        fields.iter().zip(&slots).map(|((name, reading), slots)| self.array(name, reading, slots)).collect()
+        fields
+            .iter()
+            .zip(&slots)
+            .map(|((name, reading), slots)| match slots {
+                Some(slots) => self.array(name, reading, slots),
+                None => Ok(new_null_array(&reading.data_type.to_arrow(), objects.len())),
+            })
+            .collect()
     }
 
     fn array(&mut self, name: &str, reading: &Reading, slots: &[Slot]) -> Result<ArrayRef> {

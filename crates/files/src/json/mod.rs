@@ -5,7 +5,6 @@ mod shape;
 mod split;
 
 use std::path::Path;
-use std::sync::Arc;
 
 use rayon::prelude::*;
 use tenon_compute::source::TableStatistics;
@@ -13,10 +12,10 @@ use tenon_compute::{BATCH_ROWS, Batch, Error, Field, Result, SqlType, quote_name
 
 use crate::disk::DataFile;
 use crate::errors::{damaged, empty, excerpt, too_large};
-use crate::scan::{Morsels, Opened, Reader, Scan};
+use crate::scan::{Opened, Scan};
 use crate::table::Opening;
 use crate::text::{
-    self, Examined, Mode, Origin, Parsed, Piece, PieceParser, Surveyor, Text, TextFile, corrupt_column_name, malformed,
+    Examined, Mode, Origin, Parsed, Piece, PieceParser, Surveyor, Text, TextFile, corrupt_column_name, malformed,
     piece_bytes, survey,
 };
 use crate::value::{Reading, Rules, settle};
@@ -50,8 +49,8 @@ struct Source {
     has_lines: bool,
 }
 
-fn split(text: &str, has_lines: bool, is_last: bool) -> Split<'_> {
-    if has_lines { Split::of_lines(text, is_last) } else { Split::of_document(text, is_last) }
+fn split(text: &str, has_lines: bool, is_last: bool, enough: usize) -> Split<'_> {
+    if has_lines { Split::of_lines(text, is_last, enough) } else { Split::of_document(text, is_last, enough) }
 }
 
 /// How many flat columns the type is made of.
@@ -176,9 +175,9 @@ fn has_lines(start: &str, is_whole: bool) -> Option<bool> {
     if start.starts_with('[') {
         return Some(false);
     }
-    let lines = Split::of_lines(start, is_whole).records;
+    let lines = Split::of_lines(start, is_whole, 2).records;
     let is_object = |line: &Record| line.members().is_ok();
-    let is_one_value = || Split::of_document(start, is_whole).records.first().is_some_and(is_object);
+    let is_one_value = || Split::of_document(start, is_whole, 1).records.first().is_some_and(is_object);
     match lines.as_slice() {
         [] => None,
         [first, ..] if is_object(first) => Some(true),
@@ -202,8 +201,8 @@ struct Found {
 impl Surveyor for Examiner<'_> {
     type Found = Found;
 
-    fn can_guess(&self) -> bool {
-        self.has_lines
+    fn lookahead(&self) -> usize {
+        if self.has_lines { 8 } else { 0 }
     }
 
     fn guess_start(&self, text: &str) -> Option<usize> {
@@ -211,7 +210,7 @@ impl Surveyor for Examiner<'_> {
     }
 
     fn examine(&self, text: &str, is_last: bool) -> Examined<Found> {
-        let split = split(text, self.has_lines, is_last);
+        let split = split(text, self.has_lines, is_last, usize::MAX);
         let (mut shape, mut first_fault) = (Shape::default(), None);
         let mut records = self
             .inference
@@ -231,25 +230,23 @@ impl Surveyor for Examiner<'_> {
     }
 }
 
-impl Reader for Table {
-    fn morsels<'a>(&'a self, scan: Arc<Scan<'a>>, files: Vec<usize>) -> (usize, Morsels<'a>) {
-        text::morsels(self, scan, files)
-    }
-}
-
 impl PieceParser for Table {
     fn file(&self, file: usize) -> &TextFile {
         &self.sources[file].text
     }
 
-    fn parse(&self, scan: &Scan, file: usize, piece: &Piece, text: &str) -> Result<Vec<Batch>> {
+    fn parse(&self, scan: &Scan, file: usize, rest: &Piece, text: &str) -> Result<Examined<Vec<Batch>>> {
         let (source, columns) = (&self.sources[file], scan.stored_columns());
-        let records = split(text, source.has_lines, true).records;
         let width: usize = columns.iter().map(|&column| leaves(&self.fields[column].data_type)).sum();
-        let batches = records.chunks((BATCH_CELLS / width.max(1)).clamp(1, BATCH_ROWS));
-        batches
-            .map(|records| self.parse_rows(source, piece.line, records, &columns)?.answer(scan, file, self.mode))
-            .collect()
+        let rows = (BATCH_CELLS / width.max(1)).clamp(1, BATCH_ROWS);
+        let Split { records, bytes, lines, .. } = split(text, source.has_lines, true, rows);
+        let batch = |records| self.parse_rows(source, rest.line, records, &columns)?.answer(scan, file, self.mode);
+        Ok(Examined {
+            bytes,
+            lines,
+            rows: records.len(),
+            found: records.chunks(rows).map(batch).collect::<Result<_>>()?,
+        })
     }
 }
 

@@ -17,7 +17,7 @@ pub(super) struct Record<'a> {
     standardized: OnceCell<String>,
 }
 
-/// The whole records at the start of a text.
+/// The whole records at the start of a text, up to `enough` of them or the end of the line that has so many.
 #[derive(Default)]
 pub(super) struct Split<'a> {
     pub records: Vec<Record<'a>>,
@@ -29,24 +29,27 @@ pub(super) struct Split<'a> {
 
 impl<'a> Split<'a> {
     /// JSON Lines. As in Spark, a line that is an array holds several records.
-    pub fn of_lines(text: &'a str, is_last: bool) -> Self {
+    pub fn of_lines(text: &'a str, is_last: bool, enough: usize) -> Self {
         let mut split = Self::default();
         for line in text.split_inclusive('\n').take_while(|line| is_last || line.ends_with('\n')) {
-            let inner = line.trim_ascii_start().starts_with('[').then(|| Self::of_document(line, true));
+            let inner = line.trim_ascii_start().starts_with('[').then(|| Self::of_document(line, true, usize::MAX));
             match inner.filter(|inner| inner.open_arrays == 0) {
                 Some(inner) => inner.records.iter().for_each(|record| split.push(record.text)),
                 None if line.trim_ascii().is_empty() => {}
                 None => split.push(line.trim_ascii()),
             }
             (split.bytes, split.lines) = (split.bytes + line.len(), split.lines + 1);
+            if split.records.len() >= enough {
+                break;
+            }
         }
         split
     }
 
     /// Values of any number of lines, one after another or in arrays. The text starts between two of them.
-    pub fn of_document(text: &'a str, is_last: bool) -> Self {
+    pub fn of_document(text: &'a str, is_last: bool, enough: usize) -> Self {
         let mut split = Self::default();
-        while let Some(&byte) = text.as_bytes().get(split.bytes) {
+        while let Some(&byte) = text.as_bytes().get(split.bytes).filter(|_| split.records.len() < enough) {
             match byte {
                 b'[' => split.open_arrays += 1,
                 b']' => split.open_arrays -= 1,

@@ -14,7 +14,7 @@ use tenon_compute::{Batch, Column, Error, Result};
 
 use crate::disk::{DataFile, changed};
 use crate::options::Options;
-use crate::scan::{Morsels, Scan, deferred};
+use crate::scan::{Morsels, Reader, Scan, deferred};
 use crate::{FileContext, Notes};
 pub(crate) use input::{Origin, Text};
 pub(crate) use survey::{Examined, MAX_RECORD_BYTES, Surveyor, piece_bytes, record_too_long, survey};
@@ -40,18 +40,21 @@ pub(crate) struct TextFile {
 }
 
 /// Turns pieces into batches.
-pub(crate) trait PieceParser: Sync {
+pub(crate) trait PieceParser: Send + Sync {
     fn file(&self, file: usize) -> &TextFile;
 
-    fn parse(&self, scan: &Scan, file: usize, piece: &Piece, text: &str) -> Result<Vec<Batch>>;
+    /// Parses some rows at the start of `text`, which holds the records of `rest`: as many as take little memory.
+    fn parse(&self, scan: &Scan, file: usize, rest: &Piece, text: &str) -> Result<Examined<Vec<Batch>>>;
+}
+
+impl<T: PieceParser> Reader for T {
+    fn morsels<'a>(&'a self, scan: Arc<Scan<'a>>, files: Vec<usize>) -> (usize, Morsels<'a>) {
+        morsels(self, scan, files)
+    }
 }
 
 /// One morsel a piece. Where there are enough streams to keep every thread unpacking, one morsel a stream.
-pub(crate) fn morsels<'a>(
-    parser: &'a dyn PieceParser,
-    scan: Arc<Scan<'a>>,
-    mut files: Vec<usize>,
-) -> (usize, Morsels<'a>) {
+fn morsels<'a>(parser: &'a dyn PieceParser, scan: Arc<Scan<'a>>, mut files: Vec<usize>) -> (usize, Morsels<'a>) {
     files.retain(|&file| !parser.file(file).pieces.is_empty());
     if files.iter().filter(|&&file| parser.file(file).is_stream).count() >= scan.context.threads.max(2) {
         let whole = move |file| {
@@ -76,9 +79,26 @@ fn piece_morsels<'a>(parser: &'a dyn PieceParser, scan: Arc<Scan<'a>>, file: usi
     Box::new(source.pieces.iter().map(move |piece| -> Result<Morsel<'a>> {
         let (scan, read) = (scan.clone(), text.read_later(piece.range.clone()));
         Ok(deferred(move || {
-            let block = read()?;
-            let text = simdutf8::basic::from_utf8(&block.bytes).map_err(|_| changed(&source.file.path))?;
-            Ok(Box::new(parser.parse(&scan, file, piece, text)?.into_iter().map(Ok)))
+            let (block, mut rest) = (read()?, piece.clone());
+            let mut step = move || -> Result<Option<Vec<Batch>>> {
+                let rows = std::mem::take(&mut rest.rows);
+                if rows == 0 {
+                    return Ok(None);
+                }
+                let bytes = &block.bytes[(rest.range.start - piece.range.start) as usize..];
+                let text = simdutf8::basic::from_utf8(bytes).map_err(|_| changed(&source.file.path))?;
+                let parsed = parser.parse(&scan, file, &Piece { rows, ..rest.clone() }, text)?;
+                if parsed.rows == 0 {
+                    return Err(changed(&source.file.path));
+                }
+                rest.range.start += parsed.bytes as u64;
+                (rest.line, rest.rows) = (rest.line + parsed.lines, rows.saturating_sub(parsed.rows));
+                Ok(Some(parsed.found))
+            };
+            let each = |batches: Result<Vec<Batch>>| {
+                batches.map_or_else(|error| vec![Err(error)], |all| all.into_iter().map(Ok).collect())
+            };
+            Ok(Box::new(std::iter::from_fn(move || step().transpose()).flat_map(each)))
         }))
     }))
 }

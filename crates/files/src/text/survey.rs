@@ -21,8 +21,6 @@ use crate::options::Options;
 pub(crate) const MAX_RECORD_BYTES: u64 = 64 << 20;
 /// A piece, the places of its fields and its columns fit in a core's own cache together.
 const PIECE_BYTES: usize = 320 << 10;
-/// How many pieces each thread examines before the results are checked and merged.
-const PIECES_PER_WAVE: u64 = 32;
 
 /// What a format finds in a stretch of text.
 pub(crate) struct Examined<T> {
@@ -37,8 +35,9 @@ pub(crate) struct Examined<T> {
 pub(crate) trait Surveyor: Sync {
     type Found: Send;
 
-    /// Whether a record's start can be guessed at all.
-    fn can_guess(&self) -> bool;
+    /// How many pieces each thread examines before the results are checked and merged. It is 0 if a record's start
+    /// cannot be guessed at all.
+    fn lookahead(&self) -> usize;
 
     /// Where a record probably starts in `text`, which begins anywhere.
     fn guess_start(&self, text: &str) -> Option<usize>;
@@ -80,7 +79,7 @@ pub(crate) fn survey<S: Surveyor>(
     let (mut pieces, mut ahead) = (Vec::new(), VecDeque::new());
     loop {
         context.interrupt.check()?;
-        if let Some(file) = text.seekable().filter(|_| ahead.is_empty() && surveyor.can_guess()) {
+        if let Some(file) = text.seekable().filter(|_| ahead.is_empty() && surveyor.lookahead() > 0) {
             ahead = wave(file, position, surveyor, piece_bytes, context)?;
         }
         let (mut end, mut ready) = match ahead.pop_front() {
@@ -132,7 +131,8 @@ fn wave<S: Surveyor>(
         }
         Ok(near.min(file.bytes()))
     };
-    let count = (file.bytes() - position).div_ceil(piece_bytes).min(PIECES_PER_WAVE * context.threads.max(1) as u64);
+    let count =
+        (file.bytes() - position).div_ceil(piece_bytes).min((surveyor.lookahead() * context.threads.max(1)) as u64);
     let stretch = |number: u64| {
         let near = position + number * piece_bytes;
         let range = guess(near)?..guess(near + piece_bytes)?;

@@ -162,7 +162,11 @@ impl Evidence {
     fn pass_unsurprising(&mut self, cells: &Cells, first: usize) -> usize {
         #[inline(never)]
         fn pass(cells: &Cells, first: usize, mut accepts: impl FnMut(usize, usize) -> bool) -> usize {
-            cells.spans(first).position(|(start, end)| !accepts(start, end)).map_or(cells.rows, |passed| first + passed)
+            let is_surprise = |(start, end): (usize, usize)| {
+                let quotes = usize::from(cells.is_quoted((start, end)));
+                !accepts(start + quotes, end - quotes)
+            };
+            cells.spans(first).position(is_surprise).map_or(cells.rows, |passed| first + passed)
         }
         let (bytes, ways, (mut low, mut high)) = (cells.text.as_bytes(), self.ways, self.bounds);
         let is_only = |allowed: Ways| ways & !allowed == 0;
@@ -186,7 +190,8 @@ impl Evidence {
             first
         };
         (self.bounds, self.values) = ((low, high), self.values + (row - first) as u64);
-        self.has_bare_value |= row > first;
+        self.has_bare_value =
+            self.has_bare_value || cells.spans(first).take(row - first).any(|span| !cells.is_quoted(span));
         row
     }
 

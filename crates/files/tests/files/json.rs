@@ -70,6 +70,17 @@ fn dates_are_read_where_the_column_settles_them() {
 }
 
 #[test]
+fn sparse_records_of_many_keys_keep_their_places() {
+    let records: Vec<_> = (0..1200).map(|row| format!("{{\"k{}\":{row}}}", row % 600)).collect();
+    let row = |row: usize| {
+        (0..600).map(|key| if key == row % 600 { row.to_string() } else { "∅".into() }).collect::<Vec<_>>().join("|")
+    };
+    for text in [records.join("\n"), format!("[{}]", records.join(",\n"))] {
+        assert!(short(&text)[1..] == (0..1200).map(row).collect::<Vec<_>>());
+    }
+}
+
+#[test]
 fn sparks_form() {
     let text = "{\"b\":\"2024-01-02\",\"a\":{\"y\":1,\"x\":2}}\n";
     assert_eq!(spark(text, &[], ""), ["a STRUCT<x: BIGINT, y: BIGINT>, b STRING", "{2, 1}|2024-01-02"]);
