@@ -1,0 +1,209 @@
+//! Guessing how many rows a plan gives. Guesses choose among plans that all give the same answer.
+
+use hashbrown::HashMap;
+use tenon_compute::SqlType;
+use tenon_compute::compare::Comparison;
+use tenon_compute::source::ValueRange;
+
+use crate::{Attribute, Expr, Join, JoinKey, JoinKind, Node, Op, Plan, SharedId};
+
+/// The share of rows taken to pass a condition that statistics say nothing about.
+const UNKNOWN_SELECTIVITY: f64 = 0.25;
+/// The same for a pattern or other function, which people mostly use to pick out a few rows.
+const FUNCTION_SELECTIVITY: f64 = 0.1;
+
+/// A guess at a plan's rows.
+#[derive(Clone, Default)]
+pub struct Estimate {
+    /// How many.
+    pub rows: f64,
+    columns: HashMap<Attribute, Domain>,
+}
+
+/// The values of a column in the table that it comes from, before any filter.
+#[derive(Clone)]
+struct Domain {
+    /// An upper bound more often than a lower one.
+    distinct: f64,
+    table_rows: f64,
+    range: Option<ValueRange>,
+}
+
+/// The bounds that `condition` puts on the stored integers of a column.
+pub fn stored_range(condition: &Expr) -> Option<(&Attribute, ValueRange)> {
+    let Op::Compare(comparison) = condition.op else { return None };
+    let (a, b) = (&condition.args[0], &condition.args[1]);
+    let is_flipped = a.as_literal().is_some();
+    let (column, value) = if is_flipped { (b, a) } else { (a, b) };
+    let (column, value) = (column.as_widened_column()?, value.as_literal()?.stored_integer()?);
+    let range = match (comparison, is_flipped) {
+        (Comparison::Eq | Comparison::NullSafeEq, _) => value..=value,
+        (Comparison::Lt, false) | (Comparison::Gt, true) => i64::MIN..=value.saturating_sub(1),
+        (Comparison::LtEq, false) | (Comparison::GtEq, true) => i64::MIN..=value,
+        (Comparison::Gt, false) | (Comparison::Lt, true) => value.saturating_add(1)..=i64::MAX,
+        (Comparison::GtEq, false) | (Comparison::LtEq, true) => value..=i64::MAX,
+        (Comparison::NotEq, _) => return None,
+    };
+    Some((column, range))
+}
+
+fn width(range: &ValueRange) -> f64 {
+    (*range.end() as f64 - *range.start() as f64 + 1.0).max(0.0)
+}
+
+impl Estimate {
+    /// How many values `exprs` could take together, whatever filters have removed.
+    pub fn domain_size<'a>(&self, exprs: impl IntoIterator<Item = &'a Expr>) -> f64 {
+        let (mut combinations, mut table_rows) = (1.0, 1.0_f64);
+        for column in Expr::columns_of(exprs) {
+            let domain = self.columns.get(&column);
+            combinations *= domain.map_or(self.rows, |domain| domain.distinct);
+            table_rows = table_rows.max(domain.map_or(self.rows, |domain| domain.table_rows));
+        }
+        combinations.min(table_rows).max(1.0)
+    }
+
+    /// The size of these rows' `columns` in memory.
+    pub fn bytes(&self, columns: &[Attribute]) -> f64 {
+        const TEXT_BYTES: usize = 28;
+        let value_bytes = |data_type: &SqlType| data_type.to_arrow().primitive_width().unwrap_or(TEXT_BYTES);
+        self.rows * columns.iter().map(|column| value_bytes(&column.data_type)).sum::<usize>().max(1) as f64
+    }
+
+    /// The share of rows for which all of `conjuncts` hold.
+    pub fn selectivity(&self, conjuncts: &[Expr]) -> f64 {
+        let mut narrowed: HashMap<&Attribute, (ValueRange, &ValueRange)> = HashMap::new();
+        let mut share = 1.0;
+        for conjunct in conjuncts {
+            let bounds = stored_range(conjunct).filter(|(_, range)| range.start() != range.end());
+            match bounds.and_then(|(column, range)| Some((column, range, self.columns.get(column)?.range.as_ref()?))) {
+                Some((column, range, whole)) => {
+                    let (kept, _) = narrowed.entry(column).or_insert((whole.clone(), whole));
+                    *kept = *kept.start().max(range.start())..=*kept.end().min(range.end());
+                }
+                None => share *= self.share_of(conjunct),
+            }
+        }
+        narrowed.values().fold(share, |share, (kept, whole)| share * width(kept).max(1.0) / width(whole).max(1.0))
+    }
+
+    fn share_of(&self, condition: &Expr) -> f64 {
+        let one_value = || 1.0 / self.domain_size(&condition.args);
+        match &condition.op {
+            Op::And => self.selectivity(&condition.args),
+            Op::Or => 1.0 - condition.args.iter().map(|arg| 1.0 - self.selectivity(std::slice::from_ref(arg))).product::<f64>(),
+            Op::Not => (1.0 - self.share_of(&condition.args[0])).max(0.05),
+            Op::Compare(Comparison::Eq | Comparison::NullSafeEq) => one_value(),
+            Op::Compare(Comparison::NotEq) => (1.0 - one_value()).max(0.5),
+            Op::InSet(values, _) => (values.len() as f64 * one_value()).min(1.0),
+            Op::IsNull | Op::Call(_) => FUNCTION_SELECTIVITY,
+            _ => UNKNOWN_SELECTIVITY,
+        }
+    }
+
+    /// The share of all pairs with `right` that agree on `keys`. Distinct counts are upper bounds, and keys
+    /// usually refer to one another, so the smaller domain is taken to be the true one.
+    pub fn key_selectivity(&self, right: &Estimate, keys: &[JoinKey]) -> f64 {
+        let domain = |estimate: &Estimate, side: usize| estimate.domain_size(keys.iter().map(|key| &key.sides[side]));
+        1.0 / domain(self, 0).min(domain(right, 1))
+    }
+
+    /// The estimate for the join of these rows with `right`.
+    pub fn join(&self, right: &Estimate, join: &Join) -> Estimate {
+        let mut joined = self.clone();
+        joined.columns.extend(right.columns.iter().map(|(column, domain)| (column.clone(), domain.clone())));
+        let matches_a_row = right.rows * self.key_selectivity(right, &join.keys) * joined.selectivity(&join.residual);
+        let pairs = self.rows * matches_a_row;
+        joined.rows = match join.kind {
+            JoinKind::Inner => pairs,
+            JoinKind::Left => pairs.max(self.rows),
+            JoinKind::Right => pairs.max(right.rows),
+            JoinKind::Full => pairs.max(self.rows).max(right.rows),
+            JoinKind::Semi => self.rows * matches_a_row.min(1.0),
+            JoinKind::Anti => self.rows * (1.0 - matches_a_row).max(UNKNOWN_SELECTIVITY),
+            JoinKind::Mark(_) | JoinKind::Single => self.rows,
+        };
+        joined
+    }
+
+    fn projected<'a>(&self, rows: f64, columns: impl IntoIterator<Item = (&'a Attribute, &'a Expr)>) -> Estimate {
+        let domain = |(column, expr): (&Attribute, &Expr)| {
+            let domain = match (expr.as_widened_column(), expr.columns().as_slice()) {
+                (Some(source), _) => self.columns.get(source)?.clone(),
+                (None, [source]) => Domain { range: None, ..self.columns.get(source)?.clone() },
+                _ => return None,
+            };
+            Some((column.clone(), domain))
+        };
+        Estimate { rows, columns: columns.into_iter().filter_map(domain).collect() }
+    }
+}
+
+/// Estimates plans, and remembers the definitions that references read.
+#[derive(Default)]
+pub struct Estimator {
+    shared: HashMap<SharedId, Estimate>,
+}
+
+impl Estimator {
+    /// Makes known the definition of a `With`, before parts of its body are estimated.
+    pub fn define(&mut self, id: &SharedId, definition: Estimate) {
+        self.shared.insert(id.clone(), definition);
+    }
+
+    /// The estimate for `plan`.
+    pub fn estimate(&mut self, plan: &Plan) -> Estimate {
+        let mut inputs = Vec::new();
+        for input in &plan.inputs {
+            inputs.push(self.estimate(input));
+            if let (Node::With(id), [definition]) = (&plan.node, inputs.as_slice()) {
+                self.define(id, definition.clone());
+            }
+        }
+        self.estimate_node(&plan.node, &inputs.iter().collect::<Vec<_>>())
+    }
+
+    /// The estimate for `node`, given those of its inputs.
+    pub fn estimate_node(&self, node: &Node, inputs: &[&Estimate]) -> Estimate {
+        let with_rows = |rows: f64| Estimate { rows, ..inputs[0].clone() };
+        match node {
+            Node::Scan(scan) => {
+                let statistics = scan.table.statistics();
+                let rows = statistics.rows as f64;
+                let domain = |position: usize| {
+                    let known = statistics.columns.get(position).cloned().unwrap_or_default();
+                    let distinct = known.distinct.map_or(rows, |distinct| distinct as f64);
+                    let distinct = distinct.min(known.range.as_ref().map_or(rows, width));
+                    Domain { distinct, table_rows: rows, range: known.range }
+                };
+                Estimate { rows, columns: scan.columns.iter().map(|(at, column)| (column.clone(), domain(*at))).collect() }
+            }
+            Node::Range { column, start, step, count } => {
+                let (rows, end) = (*count as f64, start.saturating_add(step.saturating_mul(*count as i64)));
+                let domain = Domain { distinct: rows, table_rows: rows, range: Some(end.min(*start)..=end.max(*start)) };
+                Estimate { rows, columns: [(column.clone(), domain)].into() }
+            }
+            Node::Filter(conjuncts) => with_rows((inputs[0].rows * inputs[0].selectivity(conjuncts)).max(inputs[0].rows.min(1.0))),
+            Node::Project(columns) => inputs[0].projected(inputs[0].rows, columns.iter().map(|(column, expr)| (column, expr))),
+            Node::Join(join) => inputs[0].join(inputs[1], join),
+            Node::Aggregate { keys, .. } => {
+                let groups = inputs[0].domain_size(keys.iter().map(|(_, expr)| expr)).min(inputs[0].rows).max(1.0);
+                inputs[0].projected(groups, keys.iter().map(|(column, expr)| (column, expr)))
+            }
+            Node::Limit { offset, count } => {
+                with_rows((inputs[0].rows - *offset as f64).clamp(0.0, count.map_or(f64::MAX, |count| count as f64)))
+            }
+            Node::Union(_) => Estimate { rows: inputs.iter().map(|input| input.rows).sum(), ..Estimate::default() },
+            Node::Expand(copies) => {
+                inputs[0].projected(inputs[0].rows * copies.rows.len() as f64, copies.columns.iter().zip(&copies.rows[0]))
+            }
+            Node::Generate(_) => with_rows(inputs[0].rows / UNKNOWN_SELECTIVITY),
+            Node::Window(_) | Node::Sort(_) | Node::Hint(_) => inputs[0].clone(),
+            Node::With(_) => inputs[1].clone(),
+            Node::Reference { id, columns } => self.shared.get(id).map_or_else(Estimate::default, |definition| {
+                let sources: Vec<Expr> = columns.iter().map(|(source, _)| source.expr()).collect();
+                definition.projected(definition.rows, columns.iter().map(|(_, column)| column).zip(&sources))
+            }),
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Orders each cluster of inner, semi and anti joins: at every step, the join with the smallest result is made.
+//!
+//! A cluster with a hint, or with a condition that can fail, gets Spark's order instead: as written, except that
+//! a relation waits until a condition links it. The hint then meets the join that it meets on a cluster, and the
+//! condition sees the same rows.
+
+use std::sync::Arc;
+
+use crate::{AttributeSet, Estimate, Estimator, Expr, Join, JoinKind, JoinOrigin, Node, Plan};
+
+pub fn order_joins(plan: Plan) -> Plan {
+    order(plan, &mut Estimator::default()).plan
+}
+
+/// A plan that is part of a cluster.
+struct Part {
+    plan: Plan,
+    estimate: Estimate,
+    columns: AttributeSet,
+    /// The written join that brought in this part's first relation.
+    origin: Option<Arc<JoinOrigin>>,
+}
+
+impl Part {
+    fn new(plan: Plan, estimate: Estimate) -> Self {
+        Self { columns: plan.output_set(), plan, estimate, origin: None }
+    }
+
+    fn join(self, right: Part, join: Join) -> Part {
+        let estimate = self.estimate.join(&right.estimate, &join);
+        Part { origin: self.origin, ..Part::new(self.plan.join(right.plan, join), estimate) }
+    }
+}
+
+#[derive(Default)]
+struct Cluster {
+    parts: Vec<Part>,
+    conjuncts: Vec<Expr>,
+    /// Semi and anti joins, with their right sides. They filter any part that has the columns they read.
+    filters: Vec<(Join, Part)>,
+}
+
+fn order(mut plan: Plan, estimator: &mut Estimator) -> Part {
+    if matches!(&plan.node, Node::Join(join) if matches!(join.kind, JoinKind::Inner | JoinKind::Semi | JoinKind::Anti)) {
+        let is_free = is_free(&mut plan);
+        if is_free || matches!(&plan.node, Node::Join(join) if join.kind == JoinKind::Inner) {
+            let mut cluster = Cluster::default();
+            cluster.collect(plan, None, is_free, estimator);
+            return if is_free { cluster.cheapest_first() } else { cluster.as_written() };
+        }
+    }
+    let mut estimates = Vec::new();
+    for input in std::mem::take(&mut plan.inputs) {
+        let part = order(input, estimator);
+        if let (Node::With(id), true) = (&plan.node, estimates.is_empty()) {
+            estimator.define(id, part.estimate.clone());
+        }
+        plan.inputs.push(part.plan);
+        estimates.push(part.estimate);
+    }
+    let estimate = estimator.estimate_node(&plan.node, &estimates.iter().collect::<Vec<_>>());
+    Part::new(plan, estimate)
+}
+
+/// Whether the joins of the cluster at the top of `plan` may run in any order.
+fn is_free(plan: &mut Plan) -> bool {
+    let members = match &plan.node {
+        Node::Join(join) if join.kind == JoinKind::Inner => 2,
+        Node::Join(join) if matches!(join.kind, JoinKind::Semi | JoinKind::Anti) => 1,
+        _ => return true,
+    };
+    !plan.node.any_expression(|expr| expr.can_fail() || expr.is_volatile())
+        && plan.inputs.iter().all(|input| input.hints().is_empty())
+        && plan.inputs[..members].iter_mut().all(is_free)
+}
+
+impl Cluster {
+    fn collect(&mut self, mut plan: Plan, origin: Option<Arc<JoinOrigin>>, is_free: bool, estimator: &mut Estimator) {
+        let mut join = match plan.node {
+            Node::Join(ref join) if join.kind == JoinKind::Inner => (**join).clone(),
+            Node::Join(ref join) if is_free && matches!(join.kind, JoinKind::Semi | JoinKind::Anti) => (**join).clone(),
+            _ => return self.parts.push(Part { origin, ..order(plan, estimator) }),
+        };
+        let (right, left) = (plan.take_input(), plan.take_input());
+        self.collect(left, origin, is_free, estimator);
+        if join.kind != JoinKind::Inner {
+            return self.filters.push((join, order(right, estimator)));
+        }
+        if is_free {
+            self.collect(right, join.origin.clone(), is_free, estimator);
+        } else {
+            self.parts.push(Part { origin: join.origin.clone(), ..order(right, estimator) });
+        }
+        self.conjuncts.extend(join.take_conjuncts());
+    }
+
+    /// Whether `conjunct` can be tested once `left` and `right` are joined.
+    fn fits(conjunct: &Expr, left: &Part, right: &Part) -> bool {
+        let mut fits = true;
+        conjunct.visit_columns(&mut |column| fits &= left.columns.contains(column) || right.columns.contains(column));
+        fits
+    }
+
+    fn inner_join(conjuncts: Vec<Expr>, left: &Part, right: &Part) -> Join {
+        let mut join = Join { origin: right.origin.clone(), ..Join::new(JoinKind::Inner, Vec::new()) };
+        join.add_conjuncts(conjuncts, &left.columns, &right.columns);
+        join
+    }
+
+    /// Joins the part at `second` into the earlier one at `first`.
+    fn merge(&mut self, first: usize, second: usize) {
+        let (right, left) = (self.parts.remove(second), self.parts.remove(first));
+        let conjuncts = self.conjuncts.extract_if(.., |conjunct| Self::fits(conjunct, &left, &right)).collect();
+        let join = Self::inner_join(conjuncts, &left, &right);
+        self.parts.insert(first, left.join(right, join));
+    }
+
+    fn as_written(mut self) -> Part {
+        while self.parts.len() > 1 {
+            let is_linked = |next: &usize| self.conjuncts.iter().any(|term| Self::fits(term, &self.parts[0], &self.parts[*next]));
+            self.merge(0, (1..self.parts.len()).find(is_linked).unwrap_or(1));
+        }
+        self.parts.swap_remove(0)
+    }
+
+    fn cheapest_first(mut self) -> Part {
+        while self.parts.len() > 1 || !self.filters.is_empty() {
+            match (self.cheapest_pair(), self.cheapest_filter()) {
+                (Some((rows, first, second)), filter) if filter.is_none_or(|(filtered, ..)| rows <= filtered) => {
+                    self.merge(first, second);
+                }
+                (_, filter) => {
+                    let (_, filter, part) = filter.expect("the one part that is left has every column");
+                    let (join, right) = self.filters.remove(filter);
+                    let filtered = self.parts.remove(part).join(right, join);
+                    self.parts.insert(part, filtered);
+                }
+            }
+        }
+        self.parts.swap_remove(0)
+    }
+
+    /// The rows of the best inner join, and its parts. Joins on keys come before all others.
+    fn cheapest_pair(&self) -> Option<(f64, usize, usize)> {
+        let mut links: std::collections::BTreeMap<(usize, usize), Vec<Expr>> = Default::default();
+        for conjunct in &self.conjuncts {
+            let readers: Vec<usize> = (0..self.parts.len()).filter(|&part| conjunct.reads_any(&self.parts[part].columns)).collect();
+            if let [first, second] = readers[..] {
+                links.entry((first, second)).or_default().push(conjunct.clone());
+            }
+        }
+        let linked = links.into_iter().map(|((first, second), conjuncts)| {
+            let (left, right) = (&self.parts[first], &self.parts[second]);
+            let join = Self::inner_join(conjuncts, left, right);
+            let pairs = left.estimate.rows * right.estimate.rows;
+            (join.keys.is_empty(), pairs * left.estimate.key_selectivity(&right.estimate, &join.keys), first, second)
+        });
+        let best = linked.min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+        best.map(|(_, rows, first, second)| (rows, first, second)).or_else(|| {
+            let mut by_size: Vec<usize> = (0..self.parts.len()).collect();
+            by_size.sort_by(|&a, &b| self.parts[a].estimate.rows.total_cmp(&self.parts[b].estimate.rows));
+            let (a, b) = (by_size[0], *by_size.get(1)?);
+            Some((self.parts[a].estimate.rows * self.parts[b].estimate.rows, a.min(b), a.max(b)))
+        })
+    }
+
+    /// The rows of the best semi or anti join, which one it is, and the part that it filters.
+    fn cheapest_filter(&self) -> Option<(f64, usize, usize)> {
+        let choices = self.filters.iter().enumerate().filter_map(|(number, (join, right))| {
+            let exprs = || join.keys.iter().flat_map(|key| &key.sides).chain(&join.residual);
+            let part = self.parts.iter().position(|part| exprs().all(|expr| Self::fits(expr, part, right)))?;
+            Some((self.parts[part].estimate.join(&right.estimate, join).rows, number, part))
+        });
+        choices.min_by(|a, b| a.0.total_cmp(&b.0))
+    }
+}

@@ -1,0 +1,365 @@
+//! The logical plan: a tree of relational operations.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::compute::SortOptions;
+use tenon_compute::function::BoundGenerator;
+use tenon_compute::{Batch, Field};
+
+use crate::{AggregateCall, Attribute, AttributeSet, Expr, Hint, Join, JoinKind, MemoryTable, Substitution, Table, Window};
+
+/// An operation and its inputs.
+#[derive(Clone)]
+pub struct Plan {
+    /// The operation.
+    pub node: Node,
+    /// Its inputs.
+    pub inputs: Vec<Plan>,
+}
+
+/// The relational operations.
+#[derive(Clone)]
+#[allow(missing_docs)]
+pub enum Node {
+    Scan(Scan),
+    /// `count` numbers from `start` on.
+    Range { column: Attribute, start: i64, step: i64, count: u64 },
+    /// The rows for which all conjuncts hold.
+    Filter(Vec<Expr>),
+    Project(Vec<(Attribute, Expr)>),
+    Join(Box<Join>),
+    Aggregate { keys: Vec<(Attribute, Expr)>, calls: Vec<(Attribute, AggregateCall)> },
+    Window(Window),
+    Sort(Vec<SortKey>),
+    Limit { offset: u64, count: Option<u64> },
+    /// The rows of all inputs, each through its own projection.
+    Union(Branches),
+    /// The rows of the one input, once through each projection.
+    Expand(Branches),
+    Generate(Generate),
+    Hint(Hint),
+    /// Computes the first input once, for references within the second, whose rows it gives.
+    With(SharedId),
+    /// The rows of an enclosing `With`: each column of its definition, and the id that it has here.
+    Reference { id: SharedId, columns: Vec<(Attribute, Attribute)> },
+}
+
+/// The name of a `With`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SharedId {
+    number: u64,
+    /// What plans call it.
+    pub label: Arc<str>,
+}
+
+impl SharedId {
+    /// A name that differs from every other.
+    pub fn new(label: &str) -> Self {
+        Self { number: crate::attribute::next_id(), label: label.into() }
+    }
+}
+
+/// A reading of a table.
+#[derive(Clone)]
+pub struct Scan {
+    /// The table.
+    pub table: Table,
+    /// What the query calls it.
+    pub name: String,
+    /// The columns read, each with its position in the table.
+    pub columns: Vec<(usize, Attribute)>,
+}
+
+/// Several projections onto the same columns.
+#[derive(Clone)]
+pub struct Branches {
+    /// The columns given.
+    pub columns: Vec<Attribute>,
+    /// For each branch, an expression for each column.
+    pub rows: Vec<Vec<Expr>>,
+}
+
+/// A generator, whose rows are each joined to the input row that made them.
+#[derive(Clone)]
+pub struct Generate {
+    /// The function's name.
+    pub name: String,
+    /// The function.
+    pub generator: BoundGenerator,
+    /// Its arguments, of the bound types.
+    pub args: Vec<Expr>,
+    /// The columns added.
+    pub columns: Vec<Attribute>,
+}
+
+/// One key of an ordering.
+#[derive(Clone, PartialEq, Eq)]
+pub struct SortKey {
+    /// The value.
+    pub expr: Expr,
+    /// Its direction, and the place of NULL.
+    pub options: SortOptions,
+}
+
+impl SortKey {
+    /// Ascending, with NULL first.
+    pub fn ascending(expr: Expr) -> Self {
+        Self { expr, options: SortOptions { descending: false, nulls_first: true } }
+    }
+}
+
+impl fmt::Display for SortKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let nulls = match (self.options.descending, self.options.nulls_first) {
+            (true, true) => " NULLS FIRST",
+            (false, false) => " NULLS LAST",
+            _ => "",
+        };
+        write!(f, "{}{}{nulls}", self.expr, if self.options.descending { " DESC" } else { "" })
+    }
+}
+
+impl Node {
+    /// Calls `visit` with each expression.
+    pub fn visit_expressions_mut(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
+        match self {
+            Self::Filter(exprs) | Self::Generate(Generate { args: exprs, .. }) => exprs.iter_mut().for_each(visit),
+            Self::Project(columns) => columns.iter_mut().for_each(|(_, expr)| visit(expr)),
+            Self::Join(join) => join.keys.iter_mut().flat_map(|key| &mut key.sides).chain(&mut join.residual).for_each(visit),
+            Self::Aggregate { keys, calls } => {
+                keys.iter_mut().for_each(|(_, expr)| visit(expr));
+                calls.iter_mut().flat_map(|(_, call)| call.expressions_mut()).for_each(visit);
+            }
+            Self::Window(window) => {
+                window.partition.iter_mut().chain(window.order.iter_mut().map(|key| &mut key.expr)).for_each(&mut *visit);
+                window.functions.iter_mut().flat_map(|(_, function)| function.expressions_mut()).for_each(visit);
+            }
+            Self::Sort(keys) => keys.iter_mut().for_each(|key| visit(&mut key.expr)),
+            Self::Union(branches) | Self::Expand(branches) => branches.rows.iter_mut().flatten().for_each(visit),
+            Self::Hint(Hint { kind: crate::HintKind::Partitions { keys, .. }, .. }) => keys.iter_mut().for_each(visit),
+            Self::Scan(_) | Self::Range { .. } | Self::Limit { .. } | Self::Hint(_) | Self::With(_) | Self::Reference { .. } => {}
+        }
+    }
+
+    /// Whether some expression passes `test`.
+    pub fn any_expression(&mut self, mut test: impl FnMut(&Expr) -> bool) -> bool {
+        let mut found = false;
+        self.visit_expressions_mut(&mut |expr| found = found || test(expr));
+        found
+    }
+
+    /// Puts expressions in the place of the columns that this node reads.
+    pub fn substitute(&mut self, substitution: &Substitution) {
+        self.visit_expressions_mut(&mut |expr| expr.substitute(substitution));
+    }
+
+    /// The columns that this node lists as its own.
+    fn defined_mut(&mut self) -> Vec<&mut Attribute> {
+        match self {
+            Self::Scan(scan) => scan.columns.iter_mut().map(|(_, column)| column).collect(),
+            Self::Range { column, .. } => vec![column],
+            Self::Project(columns) => columns.iter_mut().map(|(column, _)| column).collect(),
+            Self::Join(join) => if let JoinKind::Mark(mark) = &mut join.kind { vec![mark] } else { Vec::new() },
+            Self::Aggregate { keys, calls } => {
+                keys.iter_mut().map(|(key, _)| key).chain(calls.iter_mut().map(|(result, _)| result)).collect()
+            }
+            Self::Window(window) => window.functions.iter_mut().map(|(column, _)| column).collect(),
+            Self::Union(Branches { columns, .. })
+            | Self::Expand(Branches { columns, .. })
+            | Self::Generate(Generate { columns, .. }) => columns.iter_mut().collect(),
+            Self::Reference { columns, .. } => columns.iter_mut().map(|(_, column)| column).collect(),
+            Self::Filter(_) | Self::Sort(_) | Self::Limit { .. } | Self::Hint(_) | Self::With(_) => Vec::new(),
+        }
+    }
+}
+
+impl Plan {
+    /// A plan without inputs.
+    pub fn leaf(node: Node) -> Self {
+        Self { node, inputs: Vec::new() }
+    }
+
+    /// A scan of all of `table`, under new ids.
+    pub fn scan(table: Table, name: &str) -> Self {
+        let columns = table.fields().iter().map(|field| Attribute::new(&*field.name, field.data_type.clone()));
+        Self::leaf(Node::Scan(Scan { columns: columns.enumerate().collect(), table, name: name.to_string() }))
+    }
+
+    fn literal_rows(columns: Vec<Attribute>, batches: Vec<Batch>, name: &str) -> Self {
+        let fields = columns.iter().map(|column| Field::new(&*column.label, column.data_type.clone())).collect();
+        let table = Table::Memory(Arc::new(MemoryTable::new(fields, batches, Vec::new())));
+        Self::leaf(Node::Scan(Scan { table, name: name.to_string(), columns: columns.into_iter().enumerate().collect() }))
+    }
+
+    /// One row of no columns, which is what `SELECT` without `FROM` reads.
+    pub fn one_row() -> Self {
+        Self::literal_rows(Vec::new(), vec![Batch { columns: Vec::new(), rows: 1 }], "(one row)")
+    }
+
+    /// No rows of these columns.
+    pub fn empty(columns: Vec<Attribute>) -> Self {
+        Self::literal_rows(columns, Vec::new(), "(no rows)")
+    }
+
+    /// `node` over this plan.
+    pub fn under(self, node: Node) -> Self {
+        Self { node, inputs: vec![self] }
+    }
+
+    /// The rows for which all of `conjuncts` hold.
+    pub fn filter(self, conjuncts: Vec<Expr>) -> Self {
+        if conjuncts.is_empty() { self } else { self.under(Node::Filter(conjuncts)) }
+    }
+
+    /// These columns.
+    pub fn project(self, columns: Vec<(Attribute, Expr)>) -> Self {
+        self.under(Node::Project(columns))
+    }
+
+    /// This plan's columns and `added` ones.
+    pub fn extend(self, added: Vec<(Attribute, Expr)>) -> Self {
+        if added.is_empty() {
+            return self;
+        }
+        let columns = self.output().iter().map(Attribute::passed).chain(added).collect();
+        self.project(columns)
+    }
+
+    /// The join of this plan with `right`.
+    pub fn join(self, right: Plan, join: Join) -> Self {
+        Self { node: Node::Join(Box::new(join)), inputs: vec![self, right] }
+    }
+
+    /// `count` rows after the first `offset`. The limit goes below projections, to stand next to its sort.
+    pub fn limit(mut self, offset: u64, count: Option<u64>) -> Self {
+        if !matches!(self.node, Node::Project(_)) {
+            return self.under(Node::Limit { offset, count });
+        }
+        self.take_input().limit(offset, count).under(self.node)
+    }
+
+    /// `body`, within which references to `id` read this plan's rows.
+    pub fn shared_within(self, id: SharedId, body: Plan) -> Self {
+        Self { node: Node::With(id), inputs: vec![self, body] }
+    }
+
+    /// Removes and returns the last input.
+    pub fn take_input(&mut self) -> Plan {
+        self.inputs.pop().expect("the node has an input")
+    }
+
+    /// The same operation on inputs that went through `rewrite`.
+    pub fn map_inputs(self, rewrite: impl FnMut(Plan) -> Plan) -> Self {
+        Self { node: self.node, inputs: self.inputs.into_iter().map(rewrite).collect() }
+    }
+
+    /// The columns given.
+    pub fn output(&self) -> Vec<Attribute> {
+        let with_input = |added: &mut dyn Iterator<Item = Attribute>| {
+            let mut columns = self.inputs[0].output();
+            columns.extend(added);
+            columns
+        };
+        match &self.node {
+            Node::Scan(scan) => scan.columns.iter().map(|(_, column)| column.clone()).collect(),
+            Node::Range { column, .. } => vec![column.clone()],
+            Node::Project(columns) => columns.iter().map(|(column, _)| column.clone()).collect(),
+            Node::Aggregate { keys, calls } => {
+                keys.iter().map(|(key, _)| key).chain(calls.iter().map(|(result, _)| result)).cloned().collect()
+            }
+            Node::Union(branches) | Node::Expand(branches) => branches.columns.clone(),
+            Node::Reference { columns, .. } => columns.iter().map(|(_, column)| column.clone()).collect(),
+            Node::Filter(_) | Node::Sort(_) | Node::Limit { .. } | Node::Hint(_) => self.inputs[0].output(),
+            Node::With(_) => self.inputs[1].output(),
+            Node::Window(window) => with_input(&mut window.functions.iter().map(|(column, _)| column.clone())),
+            Node::Generate(generate) => with_input(&mut generate.columns.iter().cloned()),
+            Node::Join(join) => match &join.kind {
+                JoinKind::Semi | JoinKind::Anti => self.inputs[0].output(),
+                JoinKind::Mark(mark) => with_input(&mut std::iter::once(mark.clone())),
+                _ => with_input(&mut self.inputs[1].output().into_iter()),
+            },
+        }
+    }
+
+    /// The columns given, as a set.
+    pub fn output_set(&self) -> AttributeSet {
+        self.output().into_iter().collect()
+    }
+
+    /// Whether this plan, or one inside it, passes `test`.
+    pub fn any(&self, test: &mut dyn FnMut(&Plan) -> bool) -> bool {
+        test(self) || self.inputs.iter().any(|input| input.any(test))
+    }
+
+    /// Calls `visit` with every node, inputs first.
+    pub fn visit_nodes_mut(&mut self, visit: &mut dyn FnMut(&mut Node)) {
+        self.inputs.iter_mut().for_each(|input| input.visit_nodes_mut(visit));
+        visit(&mut self.node);
+    }
+
+    /// Whether some expression anywhere in the plan passes `test`.
+    pub fn any_expression(&mut self, mut test: impl FnMut(&Expr) -> bool) -> bool {
+        let mut found = false;
+        self.visit_nodes_mut(&mut |node| found = found || node.any_expression(&mut test));
+        found
+    }
+
+    /// The columns that the plan reads but that come from an enclosing query, in order of appearance.
+    pub fn outer_columns(&mut self) -> Vec<Attribute> {
+        let (mut known, mut outer) = (AttributeSet::new(), Vec::new());
+        self.visit_nodes_mut(&mut |node| {
+            node.visit_expressions_mut(&mut |expr| {
+                expr.visit_columns(&mut |column| {
+                    if known.insert(column.clone()) {
+                        outer.push(column.clone());
+                    }
+                });
+            });
+            known.extend(node.defined_mut().into_iter().map(|column| column.clone()));
+        });
+        outer
+    }
+
+    /// A copy that shares no column of its own with this plan, and what each column became.
+    pub fn fresh_copy(&self) -> (Plan, Substitution) {
+        let mut copy = self.clone();
+        let mut renamed = Substitution::new();
+        let mut shared = hashbrown::HashMap::new();
+        self.any(&mut |plan| {
+            if let Node::With(id) = &plan.node {
+                shared.insert(id.clone(), SharedId::new(&id.label));
+            }
+            false
+        });
+        copy.visit_nodes_mut(&mut |node| {
+            node.substitute(&renamed);
+            if let Node::With(id) | Node::Reference { id, .. } = node
+                && let Some(new_id) = shared.get(id)
+            {
+                *id = new_id.clone();
+                if let Node::Reference { columns, .. } = node {
+                    for (source, _) in columns {
+                        *source = renamed[source].as_column().expect("columns are renamed to columns").clone();
+                    }
+                }
+            }
+            for column in node.defined_mut() {
+                let twin = renamed.entry(column.clone()).or_insert_with(|| column.twin().expr());
+                *column = twin.as_column().expect("columns are renamed to columns").clone();
+            }
+        });
+        (copy, renamed)
+    }
+
+    /// The hints that reach a join directly above this plan, outermost first.
+    pub fn hints(&self) -> Vec<&Hint> {
+        let below = std::iter::successors(Some(self), |plan| match (&plan.node, plan.inputs.as_slice()) {
+            (Node::With(_), [_, input]) | (_, [input]) => Some(input),
+            // A subquery in a filter or a select list does not hide the relation that it is asked of.
+            (Node::Join(join), [left, _]) if join.origin.is_none() && join.kind != JoinKind::Inner => Some(left),
+            _ => None,
+        });
+        below.filter_map(|plan| if let Node::Hint(hint) = &plan.node { Some(hint) } else { None }).collect()
+    }
+}
