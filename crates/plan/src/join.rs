@@ -136,8 +136,6 @@ impl JoinKey {
 /// How the user wrote a join.
 #[derive(Debug)]
 pub struct JoinOrigin {
-    /// Where it is in the statement. A join inside a view has the place where the view is named.
-    pub position: Option<TextPosition>,
     /// What the query calls the left and the right side.
     pub names: [String; 2],
     /// Whether it says `CROSS JOIN`.
@@ -157,12 +155,14 @@ pub struct Join {
     pub is_dependent: bool,
     /// Absent for joins that Tenon made.
     pub origin: Option<Arc<JoinOrigin>>,
+    /// Where it or its subquery is in the statement. One inside a view has the place where the view is named.
+    pub position: Option<TextPosition>,
 }
 
 impl Join {
     /// A join on `keys`.
     pub fn new(kind: JoinKind, keys: Vec<JoinKey>) -> Self {
-        Self { kind, keys, residual: Vec::new(), is_dependent: false, origin: None }
+        Self { kind, keys, residual: Vec::new(), is_dependent: false, origin: None, position: None }
     }
 
     /// Whether a key follows the rules of `IN`.

@@ -6,11 +6,16 @@
 
 use std::sync::Arc;
 
+use tenon_compute::TextPosition;
+
 use crate::{AttributeSet, Estimate, Estimator, Expr, Join, JoinKind, JoinOrigin, Node, Plan};
 
 pub fn order_joins(plan: Plan) -> Plan {
     order(plan, &mut Estimator::default()).plan
 }
+
+/// How and where a join is written.
+type Written = (Option<Arc<JoinOrigin>>, Option<TextPosition>);
 
 /// A plan that is part of a cluster.
 struct Part {
@@ -18,12 +23,12 @@ struct Part {
     estimate: Estimate,
     columns: AttributeSet,
     /// The written join that brought in this part's first relation.
-    origin: Option<Arc<JoinOrigin>>,
+    origin: Written,
 }
 
 impl Part {
     fn new(plan: Plan, estimate: Estimate) -> Self {
-        Self { columns: plan.output_set(), plan, estimate, origin: None }
+        Self { columns: plan.output_set(), plan, estimate, origin: (None, None) }
     }
 
     fn join(self, right: Part, join: Join) -> Part {
@@ -45,7 +50,7 @@ fn order(mut plan: Plan, estimator: &mut Estimator) -> Part {
         let is_free = is_free(&mut plan);
         if is_free || matches!(&plan.node, Node::Join(join) if join.kind == JoinKind::Inner) {
             let mut cluster = Cluster::default();
-            cluster.collect(plan, None, is_free, estimator);
+            cluster.collect(plan, (None, None), is_free, estimator);
             return if is_free { cluster.cheapest_first() } else { cluster.as_written() };
         }
     }
@@ -75,7 +80,7 @@ fn is_free(plan: &mut Plan) -> bool {
 }
 
 impl Cluster {
-    fn collect(&mut self, mut plan: Plan, origin: Option<Arc<JoinOrigin>>, is_free: bool, estimator: &mut Estimator) {
+    fn collect(&mut self, mut plan: Plan, origin: Written, is_free: bool, estimator: &mut Estimator) {
         let mut join = match plan.node {
             Node::Join(ref join) if join.kind == JoinKind::Inner => (**join).clone(),
             Node::Join(ref join) if is_free && matches!(join.kind, JoinKind::Semi | JoinKind::Anti) => (**join).clone(),
@@ -87,9 +92,9 @@ impl Cluster {
             return self.filters.push((join, order(right, estimator)));
         }
         if is_free {
-            self.collect(right, join.origin.clone(), is_free, estimator);
+            self.collect(right, (join.origin.clone(), join.position), is_free, estimator);
         } else {
-            self.parts.push(Part { origin: join.origin.clone(), ..order(right, estimator) });
+            self.parts.push(Part { origin: (join.origin.clone(), join.position), ..order(right, estimator) });
         }
         self.conjuncts.extend(join.take_conjuncts());
     }
@@ -102,7 +107,8 @@ impl Cluster {
     }
 
     fn inner_join(conjuncts: Vec<Expr>, left: &Part, right: &Part) -> Join {
-        let mut join = Join { origin: right.origin.clone(), ..Join::new(JoinKind::Inner, Vec::new()) };
+        let (origin, position) = right.origin.clone();
+        let mut join = Join { origin, position, ..Join::new(JoinKind::Inner, Vec::new()) };
         join.add_conjuncts(conjuncts, &left.columns, &right.columns);
         join
     }

@@ -1,0 +1,135 @@
+//! Builds a block's aggregation, and rewrites what is computed after it in terms of its keys.
+
+use tenon_compute::compare::Comparison;
+use tenon_compute::{Error, Result, SqlType, quote_name};
+use tenon_plan::{Attribute, AttributeSet, Branches, Expr, Node, Op, Plan};
+
+use super::Binder;
+use super::block::{Block, Clause};
+use crate::syntax::{At, Grouping};
+
+/// What is left of a block's input after its aggregation.
+pub struct Groups {
+    keys: Vec<(Attribute, Expr)>,
+    /// The columns that no longer exist.
+    input: AttributeSet,
+    has_sets: bool,
+}
+
+pub fn grouping_without_sets() -> Error {
+    Error::new("UNSUPPORTED_GROUPING_EXPRESSION", "grouping and grouping_id describe the groups of ROLLUP, CUBE or GROUPING SETS.")
+}
+
+/// Whether two expressions are equal but for the order of operands where that does not matter.
+fn is_same(a: &Expr, b: &Expr) -> bool {
+    let commutes = match &a.op {
+        Op::Call(callee) => matches!(callee.name.as_str(), "+" | "*" | "&" | "|" | "^"),
+        Op::Compare(comparison) => matches!(comparison, Comparison::Eq | Comparison::NotEq | Comparison::NullSafeEq),
+        op => matches!(op, Op::And | Op::Or),
+    };
+    if let (Op::Lambda(own), Op::Lambda(other)) = (&a.op, &b.op) {
+        let mut body = b.args[0].clone();
+        body.substitute(&other.iter().cloned().zip(own.iter().map(Attribute::expr)).collect());
+        return is_same(&a.args[0], &body);
+    }
+    (&a.op, &a.data_type, a.args.len()) == (&b.op, &b.data_type, b.args.len())
+        && (a.args.iter().zip(&b.args).all(|(a, b)| is_same(a, b)) || (commutes && a.args.iter().zip(b.args.iter().rev()).all(|(a, b)| is_same(a, b))))
+}
+
+impl Groups {
+    pub fn new(block: &Block, has_sets: bool) -> Self {
+        let mut keys: Vec<(Attribute, Expr)> = Vec::new();
+        for key in &block.keys {
+            if !keys.iter().any(|(_, other)| is_same(other, key)) {
+                keys.push((key.new_attribute(), key.clone()));
+            }
+        }
+        Self { keys, input: block.scope.columns.iter().map(|column| column.attribute.clone()).collect(), has_sets }
+    }
+
+    fn place_of(&self, expr: &Expr) -> Option<usize> {
+        self.keys.iter().position(|(_, key)| is_same(key, expr))
+    }
+
+    /// Puts the keys' columns in the place of their expressions. Any input column that is left is an error.
+    pub fn rewrite(&self, expr: &mut Expr) -> Result<()> {
+        expr.replace(&mut |part| self.place_of(part).filter(|_| self.has_sets || part.as_literal().is_none()).map(|key| self.keys[key].0.expr()));
+        let Some(column) = expr.columns().into_iter().find(|column| self.input.contains(column)) else { return Ok(()) };
+        let name = quote_name(&column.label);
+        let error = if self.keys.is_empty() {
+            Error::new("MISSING_GROUP_BY", format!("The query aggregates all its rows into one, and {name} is in no aggregate."))
+        } else {
+            Error::new("MISSING_AGGREGATION", format!("{name} is neither in GROUP BY nor in an aggregate."))
+        };
+        Err(error.with_hint("Add it to GROUP BY, or wrap it in any_value()."))
+    }
+}
+
+impl Binder<'_> {
+    /// Binds the keys into the current block, whose select list is bound already.
+    pub(super) fn group_by(&mut self, grouping: &Grouping) -> Result<()> {
+        self.block().clause = Clause::GroupBy;
+        let all = [crate::syntax::Expr::name("all")];
+        let keys = match grouping {
+            Grouping::Keys(keys) | Grouping::Sets(keys, _) => keys.as_slice(),
+            Grouping::All if self.block().scope.find(&["all".to_string()])?.is_some() => &all,
+            Grouping::All => {
+                let block = self.block();
+                let exprs = block.items.iter().map(|item| block.definition(item.value.expr.clone()));
+                block.keys = exprs.filter(|expr| !block.reads_aggregate(expr) && !block.reads_window(expr)).collect();
+                return Ok(());
+            }
+        };
+        for key in keys {
+            let (expr, class) = match self.item_at_position(key, "GROUP_BY_POS_OUT_OF_RANGE")? {
+                Some(item) => (self.block().definition(item.expr), "GROUP_BY_POS_AGGREGATE"),
+                None => (self.expression(key)?.expr, "GROUP_BY_AGGREGATE"),
+            };
+            let (place, block) = (self.place(key.at), self.block());
+            if block.reads_aggregate(&expr) || block.reads_window(&expr) {
+                return Err(Error::new(class, "GROUP BY cannot hold an aggregate or a window function.").at(place));
+            } else if !expr.data_type.is_orderable() {
+                return Err(Error::unsupported(format!("GROUP BY over {}", expr.data_type)).at(place));
+            }
+            block.keys.push(expr);
+        }
+        Ok(())
+    }
+
+    /// The aggregation that `block` asks for. Each of `sets` lists places among the block's keys.
+    pub(super) fn aggregate(&self, plan: Plan, block: &Block, groups: &Groups, sets: Option<&[Vec<usize>]>) -> Result<Plan> {
+        let arguments = || block.aggregates.iter().flat_map(|(_, call)| call.expressions());
+        let plan = block.attach(plan, Expr::columns_of(block.keys.iter().chain(arguments())), None)?;
+        let Some(sets) = sets else {
+            return if block.grouping_calls.is_empty() { plan.aggregate(groups.keys.clone(), block.aggregates.clone()) } else { Err(grouping_without_sets()) };
+        };
+        // Each row is copied once for each set, with NULL for the keys that the set lacks.
+        let mut copies = Branches { columns: Vec::new(), rows: vec![Vec::new(); sets.len()] };
+        let mut add = |column: &Attribute, value_in_set: &dyn Fn(usize) -> Expr| {
+            copies.columns.push(column.clone());
+            copies.rows.iter_mut().enumerate().for_each(|(set, row)| row.push(value_in_set(set)));
+            column.passed()
+        };
+        let has_key = |set: usize, key: usize| sets[set].iter().any(|&member| groups.place_of(&block.keys[member]) == Some(key));
+        let mut keys = vec![add(&Attribute::new("grouping_set", SqlType::Int), &|set| Expr::literal(set as i32))];
+        for (key, (column, expr)) in groups.keys.iter().enumerate() {
+            keys.push(add(column, &|set| if has_key(set, key) { expr.clone() } else { Expr::null(expr.data_type.clone()) }));
+        }
+        for (result, args) in &block.grouping_calls {
+            let all: Vec<usize> = (0..groups.keys.len()).collect();
+            let places = match args.iter().map(|arg| groups.place_of(arg)).collect::<Option<Vec<usize>>>() {
+                Some(places) if result.data_type == SqlType::TinyInt => places,
+                Some(places) if places.is_empty() || places == all => all,
+                _ if result.data_type == SqlType::TinyInt => return Err(Error::new("GROUPING_COLUMN_MISMATCH", "grouping takes a key of GROUP BY.")),
+                _ => return Err(Error::new("GROUPING_ID_COLUMN_MISMATCH", "grouping_id takes no arguments, or all the keys of GROUP BY in order.")),
+            };
+            let bits = |set| places.iter().fold(0_i64, |bits, &key| bits << 1 | i64::from(!has_key(set, key)));
+            keys.push(add(result, &|set| self.cast(Expr::literal(bits(set)), &result.data_type, At::default())));
+        }
+        let own = plan.output_set();
+        for column in Expr::columns_of(arguments()).iter().filter(|column| own.contains(*column)) {
+            add(column, &|_| column.expr());
+        }
+        plan.under(Node::Expand(copies)).aggregate(keys, block.aggregates.clone())
+    }
+}

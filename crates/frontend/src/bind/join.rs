@@ -1,0 +1,169 @@
+//! The joins of a `FROM`: their conditions, and the names that they leave in scope.
+
+use std::sync::Arc;
+
+use tenon_compute::compare::Comparison;
+use tenon_compute::{Error, Result, quote_name};
+use tenon_plan::{Attribute, Expr, Join, JoinKind, JoinOrigin, Plan, Side};
+
+use super::block::Block;
+use super::expression::Value;
+use super::hint::FromClause;
+use super::scope::{Named, Scope};
+use super::{Binder, Bound, same_name, suggestion};
+use crate::syntax::{self, At, Constraint, Relation};
+
+/// The columns that `USING` or `NATURAL` pairs.
+pub fn shared_columns(constraint: &Constraint, scopes: [&Scope; 2]) -> Result<Vec<[Named; 2]>> {
+    let mut names: Vec<&String> = Vec::new();
+    match constraint {
+        Constraint::Using(listed) => names.extend(listed),
+        Constraint::Natural => {
+            for name in scopes[0].visible().map(|column| &column.name) {
+                if scopes[1].visible().any(|other| same_name(&other.name, name)) && !names.iter().any(|other| same_name(other, name)) {
+                    names.push(name);
+                }
+            }
+        }
+        Constraint::On(_) | Constraint::None => {}
+    }
+    // Where a side has the name twice, Spark takes the first.
+    let find = |name: &str, side: Side| {
+        let scope = scopes[side as usize];
+        scope.visible().find(|column| same_name(&column.name, name)).cloned().ok_or_else(|| {
+            let message = format!("The {side} side of the join has no column {}.{}", quote_name(name), suggestion(&quote_name(name), scope.spellings(false)));
+            Error::new("UNRESOLVED_USING_COLUMN_FOR_JOIN", message)
+        })
+    };
+    names.into_iter().map(|name| Ok([find(name, Side::Left)?, find(name, Side::Right)?])).collect()
+}
+
+/// What messages call one side of a join.
+pub fn side_name(scope: &Scope) -> String {
+    match scope.relation_names().as_slice() {
+        [] => "the subquery".to_string(),
+        [name] => name.clone(),
+        [first, _, _, .., last] => format!("({first}, …, {last})"),
+        names => format!("({})", names.join(", ")),
+    }
+}
+
+impl Binder<'_> {
+    /// What follows `FROM`, or a part of it.
+    pub(super) fn source(&mut self, relation: &Relation, from: &mut FromClause) -> Result<Bound> {
+        match relation {
+            Relation::Join(join) => self.join(join, from).map_err(|error| error.at(self.place(join.at))),
+            Relation::Pivot { input, aggregates, columns, values } => {
+                from.filter = None;
+                self.source(input, from).and_then(|input| self.pivot(input, aggregates, columns, values))
+            }
+            Relation::Unpivot { input, values, name, columns, include_nulls } => {
+                from.filter = None;
+                self.source(input, from).and_then(|input| self.unpivot(input, values, name, columns, *include_nulls))
+            }
+            _ => self.relation(relation).map(|Bound { plan, scope }| Bound { plan: from.apply(relation, plan), scope }),
+        }
+    }
+
+    fn join(&mut self, written: &syntax::Join, from: &mut FromClause) -> Result<Bound> {
+        let (kind, at) = (&written.kind, written.at);
+        let mut left = self.source(&written.sides[0], from)?;
+        let mut right = if written.is_lateral {
+            if kind.keeps_unmatched(Side::Right) || !kind.gives_pairs() || matches!(written.constraint, Constraint::Using(_) | Constraint::Natural) {
+                return Err(Error::new("INVALID_LATERAL_JOIN_TYPE", "LATERAL goes with an inner, left or cross join, and not with USING or NATURAL."));
+            }
+            if let Some(generated) = self.lateral_view(written, &mut left)? {
+                return Ok(generated);
+            }
+            self.within(Block::over(left.scope.clone()), |binder| binder.source(&written.sides[1], from))?.0
+        } else {
+            self.source(&written.sides[1], from)?
+        };
+        if written.constraint == Constraint::Natural && (!kind.gives_pairs() || written.is_cross) {
+            return Err(Error::new("INCOMPATIBLE_JOIN_TYPES", format!("NATURAL does not go with {}.", written.keywords())));
+        }
+        let origin = JoinOrigin { names: [side_name(&left.scope), side_name(&right.scope)], is_cross: written.is_cross };
+        let is_dependent = written.is_lateral && !right.plan.outer_columns().is_empty();
+        let join = Join { origin: Some(Arc::new(origin)), position: self.place(at), is_dependent, ..Join::new(kind.clone(), Vec::new()) };
+
+        let shared = shared_columns(&written.constraint, [&left.scope, &right.scope])?;
+        let both: Scope = left.scope.columns.iter().chain(&right.scope.columns).cloned().collect();
+        let (conjuncts, block) = self.within(Block::over(both), |binder| {
+            let value = |column: &Named| Value::new(column.attribute.expr(), &column.name);
+            match &written.constraint {
+                Constraint::On(condition) => binder.condition(condition, "ON").map(Expr::into_conjuncts),
+                _ => shared.iter().map(|[left, right]| binder.compare(Comparison::Eq, &value(left), &value(right), at)).collect(),
+            }
+        })?;
+        self.record_join(written, [&left, &right], from.filter)?;
+        let plan = join_plans([left.plan, right.plan], join, conjuncts, &block)?;
+        let scope = if kind.gives_pairs() { block.scope } else { left.scope };
+        self.with_merged_keys(Bound { plan, scope }, kind, shared, at)
+    }
+
+    /// A generator needs no join: it runs on the left side's rows.
+    fn lateral_view(&mut self, join: &syntax::Join, left: &mut Bound) -> Result<Option<Bound>> {
+        let (function, alias, columns) = match &*join.sides[1] {
+            Relation::Aliased { input, name, columns, .. } => (&**input, name.as_slice(), columns.as_slice()),
+            other => (other, &[][..], &[][..]),
+        };
+        let Relation::Function { name, args, is_outer, at } = function else { return Ok(None) };
+        if join.constraint != Constraint::None || name == "range" {
+            return Ok(None);
+        }
+        let input = Bound { plan: std::mem::replace(&mut left.plan, Plan::one_row()), scope: left.scope.clone() };
+        let (plan, added) = self.generated(input, name, args, *is_outer || join.kind == JoinKind::Left, *at)?;
+        let added = self.renamed(added, columns, *at)?.qualified(alias);
+        Ok(Some(Bound { plan, scope: left.scope.columns.drain(..).chain(added.columns).collect() }))
+    }
+
+    /// Puts one column for each of the `shared` pairs first. The others of a pair stay reachable by qualified name.
+    fn with_merged_keys(&mut self, joined: Bound, kind: &JoinKind, shared: Vec<[Named; 2]>, at: At) -> Result<Bound> {
+        let (mut keys, mut merged) = (Vec::new(), Vec::new());
+        for [left, right] in &shared {
+            keys.push(match kind {
+                JoinKind::Right => right.clone(),
+                JoinKind::Full => {
+                    let value = self.apply("coalesce", [left, right].map(|key| Value::new(key.attribute.expr(), &key.name)).into(), at)?;
+                    let attribute = Attribute::new(&*left.name, value.data_type().clone());
+                    merged.push((attribute.clone(), value.expr));
+                    Named::new(&left.name, attribute)
+                }
+                _ => left.clone(),
+            });
+        }
+        let is_among = |column: &Named, others: &[Named]| others.iter().any(|other| other.attribute == column.attribute && other.name == column.name);
+        let others = joined.scope.columns.into_iter().filter(|column| !is_among(column, &keys));
+        let others: Vec<Named> = others.map(|column| Named { is_hidden: column.is_hidden || is_among(&column, shared.as_flattened()), ..column }).collect();
+        Ok(Bound { plan: joined.plan.extend(merged), scope: keys.into_iter().chain(others).collect() })
+    }
+}
+
+/// The join of `sides` on `conjuncts`, whose subqueries are pending in `block`.
+fn join_plans(mut sides: [Plan; 2], mut join: Join, conjuncts: Vec<Expr>, block: &Block) -> Result<Plan> {
+    let columns = sides.each_ref().map(Plan::output_set);
+    let mut needs_pairs = false;
+    for (column, _) in &block.pending {
+        let read = block.columns_behind(&column.expr());
+        match columns.each_ref().map(|side| !read.is_disjoint(side)) {
+            [true, true] => needs_pairs = true,
+            [reads_left, _] => {
+                let side = &mut sides[usize::from(!reads_left)];
+                *side = block.attach(std::mem::replace(side, Plan::one_row()), vec![column.clone()], None)?;
+            }
+        }
+    }
+    let [left, right] = sides;
+    if !needs_pairs {
+        join.add_conjuncts(conjuncts, &left.output_set(), &right.output_set());
+        return Ok(left.join(right, join));
+    }
+    // A subquery that reads both sides is asked of each pair, by making one side depend on the other.
+    let (condition, dependent) = (Expr::and(conjuncts), Join { is_dependent: true, ..join.clone() });
+    match join.kind {
+        JoinKind::Inner => block.filter(left.join(right, join), condition, None),
+        JoinKind::Right => Ok(right.join(block.filter(left, condition, None)?, Join { kind: JoinKind::Left, ..dependent })),
+        JoinKind::Full => Err(Error::unsupported("a subquery that reads both sides in the condition of a full join")),
+        _ => Ok(left.join(block.filter(right, condition, None)?, dependent)),
+    }
+}

@@ -1,0 +1,218 @@
+//! Comparisons, logic and conditionals. These are not kernels of the function table, because they guard their
+//! operands or because the optimiser reasons about them.
+
+use std::sync::Arc;
+
+use arrow::array::Array;
+use tenon_compute::cast::CastMode;
+use tenon_compute::compare::{Comparison, ValueSet};
+use tenon_compute::{Error, Result, Scalar, SqlType, coercion, ddl, function};
+use tenon_plan::{Attribute, Expr, Op};
+
+use super::Binder;
+use super::block::Clause;
+use super::expression::{Value, mismatch, texts};
+use crate::syntax::{self, At};
+
+/// A double tells apart all decimals of up to this many digits.
+const DIGITS_OF_A_DOUBLE: u8 = 15;
+/// An operand that is used twice is copied only up to this size, so that nesting cannot double it for ever.
+const MOST_COPIED: usize = 1000;
+
+fn comparison_named(name: &str) -> Option<Comparison> {
+    Some(match name {
+        "=" | "==" => Comparison::Eq,
+        "!=" | "<>" => Comparison::NotEq,
+        "<" => Comparison::Lt,
+        "<=" => Comparison::LtEq,
+        ">" => Comparison::Gt,
+        ">=" => Comparison::GtEq,
+        "<=>" | "equal_null" => Comparison::NullSafeEq,
+        _ => return None,
+    })
+}
+
+/// Spark reads a chain of `AND` or `OR` as a balanced tree, and its headers show that.
+fn balanced(operands: &[String], operator: &str) -> String {
+    let (left, right) = operands.split_at(operands.len().div_ceil(2));
+    if right.is_empty() { left.concat() } else { format!("({} {operator} {})", balanced(left, operator), balanced(right, operator)) }
+}
+
+fn header(name: &str, args: &[String]) -> String {
+    match (name, args) {
+        ("!=" | "<>", [a, b]) => format!("(NOT ({a} = {b}))"),
+        ("=" | "==" | "<" | "<=" | ">" | ">=" | "<=>", [a, b]) => format!("({a} {} {b})", name.replace("==", "=")),
+        ("and" | "or", _) => balanced(args, &name.to_uppercase()),
+        ("not" | "!", [a]) => format!("(NOT {a})"),
+        ("isnull", [a]) => format!("({a} IS NULL)"),
+        ("isnotnull", [a]) => format!("({a} IS NOT NULL)"),
+        ("in", [a, list @ ..]) => format!("({a} IN ({}))", list.join(", ")),
+        ("if", _) => format!("(IF({}))", args.join(", ")),
+        ("current_database", _) => "current_schema()".to_string(),
+        _ => format!("{name}({})", args.join(", ")),
+    }
+}
+
+fn different_types(kind: &str, what: &str, values: &[&Value]) -> Error {
+    let mut types: Vec<String> = values.iter().map(|value| value.data_type().to_string()).collect();
+    types.dedup();
+    types.truncate(5);
+    mismatch(kind, format!("The {what} have types that do not go together: {}.", types.join(", "))).with_hint("Add a CAST.")
+}
+
+impl Binder<'_> {
+    pub(super) fn built_in_call(&mut self, name: &str, mut args: Vec<Value>, at: At) -> Result<Value> {
+        let mut text = header(name, &texts(&args));
+        if matches!(name, "between" | "nullif" | "nullifzero" | "in") && let Some(first) = args.first_mut() {
+            first.expr = self.evaluated_once(first.expr.clone());
+        }
+        let zero = || Value { is_literal: true, ..Value::new(Expr::literal(0), "0") };
+        let expr = match (name, args.as_slice()) {
+            (_, [a, b]) if let Some(comparison) = comparison_named(name) => self.compare(comparison, a, b, at)?,
+            ("and", [_, _, ..]) => Expr::and(self.booleans(args, "BINARY_OP_DIFF_TYPES", at)?),
+            ("or", [_, _, ..]) => Expr::or(self.booleans(args, "BINARY_OP_DIFF_TYPES", at)?),
+            ("not" | "!", [_]) => self.booleans(args, "UNEXPECTED_INPUT_TYPE", at)?.swap_remove(0).negated(),
+            ("isnull", [a]) => a.expr.clone().null_test(),
+            ("isnotnull", [a]) => a.expr.clone().null_test().negated(),
+            ("between", [a, low, high]) => Expr::and([self.compare(Comparison::GtEq, a, low, at)?, self.compare(Comparison::LtEq, a, high, at)?]),
+            ("in", [_, _, ..]) => self.in_list(&args, at)?,
+            ("if", [condition, a, b]) => self.choice(vec![condition.clone()], &[a, b], at)?,
+            ("nvl2", [tested, a, b]) => self.choice(vec![Value::new(tested.expr.clone().null_test().negated(), "")], &[a, b], at)?,
+            ("coalesce", [_, ..]) | ("nvl" | "ifnull", [_, _]) => Expr::coalesce(self.widened(&args.iter().collect::<Vec<_>>(), "arguments", at)?),
+            ("zeroifnull", [a]) => Expr::coalesce(self.widened(&[a, &zero()], "arguments", at)?),
+            ("nullif", [a, _]) | ("nullifzero", [a]) => {
+                let is_equal = self.compare(Comparison::Eq, a, args.get(1).unwrap_or(&zero()), at)?;
+                Expr::case([(is_equal, Expr::null(a.data_type().clone()))], a.expr.clone())
+            }
+            ("current_database" | "current_schema", []) => Expr::literal("default"),
+            ("current_catalog", []) => Expr::literal("spark_catalog"),
+            ("grouping", [_]) | ("grouping_id", _) => self.grouping_call(name, args)?,
+            (_, [value]) if let Ok(to) = ddl::parse_type(name) => {
+                // Like a cast of a column, this is headed by the column's name.
+                text = value.name.clone().unwrap_or_else(|| format!("CAST({} AS {to})", value.text));
+                self.explicit_cast(value.clone(), &to, CastMode::Strict, at)?
+            }
+            _ if super::window::is_window_function(name) => {
+                return Err(Error::new("WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE", format!("{name} needs an OVER clause.")));
+            }
+            _ => {
+                let signature = super::call::entry(name)?.signature;
+                return Err(Error::new("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", format!("{name} takes {signature}, not {} arguments.", args.len())));
+            }
+        };
+        Ok(Value::new(expr, text))
+    }
+
+    fn evaluated_once(&mut self, expr: Expr) -> Expr {
+        let block = self.block();
+        if block.lambda_parameters.is_empty() && (expr.is_volatile() || expr.size() > MOST_COPIED) { block.computed(expr) } else { expr }
+    }
+
+    fn booleans(&self, operands: Vec<Value>, error_kind: &str, at: At) -> Result<Vec<Expr>> {
+        let boolean = |operand: Value| match operand.data_type() {
+            SqlType::Boolean | SqlType::Void | SqlType::String => Ok(self.cast(operand.expr, &SqlType::Boolean, at)),
+            other => Err(mismatch(error_kind, format!("A BOOLEAN is needed, and {} is {other}.", operand.text))),
+        };
+        operands.into_iter().map(boolean).collect()
+    }
+
+    /// `values` in their common type.
+    fn widened(&self, values: &[&Value], what: &str, at: At) -> Result<Vec<Expr>> {
+        let common = coercion::wider_of(values.iter().map(|value| value.data_type()));
+        let common = common.ok_or_else(|| different_types("DATA_DIFF_TYPES", what, values))?;
+        Ok(values.iter().map(|value| self.cast(value.expr.clone(), &common, at)).collect())
+    }
+
+    /// `values` in a form in which they can be compared. Spark casts them to `common`, which loses a long decimal's
+    /// digits when it meets a string; those are compared exactly here.
+    pub(super) fn comparable(&mut self, values: &[&Value], common: Option<SqlType>, at: At) -> Result<Vec<Expr>> {
+        let what = "compared values";
+        let common = common.ok_or_else(|| different_types(if values.len() == 2 { "BINARY_OP_DIFF_TYPES" } else { "DATA_DIFF_TYPES" }, what, values))?;
+        if !common.is_orderable() && common != SqlType::CalendarInterval {
+            return Err(mismatch("INVALID_ORDERING_TYPE", format!("Values of type {common} cannot be compared.")));
+        }
+        let precision = values.iter().filter_map(|value| if let SqlType::Decimal(precision, _) = value.data_type() { Some(*precision) } else { None }).max();
+        if common != SqlType::Double || precision.is_none() || values.iter().any(|value| value.data_type().is_floating()) {
+            return Ok(values.iter().map(|value| self.cast(value.expr.clone(), &common, at)).collect());
+        }
+        if precision > Some(DIGITS_OF_A_DOUBLE) {
+            let message = "A DECIMAL is compared with a STRING. Tenon compares them exactly. Spark compares them as doubles, so on a \
+                cluster different long numbers can match. Cast the string to the decimal's type to get one answer from both.";
+            self.warn(message.to_string(), at);
+        }
+        let exact = |value: &&Value| {
+            let is_exact = matches!(value.data_type(), SqlType::Decimal(..));
+            let number = if is_exact { value.expr.clone() } else { self.cast(value.expr.clone(), &SqlType::String, at) };
+            Expr::call("exact_number", function::exact_number(&number.data_type), vec![number], self.place(at))
+        };
+        Ok(values.iter().map(exact).collect())
+    }
+
+    pub(super) fn compare(&mut self, comparison: Comparison, left: &Value, right: &Value, at: At) -> Result<Expr> {
+        let common = coercion::comparison_type(&left.argument(), &right.argument());
+        if common == Some(SqlType::CalendarInterval) && !matches!(comparison, Comparison::Eq | Comparison::NotEq | Comparison::NullSafeEq) {
+            return Err(mismatch("INVALID_ORDERING_TYPE", "Intervals that mix months and days have no order.".to_string()));
+        }
+        Ok(Expr::new(Op::Compare(comparison), self.comparable(&[left, right], common, at)?, SqlType::Boolean))
+    }
+
+    fn in_list(&mut self, args: &[Value], at: At) -> Result<Expr> {
+        let common = coercion::wider_of(args.iter().map(Value::data_type));
+        let mut list = self.comparable(&args.iter().collect::<Vec<_>>(), common, at)?;
+        let value = list.remove(0);
+        let constants: Option<Vec<&dyn Array>> = list.iter().map(|item| item.as_literal().map(|item| &**item.array())).collect();
+        match constants {
+            Some(constants) if constants.len() > 1 => {
+                let values = arrow::compute::concat(&constants)?;
+                let set = Arc::new(ValueSet::new(&values)?);
+                Ok(Expr::new(Op::InSet(values, set), vec![value], SqlType::Boolean))
+            }
+            _ => Ok(Expr::or(list.into_iter().map(|item| value.clone().compare(Comparison::Eq, item)))),
+        }
+    }
+
+    /// The value for the first of `conditions` that holds, or else the last value.
+    fn choice(&self, conditions: Vec<Value>, values: &[&Value], at: At) -> Result<Expr> {
+        if let Some(wrong) = conditions.iter().find(|condition| !matches!(condition.data_type(), SqlType::Boolean | SqlType::Void)) {
+            return Err(mismatch("UNEXPECTED_INPUT_TYPE", format!("A condition must be a BOOLEAN, and {} is {}.", wrong.text, wrong.data_type())));
+        }
+        let mut values = self.widened(values, "branches", at)?;
+        let otherwise = values.pop().expect("there is a value for no condition");
+        Ok(Expr::case(conditions.into_iter().map(|condition| self.cast(condition.expr, &SqlType::Boolean, at)).zip(values), otherwise))
+    }
+
+    pub(super) fn case(
+        &mut self,
+        operand: Option<&syntax::Expr>,
+        branches: &[(syntax::Expr, syntax::Expr)],
+        otherwise: Option<&syntax::Expr>,
+        at: At,
+    ) -> Result<Value> {
+        let operand = operand.map(|operand| self.expression(operand)).transpose()?;
+        let (mut conditions, mut values, mut text) = (Vec::new(), Vec::new(), "CASE".to_string());
+        for (when, then) in branches {
+            let mut condition = self.expression(when)?;
+            if let Some(operand) = &operand {
+                condition = self.built_in_call("=", vec![operand.clone(), condition], when.at)?;
+            }
+            let value = self.expression(then)?;
+            text += &format!(" WHEN {} THEN {}", condition.text, value.text);
+            conditions.push(condition);
+            values.push(value);
+        }
+        let otherwise = otherwise.map(|otherwise| self.expression(otherwise)).transpose()?;
+        text.extend(otherwise.iter().map(|otherwise| format!(" ELSE {}", otherwise.text)));
+        values.push(otherwise.unwrap_or_else(|| self.literal(Scalar::null(SqlType::Void))));
+        Ok(Value::new(self.choice(conditions, &values.iter().collect::<Vec<_>>(), at)?, text + " END"))
+    }
+
+    fn grouping_call(&mut self, name: &str, args: Vec<Value>) -> Result<Expr> {
+        let block = self.block();
+        if matches!(block.clause, Clause::Row | Clause::GroupBy) || block.in_aggregate {
+            return Err(super::aggregation::grouping_without_sets());
+        }
+        let result = Attribute::new(name, if name == "grouping" { SqlType::TinyInt } else { SqlType::BigInt });
+        block.grouping_calls.push((result.clone(), args.into_iter().map(|arg| arg.expr).collect()));
+        Ok(result.expr())
+    }
+}

@@ -1,0 +1,234 @@
+//! `SELECT`, from its `FROM` to its `ORDER BY`.
+
+use tenon_compute::function::Kind;
+use tenon_compute::{Error, Result, SqlType};
+use tenon_plan::{Attribute, Expr, Generate, Hint, HintKind, Node, Plan, SortKey};
+
+use super::aggregation::Groups;
+use super::block::{Block, Clause, Item};
+use super::expression::Value;
+use super::scope::{Named, Scope};
+use super::window::sort_key;
+use super::{Binder, Bound, same_name};
+use crate::syntax::{self, ExprKind, Grouping, Ordering, Relation, Select};
+
+/// A select item above this size becomes a column, so that aliases built on aliases cannot double for ever.
+const MOST_INLINED: usize = 100;
+
+/// What follows a query: `ORDER BY` or `SORT BY`, and `DISTRIBUTE BY`.
+#[derive(Clone, Copy, Default)]
+pub struct Arrangement<'a> {
+    pub order: &'a [Ordering],
+    pub distribution: &'a [syntax::Expr],
+}
+
+/// The clauses of a block that are evaluated after its aggregation, if it has one.
+#[derive(Default)]
+struct Clauses {
+    groups: Option<Groups>,
+    having: Option<Expr>,
+    generators: Vec<Generate>,
+    qualify: Option<Expr>,
+    order: Vec<SortKey>,
+    distribution: Vec<Expr>,
+}
+
+/// A cast of a column is headed by the column's name.
+fn cast_column_name(expr: &syntax::Expr) -> Option<&String> {
+    let ExprKind::Cast { value, .. } = &expr.kind else { return None };
+    if let ExprKind::Name(parts) = &value.kind { parts.last() } else { None }
+}
+
+impl Binder<'_> {
+    /// `input`, arranged. Only a plain `SELECT` can be ordered by what it does not show.
+    pub(super) fn arranged(&mut self, input: &Relation, arrangement: Arrangement) -> Result<Bound> {
+        match input {
+            Relation::Select(select) if !select.is_distinct => self.select(select, arrangement),
+            _ => {
+                let input = self.relation(input)?;
+                self.select_over(input, &Select { items: vec![syntax::Expr::star()], ..Select::default() }, arrangement)
+            }
+        }
+    }
+
+    pub(super) fn select(&mut self, select: &Select, arrangement: Arrangement) -> Result<Bound> {
+        let mut hints = self.hints(&select.hints, select.filter.as_ref());
+        let mut input = match &select.from {
+            Some(from) => self.source(from, &mut hints)?,
+            None => Bound { plan: Plan::one_row(), scope: Scope::default() },
+        };
+        if let Some(filter) = &select.filter {
+            let (condition, block) = self.within(Block::over(input.scope), |binder| binder.condition(filter, "WHERE"))?;
+            input = Bound { plan: block.filter(input.plan, condition, None)?, scope: block.scope };
+        }
+        let mut result = self.select_over(input, select, arrangement)?;
+        if select.is_distinct {
+            result.plan = super::set_operation::distinct(result.plan, &result.scope.attributes())?;
+        }
+        self.finish_hints(hints, result)
+    }
+
+    fn select_over(&mut self, input: Bound, select: &Select, arrangement: Arrangement) -> Result<Bound> {
+        let block = Block { clause: Clause::Select, named_windows: select.windows.clone(), ..Block::over(input.scope) };
+        let (clauses, mut block) = self.within(block, |binder| binder.clauses(select, arrangement))?;
+        let (mut plan, groups) = (input.plan, clauses.groups.as_ref());
+        if let Some(groups) = groups {
+            let sets = if let Some(Grouping::Sets(_, sets)) = &select.grouping { Some(sets.as_slice()) } else { None };
+            plan = self.aggregate(plan, &block, groups, sets)?;
+        }
+        let items = std::mem::take(&mut block.items);
+        let attach = |plan: Plan, exprs: &mut dyn Iterator<Item = &Expr>| block.attach(plan, Expr::columns_of(exprs), groups);
+        if let Some(having) = clauses.having {
+            plan = block.filter(plan, having, groups)?;
+        }
+        for generator in clauses.generators {
+            plan = attach(plan, &mut generator.args.iter())?.under(Node::Generate(generator));
+        }
+        plan = block.attach(plan, block.window_columns(), groups)?;
+        if let Some(qualify) = clauses.qualify {
+            plan = block.filter(plan, qualify, groups)?;
+        }
+        let mut order = clauses.order;
+        let exprs = items.iter().map(|item| &item.value.expr).chain(order.iter().map(|key| &key.expr)).chain(&clauses.distribution);
+        plan = attach(plan, &mut exprs.into_iter())?;
+
+        let (mut columns, mut scope): (Vec<(Attribute, Expr)>, _) = (Vec::new(), Scope::default());
+        for Item { value, header, qualifier } in items {
+            // A column that is shown twice stays one column, so its name is not ambiguous.
+            let passed = value.expr.as_column().filter(|_| qualifier.is_some()).cloned();
+            let attribute = passed.clone().unwrap_or_else(|| Attribute::new(&*header, value.data_type().clone()));
+            if passed.is_none() || !columns.iter().any(|(column, _)| *column == attribute) {
+                columns.push((attribute.clone(), value.expr));
+            }
+            scope.columns.push(Named { qualifier: qualifier.unwrap_or_default(), ..Named::new(header, attribute) });
+        }
+        if !clauses.distribution.is_empty() {
+            let kind = HintKind::Partitions { count: None, keys: clauses.distribution };
+            plan = plan.under(Node::Hint(Hint { kind, text: "DISTRIBUTE BY".to_string(), position: None }));
+        }
+        if order.is_empty() {
+            return Ok(Bound { plan: plan.project(columns), scope });
+        }
+        // The items are computed before the sort, which then carries only them and its keys.
+        let shown = columns.iter().map(|(column, _)| column.passed()).collect();
+        for key in &mut order {
+            let place = columns.iter().position(|(_, expr)| *expr == key.expr).unwrap_or_else(|| {
+                columns.push((key.expr.new_attribute(), key.expr.clone()));
+                columns.len() - 1
+            });
+            key.expr = columns[place].0.expr();
+        }
+        Ok(Bound { plan: plan.project(columns).under(Node::Sort(order)).project(shown), scope })
+    }
+
+    fn clauses(&mut self, select: &Select, arrangement: Arrangement) -> Result<Clauses> {
+        let mut clauses = Clauses::default();
+        let mut places = Vec::new();
+        for item in &select.items {
+            self.select_item(item, &mut clauses.generators)?;
+            places.resize(self.block().items.len(), item.at);
+        }
+        if let Some(grouping) = &select.grouping {
+            self.group_by(grouping)?;
+        }
+        if select.grouping.is_some() || select.having.is_some() || !self.block().aggregates.is_empty() {
+            clauses.groups = Some(Groups::new(self.block(), matches!(select.grouping, Some(Grouping::Sets(..)))));
+        }
+        let groups = clauses.groups.as_ref();
+        let rewrite = |expr: &mut Expr| groups.map_or(Ok(()), |groups| groups.rewrite(expr));
+        // After the select list, Spark looks for an ungrouped column among the items, and does not find it.
+        let rewrite_later = |binder: &Self, mut expr: Expr, at| {
+            let unresolved = |error: Error| Error::new("UNRESOLVED_COLUMN.WITH_SUGGESTION", error.message()).at(binder.place(at));
+            rewrite(&mut expr).map_err(unresolved).map(|()| expr)
+        };
+        if let Some(having) = &select.having {
+            let mut terms = Vec::new();
+            for term in having.conjuncts() {
+                let mut attempt = |clause| {
+                    self.block().clause = clause;
+                    let condition = self.condition(term, "HAVING")?;
+                    rewrite_later(self, condition, term.at)
+                };
+                terms.push(attempt(Clause::Having).or_else(|_| attempt(Clause::HavingAliases))?);
+            }
+            clauses.having = Some(Expr::and(terms));
+        }
+        if let Some(qualify) = &select.qualify {
+            self.block().clause = Clause::Qualify;
+            let condition = self.condition(qualify, "QUALIFY")?;
+            if self.block().window_columns().is_empty() {
+                return Err(Error::new("QUALIFY_REQUIRES_WINDOW_FUNCTION", "QUALIFY needs a window function.").at(self.place(qualify.at)));
+            }
+            clauses.qualify = Some(rewrite_later(self, condition, qualify.at)?);
+        }
+        self.block().clause = Clause::OrderBy;
+        for (mut key, at) in self.order_by(arrangement.order)? {
+            key.expr = rewrite_later(self, key.expr, at)?;
+            clauses.order.push(key);
+        }
+        for key in arrangement.distribution {
+            let expr = self.expression(key)?.expr;
+            clauses.distribution.push(rewrite_later(self, expr, key.at)?);
+        }
+        let block = self.block();
+        if groups.is_none() && !(block.aggregates.is_empty() && block.grouping_calls.is_empty()) {
+            return Err(Error::new("UNSUPPORTED_EXPR_FOR_OPERATOR", "The query is ordered or qualified by an aggregate, but does not aggregate."));
+        }
+        for (place, at) in places.into_iter().enumerate() {
+            rewrite(&mut self.block().items[place].value.expr).map_err(|error| error.at(self.place(at)))?;
+        }
+        clauses.generators.iter_mut().flat_map(|generator| &mut generator.args).try_for_each(rewrite)?;
+        Ok(clauses)
+    }
+
+    fn select_item(&mut self, item: &syntax::Expr, generators: &mut Vec<Generate>) -> Result<()> {
+        let (inner, aliases) = if let ExprKind::Alias(inner, aliases) = &item.kind { (&**inner, aliases.as_slice()) } else { (item, &[][..]) };
+        let is_generator = |name| tenon_compute::function::lookup(name).is_some_and(|entry| matches!(entry.kind, Kind::Generator(_)));
+        let values = match &inner.kind {
+            ExprKind::Star { qualifier, except } if aliases.is_empty() => self.star(qualifier, except, item.at)?,
+            ExprKind::Call(call) if is_generator(&call.name) && call.over.is_none() => {
+                super::call::check_plain(call)?;
+                let generator = self.generator(&call.name, &call.args, false, item.at)?;
+                let named = self.renamed(Scope::of(generator.columns.clone()), aliases, item.at)?;
+                generators.push(generator);
+                named.columns.iter().map(|column| Value::named(column.attribute.expr(), &column.name)).collect()
+            }
+            _ => vec![self.expression(item)?],
+        };
+        let block = self.block();
+        for mut value in values {
+            if value.expr.is_volatile() || value.expr.size() > MOST_INLINED {
+                value.expr = block.computed(value.expr);
+            }
+            let header = value.name.as_ref().or(cast_column_name(item)).unwrap_or(&value.text).clone();
+            block.items.push(Item { header, qualifier: value.qualifier.clone(), value });
+        }
+        Ok(())
+    }
+
+    /// The select item that `key` means, if it is an integer literal.
+    pub(super) fn item_at_position(&mut self, key: &syntax::Expr, error_class: &str) -> Result<Option<Value>> {
+        let ExprKind::Literal(value) = &key.kind else { return Ok(None) };
+        let Some(position) = value.as_i64().filter(|_| *value.data_type() == SqlType::Int) else { return Ok(None) };
+        let (place, items) = (self.place(key.at), &self.block().items);
+        let item = usize::try_from(position - 1).ok().and_then(|index| items.get(index));
+        let missing = || Error::new(error_class, format!("The select list has no position {position}; it has 1 to {}.", items.len())).at(place);
+        item.map(|item| Some(item.value.clone())).ok_or_else(missing)
+    }
+
+    fn order_by(&mut self, order: &[Ordering]) -> Result<Vec<(SortKey, syntax::At)>> {
+        let mut keys = Vec::new();
+        for ordering in order {
+            let at = ordering.expr.at;
+            let says_all = order.len() == 1 && ordering.expr.as_word().is_some_and(|word| same_name(word, "all"));
+            let values = match self.item_at_position(&ordering.expr, "ORDER_BY_POS_OUT_OF_RANGE")?.map_or_else(|| self.expression(&ordering.expr), Ok) {
+                Err(_) if says_all => self.block().items.iter().map(|item| item.value.clone()).collect(),
+                value => vec![value?],
+            };
+            for value in values {
+                keys.push((sort_key(value, ordering).map_err(|error| error.at(self.place(at)))?, at));
+            }
+        }
+        Ok(keys)
+    }
+}

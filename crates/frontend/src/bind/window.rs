@@ -1,0 +1,194 @@
+//! Window functions and their frames.
+
+use arrow::compute::SortOptions;
+use tenon_compute::compare::Comparison;
+use tenon_compute::{Error, Result, Scalar, SqlType, quote_name};
+use tenon_plan::{Attribute, Expr, Frame, FrameBound, SortKey, Window, WindowFunction};
+
+use super::block::{Clause, Pending};
+use super::call::{check_plain, refuse_clause};
+use super::expression::{Value, mismatch, texts};
+use super::{Binder, same_name};
+use crate::syntax::{self, At, Ordering, WindowSpec};
+
+const RUNNING_ROWS: &str = "ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW";
+const RUNNING_RANGE: &str = "RANGE BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW";
+
+pub fn is_window_function(name: &str) -> bool {
+    ["row_number", "rank", "dense_rank", "percent_rank", "cume_dist", "ntile", "lag", "lead", "nth_value"].contains(&name)
+}
+
+fn whole_number(value: &Value, least: i64) -> Result<i64> {
+    match value.expr.as_literal().and_then(Scalar::as_i64) {
+        Some(number) if (least..=i32::MAX.into()).contains(&number) => Ok(number),
+        Some(number) => Err(mismatch("VALUE_OUT_OF_RANGE", format!("{number} is outside the range {least} to {}.", i32::MAX))),
+        None => Err(mismatch("NON_FOLDABLE_INPUT", format!("{} must be a constant integer.", value.text))),
+    }
+}
+
+pub fn sort_key(value: Value, ordering: &Ordering) -> Result<SortKey> {
+    if !value.data_type().is_orderable() {
+        return Err(mismatch("INVALID_ORDERING_TYPE", format!("{} is {}, which has no order.", value.text, value.data_type())));
+    }
+    Ok(SortKey { expr: value.expr, options: SortOptions { descending: ordering.descending, nulls_first: ordering.nulls_first } })
+}
+
+impl Binder<'_> {
+    /// The keys, and their spelling.
+    pub(super) fn sort_keys(&mut self, order: &[Ordering]) -> Result<(Vec<SortKey>, String)> {
+        let (mut keys, mut spelled) = (Vec::new(), Vec::new());
+        for ordering in order {
+            let value = self.expression(&ordering.expr)?;
+            let (direction, nulls) = (if ordering.descending { "DESC" } else { "ASC" }, if ordering.nulls_first { "FIRST" } else { "LAST" });
+            spelled.push(format!("{} {direction} NULLS {nulls}", value.text));
+            keys.push(sort_key(value, ordering)?);
+        }
+        Ok((keys, spelled.join(", ")))
+    }
+
+    fn named_window(&mut self, spec: &WindowSpec) -> Result<WindowSpec> {
+        let (windows, mut spec) = (&self.block().named_windows, spec.clone());
+        for _ in 0..=windows.len() {
+            let Some(name) = &spec.name else { return Ok(spec) };
+            let found = windows.iter().find(|(other, _)| same_name(other, name));
+            spec = found.ok_or_else(|| Error::new("MISSING_WINDOW_SPECIFICATION", format!("No window is named {}.", quote_name(name))))?.1.clone();
+        }
+        Err(Error::new("MISSING_WINDOW_SPECIFICATION", "The named windows refer to each other in a circle."))
+    }
+
+    pub(super) fn window_call(&mut self, call: &syntax::Call, spec: &WindowSpec, at: At) -> Result<Value> {
+        if !matches!(self.block().clause, Clause::Select | Clause::Qualify | Clause::OrderBy) {
+            let error = Error::new("UNSUPPORTED_EXPR_FOR_OPERATOR", "A window function can stand only in the select list, QUALIFY and ORDER BY.");
+            return Err(error.with_hint("To filter by one, use QUALIFY."));
+        }
+        let spec = self.named_window(spec)?;
+        let partition = self.arguments(&spec.partition)?;
+        if let Some(key) = partition.iter().find(|key| !key.data_type().is_orderable()) {
+            return Err(Error::unsupported(format!("PARTITION BY over {}", key.data_type())));
+        }
+        let (order, order_text) = self.sort_keys(&spec.order)?;
+        let (frame, mut frame_text) = self.frame(&spec, &order, at)?;
+
+        let (function, data_type, text) = if is_window_function(&call.name) {
+            check_plain(call)?;
+            if order.is_empty() {
+                return Err(Error::new("WINDOW_FUNCTION_FRAME_NOT_ORDERED", format!("{} needs ORDER BY in its window.", call.name)));
+            }
+            let (function, data_type, text) = self.positional_function(call, frame, at)?;
+            let required = match &function {
+                WindowFunction::NthValue { .. } => frame_text.clone(),
+                WindowFunction::CumeDist => RUNNING_RANGE.to_string(),
+                WindowFunction::Shift { offset, .. } => format!("ROWS BETWEEN {offset} FOLLOWING AND {offset} FOLLOWING"),
+                _ => RUNNING_ROWS.to_string(),
+            };
+            if spec.frame.is_some() && frame_text != required {
+                return Err(Error::new("WINDOW_FUNCTION_AND_FRAME_MISMATCH", format!("{} takes no frame.", call.name)));
+            }
+            frame_text = required;
+            (function, data_type, text)
+        } else if call.is_distinct {
+            return Err(Error::new("DISTINCT_WINDOW_FUNCTION_UNSUPPORTED", "A window function cannot have DISTINCT."));
+        } else {
+            let (call, text) = self.aggregate_call(call, at)?;
+            let data_type = call.function.bound.returns.clone();
+            (WindowFunction::Aggregate(call, frame), data_type, text)
+        };
+
+        let clauses = [("PARTITION BY ", texts(&partition).join(", ")), ("ORDER BY ", order_text), ("", frame_text)];
+        let clauses: Vec<String> = clauses.iter().filter(|(_, text)| !text.is_empty()).map(|(keyword, text)| format!("{keyword}{text}")).collect();
+        let result = Attribute::new(function.to_string(), data_type);
+        let window = Window { partition: partition.into_iter().map(|key| key.expr).collect(), order, functions: vec![(result.clone(), function)] };
+        self.block().pending.push((result.clone(), Pending::Window(window)));
+        Ok(Value::new(result.expr(), format!("{text} OVER ({})", clauses.join(" "))))
+    }
+
+    /// A function of a row's place, its type and its spelling.
+    fn positional_function(&mut self, call: &syntax::Call, frame: Frame, at: At) -> Result<(WindowFunction, SqlType, String)> {
+        let (name, mut args) = (call.name.as_str(), self.arguments(&call.args)?);
+        let ignore_nulls = call.ignore_nulls == Some(true);
+        if call.ignore_nulls.is_some() && !matches!(name, "lag" | "lead" | "nth_value") {
+            return Err(refuse_clause(name, "IGNORE NULLS"));
+        }
+        if matches!(name, "lag" | "lead" | "ntile") {
+            let defaults = [self.literal(1.into()), self.literal(Scalar::null(SqlType::Void))];
+            let missing = if name == "ntile" { defaults.get(args.len()..1) } else { defaults.get(args.len().wrapping_sub(1)..) };
+            args.extend_from_slice(missing.unwrap_or_default());
+        }
+        let (function, data_type) = match (name, args.as_slice()) {
+            ("row_number", []) => (WindowFunction::RowNumber, SqlType::Int),
+            ("rank", _) => (WindowFunction::Rank, SqlType::Int),
+            ("dense_rank", _) => (WindowFunction::DenseRank, SqlType::Int),
+            ("percent_rank", _) => (WindowFunction::PercentRank, SqlType::Double),
+            ("cume_dist", []) => (WindowFunction::CumeDist, SqlType::Double),
+            ("ntile", [buckets]) => (WindowFunction::Ntile(whole_number(buckets, 1)? as u32), SqlType::Int),
+            ("nth_value", [value, n]) => {
+                let n = whole_number(n, 1)? as usize;
+                (WindowFunction::NthValue { value: value.expr.clone(), n, ignore_nulls, frame }, value.data_type().clone())
+            }
+            ("lag" | "lead", [value, offset, default]) => {
+                let offset = whole_number(offset, i32::MIN.into())? * if name == "lag" { -1 } else { 1 };
+                let data_type = if *value.data_type() == SqlType::Void { default.data_type() } else { value.data_type() };
+                let default = self.explicit_cast(default.clone(), data_type, tenon_compute::cast::CastMode::Strict, at)?;
+                (WindowFunction::Shift { value: self.cast(value.expr.clone(), data_type, at), default, offset, ignore_nulls }, data_type.clone())
+            }
+            _ => return Err(Error::new("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", format!("{name} takes {}.", super::call::entry(name)?.signature))),
+        };
+        let text = if name.ends_with("rank") { format!("{}()", name.to_uppercase()) } else { format!("{name}({})", texts(&args).join(", ")) };
+        Ok((function, data_type, if ignore_nulls && name == "nth_value" { text + " ignore nulls" } else { text }))
+    }
+
+    fn frame(&mut self, spec: &WindowSpec, order: &[SortKey], at: At) -> Result<(Frame, String)> {
+        use syntax::FrameBound::{CurrentRow, Following, Preceding};
+        let Some((is_range, bounds)) = &spec.frame else {
+            return Ok(match order {
+                [] => ([FrameBound::Unbounded, FrameBound::Unbounded], "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING".to_string()),
+                _ => ([FrameBound::Unbounded, FrameBound::Peers], RUNNING_RANGE.to_string()),
+            });
+        };
+        let backwards = || mismatch("SPECIFIED_WINDOW_FRAME_WRONG_COMPARISON", "The frame starts after it ends.".to_string());
+        if matches!(bounds, [Following(None), _] | [_, Preceding(None)]) {
+            return Err(backwards());
+        } else if *is_range && order.is_empty() && !matches!(bounds, [Preceding(None), Following(None)]) {
+            return Err(mismatch("RANGE_FRAME_WITHOUT_ORDER", "A RANGE frame needs ORDER BY.".to_string()));
+        }
+        let (mut frame, mut spelled, mut offsets) = (Vec::new(), Vec::new(), Vec::new());
+        for bound in bounds {
+            let (Preceding(Some(distance)) | Following(Some(distance))) = bound else {
+                spelled.push(bound.to_string());
+                frame.push(if *bound != CurrentRow { FrameBound::Unbounded } else if *is_range { FrameBound::Peers } else { FrameBound::Rows(0) });
+                continue;
+            };
+            let distance = self.constant(distance, "A frame's bound").map(|distance| self.literal(distance))?;
+            let precedes = matches!(bound, Preceding(_));
+            spelled.push(format!("{} {}", distance.text, if precedes { "PRECEDING" } else { "FOLLOWING" }));
+            let offset = if precedes { self.apply("negative", vec![distance], at)? } else { distance };
+            frame.push(if *is_range { self.value_bound(order, &offset, at)? } else { FrameBound::Rows(whole_number(&offset, i32::MIN.into())?) });
+            offsets.push(offset);
+        }
+        if let [start, end] = offsets.as_slice()
+            && self.compare(Comparison::Gt, start, end, at)?.as_bool() == Some(true)
+        {
+            return Err(backwards());
+        }
+        let text = format!("{} BETWEEN {} AND {}", if *is_range { "RANGE" } else { "ROWS" }, spelled[0], spelled[1]);
+        Ok(([frame.remove(0), frame.remove(0)], text))
+    }
+
+    /// The bound that lies `offset` from the current row's key, in the direction of the sort.
+    fn value_bound(&mut self, order: &[SortKey], offset: &Value, at: At) -> Result<FrameBound> {
+        let [key] = order else { return Err(mismatch("RANGE_FRAME_MULTI_ORDER", "A RANGE frame with a distance takes one key in ORDER BY.".to_string())) };
+        let key_type = &key.expr.data_type;
+        let offset = match (key_type, offset.data_type()) {
+            (key, offset_type) if key.is_numeric() && offset_type.is_numeric() => self.cast(offset.expr.clone(), key, at),
+            (SqlType::Date, SqlType::Int)
+            | (
+                SqlType::Date | SqlType::Timestamp | SqlType::TimestampNtz | SqlType::YearMonthInterval(..) | SqlType::DayTimeInterval(..),
+                SqlType::YearMonthInterval(..) | SqlType::DayTimeInterval(..) | SqlType::CalendarInterval,
+            ) => offset.expr.clone(),
+            (_, other) => return Err(mismatch("RANGE_FRAME_INVALID_TYPE", format!("A key of type {key_type} cannot have a distance of type {other}."))),
+        };
+        let value = |expr: Expr| Value::new(expr, "");
+        let limit = self.apply(if key.options.descending { "-" } else { "+" }, vec![value(key.expr.clone()), value(offset)], at)?.expr;
+        Ok(FrameBound::Value(Box::new([self.cast(key.expr.clone(), &limit.data_type, at), limit])))
+    }
+}

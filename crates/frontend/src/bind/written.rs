@@ -1,0 +1,134 @@
+//! The joins of a query as they are written, for diagnosis, which asks its questions of each in SQL.
+
+use tenon_compute::{Result, SqlType, TextPosition};
+use tenon_plan::{AttributeSet, HintKind, JoinKind, Side};
+
+use super::block::Block;
+use super::join::{shared_columns, side_name};
+use super::scope::Named;
+use super::{Binder, Bound};
+use crate::syntax::{self, Constraint, Definition, Expr, ExprKind};
+
+/// An equality between the sides of a join.
+#[derive(Clone)]
+pub struct WrittenKey {
+    /// The left and the right expression.
+    pub sides: [Expr; 2],
+    /// Their types.
+    pub types: [SqlType; 2],
+    /// The type that they are compared in.
+    pub common_type: SqlType,
+    /// Whether it is `<=>`.
+    pub is_null_safe: bool,
+}
+
+/// A join that stands in the query, or in a view or `WITH` definition that the query reads.
+#[derive(Clone)]
+pub struct WrittenJoin {
+    /// The join.
+    pub syntax: syntax::Join,
+    /// Its place in the statement.
+    pub position: Option<TextPosition>,
+    /// The view that it stands in.
+    pub view: Option<String>,
+    /// The `WITH` definitions that it can see, outermost first.
+    pub definitions: Vec<Definition>,
+    /// What to call each side.
+    pub names: [String; 2],
+    /// Each side's columns: how the join can name them, and their types.
+    pub columns: [Vec<(Vec<String>, SqlType)>; 2],
+    /// The equalities of its condition. For a comma join, those of `WHERE`.
+    pub keys: Vec<WrittenKey>,
+    /// The other conjuncts of its condition.
+    pub residual: Vec<Expr>,
+    /// The conjuncts of `WHERE` that drop every row in which this side is padded with NULLs.
+    pub filters_on_padding: [Vec<Expr>; 2],
+    /// Whether it reads an enclosing query's columns, and so cannot run alone.
+    pub is_correlated: bool,
+    /// For each side, the assertions that name a relation of it and meet no join before this one.
+    pub assertions: [Vec<tenon_plan::Hint>; 2],
+}
+
+impl Binder<'_> {
+    pub(super) fn record_join(&mut self, join: &syntax::Join, sides: [&Bound; 2], filter: Option<&Expr>) -> Result<()> {
+        if self.written_joins.is_none() {
+            return Ok(());
+        }
+        let columns = sides.map(|side| side.plan.output_set());
+        let assertions = |side: &Bound| {
+            side.plan.hints().into_iter().filter(|hint| matches!(hint.kind, HintKind::AssertUnique | HintKind::AssertMatched)).cloned().collect()
+        };
+        let mut written = WrittenJoin {
+            syntax: join.clone(),
+            position: self.place(join.at),
+            view: self.view_place.and(self.views.last()).and_then(|name| name.last().cloned()),
+            definitions: self.definitions.iter().map(|defined| defined.syntax.clone()).collect(),
+            names: sides.map(|side| side_name(&side.scope)),
+            columns: sides.map(|side| side.scope.visible().map(|column| (column.path(), column.attribute.data_type.clone())).collect()),
+            keys: Vec::new(),
+            residual: Vec::new(),
+            filters_on_padding: Default::default(),
+            is_correlated: sides.iter().any(|side| !side.plan.clone().outer_columns().is_empty()),
+            assertions: sides.map(assertions),
+        };
+        let name = |column: &Named| Expr::from(ExprKind::Name(column.path()));
+        for pair in shared_columns(&join.constraint, sides.map(|side| &side.scope))? {
+            let types = pair.each_ref().map(|column| column.attribute.data_type.clone());
+            written.keys.push(WrittenKey::new(pair.each_ref().map(name), types, false));
+        }
+        // Binding the conditions again must record no join twice.
+        let recorded = self.written_joins.take();
+        let both = sides.iter().flat_map(|side| &side.scope.columns).cloned().collect();
+        let outcome = self.within(Block::over(both), |binder| {
+            if let Constraint::On(condition) = &join.constraint {
+                condition.conjuncts().into_iter().for_each(|term| binder.sort_conjunct(term, &columns, &mut written));
+            }
+            for term in filter.iter().flat_map(|filter| filter.conjuncts()) {
+                // A conjunct that does not bind reads a table which is joined later.
+                let Ok(value) = binder.expression(term) else { continue };
+                let read = binder.block().columns_behind(&value.expr);
+                if join.constraint == Constraint::None && join.kind == JoinKind::Inner && columns.iter().all(|side| !read.is_disjoint(side)) {
+                    binder.sort_conjunct(term, &columns, &mut written);
+                }
+                for side in Side::BOTH.into_iter().filter(|side| join.kind.gives_pairs() && join.kind.keeps_unmatched(side.other())) {
+                    if value.expr.rejects_nulls_of(&columns[side as usize]) {
+                        written.filters_on_padding[side as usize].push(term.clone());
+                    }
+                }
+            }
+            Ok(())
+        });
+        self.written_joins = recorded.map(|joins| joins.into_iter().chain([written]).collect());
+        outcome.map(|_| ())
+    }
+
+    /// Adds `term` to the keys or the residual of `join`, whose sides have `columns`.
+    fn sort_conjunct(&mut self, term: &Expr, columns: &[AttributeSet; 2], join: &mut WrittenJoin) {
+        let outer: AttributeSet = self.blocks.iter().rev().skip(1).flat_map(|block| block.scope.attributes()).collect();
+        join.is_correlated |= self.expression(term).is_ok_and(|value| !self.block().columns_behind(&value.expr).is_disjoint(&outer));
+        let equality = term.as_call("=").or(term.as_call("<=>")).filter(|call| call.args.len() == 2);
+        let key = equality.and_then(|call| {
+            let values = [self.expression(&call.args[0]).ok()?, self.expression(&call.args[1]).ok()?];
+            let is_from = |operand: usize, side: usize| values[operand].expr.reads_any(&columns[side]) && values[operand].expr.reads_only(&columns[side]);
+            let order = [[0, 1], [1, 0]].into_iter().find(|[left, right]| is_from(*left, 0) && is_from(*right, 1))?;
+            let types = order.map(|operand| values[operand].data_type().clone());
+            Some(WrittenKey::new(order.map(|operand| call.args[operand].clone()), types, call.name == "<=>"))
+        });
+        match key {
+            Some(key) => join.keys.push(key),
+            None => join.residual.push(term.clone()),
+        }
+    }
+}
+
+impl WrittenKey {
+    fn new(sides: [Expr; 2], types: [SqlType; 2], is_null_safe: bool) -> Self {
+        let [left, right] = types.clone().map(|data_type| tenon_compute::function::Argument { data_type, constant: None, is_literal: false, name: None });
+        let common_type = match &types {
+            // These are compared exactly, not as doubles.
+            [SqlType::Decimal(_, scale), SqlType::String] | [SqlType::String, SqlType::Decimal(_, scale)] => SqlType::Decimal(SqlType::MAX_PRECISION, *scale),
+            _ => tenon_compute::coercion::comparison_type(&left, &right).unwrap_or(left.data_type),
+        };
+        Self { sides, types, common_type, is_null_safe }
+    }
+}

@@ -1,0 +1,283 @@
+//! The syntax tree: what was written, in Spark's terms, before any name or type is looked up. SQL text and
+//! DataFrames both become this, and it prints as SQL again.
+
+mod print;
+mod statement;
+
+use std::sync::Arc;
+
+pub use print::identifier;
+pub use statement::*;
+use tenon_compute::{Scalar, SqlType, TextPosition};
+use tenon_files::FileSpec;
+use tenon_plan::{JoinKind, Table};
+
+/// Where something is written. Equal syntax is equal wherever it stands.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct At(pub Option<TextPosition>);
+
+impl PartialEq for At {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+/// An expression.
+#[derive(Clone, PartialEq)]
+pub struct Expr {
+    /// What it is.
+    pub kind: ExprKind,
+    /// Where it is.
+    pub at: At,
+}
+
+/// The forms of expression.
+#[derive(Clone, PartialEq)]
+#[allow(missing_docs)]
+pub enum ExprKind {
+    /// A column, perhaps qualified, perhaps followed by struct members.
+    Name(Vec<String>),
+    Literal(Scalar),
+    /// `DATE '…'` or a timestamp, whose value depends on the session.
+    TypedText(String, String),
+    /// `:name`.
+    Parameter(String),
+    Star { qualifier: Vec<String>, except: Vec<Vec<String>> },
+    /// A function or an operator. Operators have Spark's function names: `+`, `=`, `and`, `isnull`, `in`, `like`.
+    Call(Box<Call>),
+    Case { operand: Option<Box<Expr>>, branches: Vec<(Expr, Expr)>, otherwise: Option<Box<Expr>> },
+    Cast { value: Box<Expr>, to: SqlType, is_try: bool },
+    /// `(a, b)`.
+    Row(Vec<Expr>),
+    Member(Box<Expr>, String),
+    Subscript(Box<Expr>, Box<Expr>),
+    Lambda(Vec<String>, Box<Expr>),
+    /// `value AS name`, or `generator AS (a, b)`.
+    Alias(Box<Expr>, Vec<String>),
+    Subquery(Query),
+    Exists(Query),
+    InQuery(Box<Expr>, Query),
+}
+
+/// A call.
+#[derive(Clone, Default, PartialEq)]
+#[allow(missing_docs)]
+pub struct Call {
+    /// In lower case.
+    pub name: String,
+    pub args: Vec<Expr>,
+    pub is_distinct: bool,
+    pub filter: Option<Expr>,
+    pub ignore_nulls: Option<bool>,
+    pub within_group: Vec<Ordering>,
+    pub over: Option<WindowSpec>,
+}
+
+/// One key of `ORDER BY`.
+#[derive(Clone, PartialEq)]
+#[allow(missing_docs)]
+pub struct Ordering {
+    pub expr: Expr,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+/// What follows `OVER`.
+#[derive(Clone, Default, PartialEq)]
+#[allow(missing_docs)]
+pub struct WindowSpec {
+    /// A window of the `WINDOW` clause, in which case the rest is empty.
+    pub name: Option<String>,
+    pub partition: Vec<Expr>,
+    pub order: Vec<Ordering>,
+    /// Whether it says `RANGE` rather than `ROWS`, and the two bounds.
+    pub frame: Option<(bool, [FrameBound; 2])>,
+}
+
+/// One end of a frame. No distance means unbounded.
+#[derive(Clone, PartialEq)]
+#[allow(missing_docs)]
+pub enum FrameBound {
+    Preceding(Option<Box<Expr>>),
+    CurrentRow,
+    Following(Option<Box<Expr>>),
+}
+
+/// A relation that others can hold cheaply.
+pub type Query = Arc<Relation>;
+
+/// Something that gives rows.
+#[derive(Clone, PartialEq)]
+#[allow(missing_docs)]
+pub enum Relation {
+    Named(Vec<String>, At),
+    File(FileSpec, At),
+    /// Rows that a program handed over.
+    Rows(ProvidedRows),
+    Values(Vec<Vec<Expr>>),
+    /// `range(10)` or a generator. An outer one keeps, with NULLs, a row that it gives nothing for.
+    Function { name: String, args: Vec<Expr>, is_outer: bool, at: At },
+    /// A subquery in `FROM`, or a relation with an alias. Qualifiers from inside do not show through it.
+    Aliased { input: Query, name: Option<String>, columns: Vec<String>, at: At },
+    Join(Box<Join>),
+    Pivot { input: Query, aggregates: Vec<Expr>, columns: Vec<Expr>, values: Vec<Expr> },
+    Unpivot { input: Query, values: Vec<String>, name: String, columns: Vec<Expr>, include_nulls: bool },
+    Select(Box<Select>),
+    SetOperation { operator: SetOperator, keeps_repeats: bool, inputs: Vec<Query>, at: At },
+    /// `ORDER BY` and `SORT BY`, `DISTRIBUTE BY`, or both as `CLUSTER BY`.
+    Arranged { input: Query, order: Vec<Ordering>, distribution: Vec<Expr> },
+    Limit { input: Query, count: Option<Expr>, offset: Option<Expr> },
+    With { definitions: Vec<Definition>, is_recursive: bool, body: Query },
+}
+
+/// A table that has no name in SQL.
+#[derive(Clone)]
+pub struct ProvidedRows(pub Table);
+
+impl PartialEq for ProvidedRows {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0.fields(), other.0.fields())
+    }
+}
+
+/// One entry of `WITH`.
+#[derive(Clone, PartialEq)]
+#[allow(missing_docs)]
+pub struct Definition {
+    pub name: String,
+    pub columns: Vec<String>,
+    pub query: Query,
+    pub at: At,
+}
+
+/// `UNION`, `INTERSECT` or `EXCEPT`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum SetOperator {
+    Union,
+    Intersect,
+    Except,
+}
+
+/// A join as written.
+#[derive(Clone, PartialEq)]
+#[allow(missing_docs)]
+pub struct Join {
+    pub sides: [Query; 2],
+    pub kind: JoinKind,
+    /// Whether it says `CROSS JOIN`.
+    pub is_cross: bool,
+    pub is_lateral: bool,
+    pub constraint: Constraint,
+    pub at: At,
+}
+
+/// What pairs a join's rows.
+#[derive(Clone, PartialEq)]
+#[allow(missing_docs)]
+pub enum Constraint {
+    None,
+    On(Expr),
+    Using(Vec<String>),
+    Natural,
+}
+
+/// `SELECT` up to and including `QUALIFY`.
+#[derive(Clone, Default, PartialEq)]
+#[allow(missing_docs)]
+pub struct Select {
+    /// Each is a name or a call.
+    pub hints: Vec<Expr>,
+    pub is_distinct: bool,
+    pub items: Vec<Expr>,
+    pub from: Option<Query>,
+    pub filter: Option<Expr>,
+    pub grouping: Option<Grouping>,
+    pub having: Option<Expr>,
+    pub windows: Vec<(String, WindowSpec)>,
+    pub qualify: Option<Expr>,
+}
+
+/// `GROUP BY`.
+#[derive(Clone, PartialEq)]
+pub enum Grouping {
+    /// `ALL`.
+    All,
+    /// These expressions.
+    Keys(Vec<Expr>),
+    /// Grouping sets, which `ROLLUP` and `CUBE` are short for: all expressions, and each set's places among them.
+    Sets(Vec<Expr>, Vec<Vec<usize>>),
+}
+
+impl From<ExprKind> for Expr {
+    fn from(kind: ExprKind) -> Self {
+        Self { kind, at: At::default() }
+    }
+}
+
+impl Expr {
+    /// The function or operator `name` on `args`.
+    pub fn call(name: &str, args: Vec<Expr>) -> Self {
+        ExprKind::Call(Box::new(Call { name: name.to_string(), args, ..Call::default() })).into()
+    }
+
+    /// The column of this one-part name.
+    pub fn name(name: &str) -> Self {
+        ExprKind::Name(vec![name.to_string()]).into()
+    }
+
+    /// A constant.
+    pub fn literal(value: impl Into<Scalar>) -> Self {
+        ExprKind::Literal(value.into()).into()
+    }
+
+    /// `*`.
+    pub fn star() -> Self {
+        ExprKind::Star { qualifier: Vec::new(), except: Vec::new() }.into()
+    }
+
+    /// `self AS name`.
+    pub fn alias(self, name: &str) -> Self {
+        Self { at: self.at, kind: ExprKind::Alias(Box::new(self), vec![name.to_string()]) }
+    }
+
+    /// The same, placed at `at`.
+    pub fn at(self, at: At) -> Self {
+        Self { at, ..self }
+    }
+
+    /// The call, if this is one of `name`.
+    pub fn as_call(&self, name: &str) -> Option<&Call> {
+        if let ExprKind::Call(call) = &self.kind { Some(&**call).filter(|call| call.name == name) } else { None }
+    }
+
+    /// The name, if this is one of a single part.
+    pub fn as_word(&self) -> Option<&str> {
+        if let ExprKind::Name(parts) = &self.kind && let [word] = parts.as_slice() { Some(word) } else { None }
+    }
+
+    /// The operands of `AND`, or the expression alone.
+    pub fn conjuncts(&self) -> Vec<&Expr> {
+        self.as_call("and").map_or_else(|| vec![self], |call| call.args.iter().flat_map(Self::conjuncts).collect())
+    }
+}
+
+impl Ordering {
+    /// Ascending, with NULL first.
+    pub fn ascending(expr: Expr) -> Self {
+        Self { expr, descending: false, nulls_first: true }
+    }
+}
+
+impl From<Select> for Relation {
+    fn from(select: Select) -> Self {
+        Self::Select(Box::new(select))
+    }
+}
+
+impl Select {
+    /// `SELECT items FROM from`.
+    pub fn of(items: Vec<Expr>, from: Query) -> Self {
+        Self { items, from: Some(from), ..Self::default() }
+    }
+}
