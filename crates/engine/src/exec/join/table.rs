@@ -1,0 +1,106 @@
+//! Build rows in memory, with the index that suits them.
+
+use tenon_compute::{Batch, Result};
+
+use super::hash_table::{Coder, HashTable};
+use super::matcher::{Marks, Matcher, Meeting};
+use super::range::{RangeCondition, RangeIndex};
+use super::Runs;
+use crate::exec::held::reorder;
+use crate::exec::{Context, Flow, Sink, Task};
+
+/// Up to this many rows for each key, testing them all beats a range index.
+const SHORT_RUN: u32 = 32;
+
+enum Index<'a> {
+    /// Every row is a candidate.
+    None,
+    Hash(HashTable),
+    Range(RangeIndex, &'a RangeCondition),
+}
+
+pub struct Table<'a> {
+    rows: Batch,
+    marks: Marks,
+    index: Index<'a>,
+    batch_rows: usize,
+}
+
+impl<'a> Table<'a> {
+    pub fn new(cx: &Context, matcher: &Matcher, range: Option<&'a RangeCondition>, rows: Batch) -> Result<Self> {
+        let keys = rows.project(&matcher.build().keys);
+        let coder = || Coder::new(&keys, &matcher.null_safe, cx.execution.tuning.collides_hashes);
+        let (mut index, mut order, mut longest_run) = (Index::None, None, rows.rows as u32);
+        if !keys.columns.is_empty() {
+            let coder = coder();
+            let needs_all_rows = !coder.is_exact() || !matcher.only_asks_if_key_exists();
+            let table;
+            (table, order) = HashTable::new(&keys, coder, needs_all_rows)?;
+            (longest_run, index) = (table.longest_run, Index::Hash(table));
+        }
+        // A bound that fails on some row is left to the matcher, which tests only the pairs that reach it.
+        if let Some(range) = range.filter(|_| longest_run > SHORT_RUN.min(cx.batch_rows() as u32))
+            && let Ok(bounds) = range.build.evaluate(&rows)
+        {
+            let (ranges, sorted) = RangeIndex::new(coder(), &keys, bounds)?;
+            (index, order) = (Index::Range(ranges, range), Some(sorted));
+        }
+        drop(keys);
+        let rows = if let Some(order) = order { reorder(rows, &order.into())? } else { rows };
+        Ok(Self { marks: matcher.new_marks(rows.rows), rows, index, batch_rows: cx.batch_rows() })
+    }
+
+    pub fn index_bytes(&self) -> usize {
+        self.rows.rows
+            + match &self.index {
+                Index::None => 0,
+                Index::Hash(table) => table.bytes(),
+                Index::Range(ranges, _) => ranges.bytes(),
+            }
+    }
+
+    fn meeting<'m>(&'m self, matcher: &'m Matcher, probe: &'m Batch, task: &'m Task, sink: Sink<'m>) -> Meeting<'m> {
+        let compares_keys = match &self.index {
+            Index::None => false,
+            Index::Hash(table) => !table.coder.is_exact(),
+            Index::Range(ranges, _) => !ranges.coder.is_exact(),
+        };
+        Meeting { matcher, probe, build: &self.rows, marks: &self.marks, compares_keys, batch_rows: self.batch_rows, task, sink }
+    }
+
+    /// Joins `probe` with a table that holds all build rows that it could match.
+    pub fn join_whole(&self, matcher: &Matcher, probe: &Batch, task: &Task, sink: Sink) -> Flow {
+        let meeting = self.meeting(matcher, probe, task, sink);
+        match &self.index {
+            Index::Hash(table) if table.longest_run == 1 => meeting.join_unique(table.find(&probe.project(&matcher.probe().keys))?),
+            _ => {
+                let mut matched = vec![false; probe.rows];
+                self.join_piece(matcher, probe, &mut matched, task, sink)?;
+                matcher.finish_probe(probe, &matched, task, sink)
+            }
+        }
+    }
+
+    /// Gives the pairs of `probe` with this table's rows, and notes which probe rows `matched`.
+    pub fn join_piece(&self, matcher: &Matcher, probe: &Batch, matched: &mut [bool], task: &Task, sink: Sink) -> Flow {
+        let (meeting, keys) = (self.meeting(matcher, probe, task, sink), probe.project(&matcher.probe().keys));
+        match &self.index {
+            Index::Hash(table) => meeting.join_runs(table.find(&keys)?, matched),
+            Index::Range(ranges, condition) => ranges.find(&keys, condition.probe.evaluate(probe).ok(), &mut |runs| meeting.join_runs(runs, matched)),
+            Index::None if matcher.kind.gives_pairs() && (probe.rows >= self.batch_rows / 16 || self.rows.rows == 1) => meeting.join_all(matched),
+            Index::None => {
+                let mut runs = Runs::default();
+                (0..probe.rows).for_each(|row| runs.push(row, 0..self.rows.rows));
+                meeting.join_runs(runs, matched)
+            }
+        }
+    }
+
+    /// Gives the build rows that come out alone, once all probe rows have been seen.
+    pub fn finish(&self, cx: &Context, matcher: &Matcher, sink: Sink) -> Flow {
+        if !matcher.reports_build_rows() {
+            return Ok(());
+        }
+        cx.for_each_range(self.rows.rows, &|task, rows| matcher.finish_build(&self.rows.slice(rows.start, rows.len()), &self.marks, rows, task, sink))
+    }
+}

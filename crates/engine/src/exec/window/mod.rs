@@ -1,0 +1,143 @@
+//! Window functions, over input that is sorted by partition and order.
+//!
+//! The rows are put aside in blocks, with a note of where partitions and peers start. Whole partitions are then
+//! worked on together, a segment at a time. Only the functions' arguments need be in memory for that.
+
+mod frames;
+mod functions;
+
+use std::ops::Range;
+
+use arrow::array::BooleanBufferBuilder;
+use arrow::buffer::BooleanBuffer;
+pub use functions::{Bound, Function};
+use tenon_compute::gather::set_indexes;
+use tenon_compute::{Batch, Result};
+
+use super::blocks::Block;
+use super::filter::KeyFilter;
+use super::hash::equal_rows;
+use super::held::{compact, concat};
+use super::{Context, Flow, Operator, Sink, Task};
+
+pub struct Window {
+    /// The positions in the input of the keys of `PARTITION BY`, and of `ORDER BY`.
+    pub keys: [Vec<usize>; 2],
+    /// The columns that go on to the output, before the functions' own.
+    pub passed: Vec<usize>,
+    /// The columns that the functions read. They know each by its place here.
+    pub arguments: Vec<usize>,
+    pub functions: Vec<Function>,
+}
+
+/// Consecutive rows.
+struct Piece {
+    block: Block,
+    /// Where a partition starts, and where peers do. The first row's bits are set once the piece before is known.
+    starts: [BooleanBuffer; 2],
+    /// The keys of the first and the last row.
+    ends: Batch,
+}
+
+/// Whole partitions.
+pub struct Segment {
+    arguments: Batch,
+    /// The first row of each partition, then the end.
+    partitions: Vec<u32>,
+    /// The same for each group of peers, if a function asks.
+    peers: Vec<u32>,
+}
+
+impl Window {
+    /// For each row of `a`, whether the row of `b` is in another partition, and whether it is no peer.
+    fn differences(&self, a: &Batch, b: &Batch) -> Result<[BooleanBuffer; 2]> {
+        let (mut same, mut keys) = (BooleanBuffer::new_set(a.rows), a.columns.iter().zip(&b.columns));
+        let mut narrow = |count: usize| {
+            for (a, b) in keys.by_ref().take(count) {
+                same = &same & &equal_rows(a, b)?;
+            }
+            Ok::<_, tenon_compute::Error>(!&same)
+        };
+        Ok([narrow(self.keys[0].len())?, narrow(self.keys[1].len())?])
+    }
+
+    fn piece(&self, cx: &Context, batch: Batch) -> Result<Piece> {
+        let keys = batch.project(&self.keys.concat());
+        let (keys, rows) = (Batch::from_arrays(keys.to_arrays(), keys.rows), batch.rows);
+        let starts = self.differences(&keys.slice(0, rows - 1), &keys.slice(1, rows - 1))?.map(|later| with_first(true, &later));
+        let ends = compact(&keys.select(&vec![0, rows as u32 - 1].into()))?.0;
+        let (passed, arguments) = (batch.project(&self.passed), batch.project(&self.arguments));
+        Ok(Piece { block: cx.store(&Batch { columns: [passed.columns, arguments.columns].concat(), rows })?, starts, ends })
+    }
+
+    fn run_segment(&self, cx: &Context, parts: &[(&Piece, Range<usize>)], task: &Task, sink: Sink) -> Flow {
+        let load = |(piece, rows): &(&Piece, Range<usize>), columns: Range<usize>| {
+            Ok(cx.load(&piece.block)?.slice(rows.start, rows.len()).project(&columns.collect::<Vec<_>>()))
+        };
+        let rows: usize = parts.iter().map(|(_, rows)| rows.len()).sum();
+        if rows > i32::MAX as usize {
+            return Err(tenon_compute::Error::unsupported("a window partition of more than 2,147,483,647 rows").into());
+        }
+        let starts = |level: usize| {
+            let mut bits = BooleanBufferBuilder::new(rows + 1);
+            parts.iter().for_each(|(piece, rows)| bits.append_buffer(&piece.starts[level].slice(rows.start, rows.len())));
+            bits.append(true);
+            set_indexes(&bits.finish())
+        };
+        let peers = if self.functions.iter().any(Function::needs_peers) { starts(1) } else { Vec::new() };
+        let mut memory = cx.memory.reservation();
+        memory.force_grow(4 * peers.len());
+        let mut arguments = Batch { columns: Vec::new(), rows };
+        if !self.arguments.is_empty() {
+            let mut batches = Vec::new();
+            for part in parts {
+                let batch: Result<Batch> = load(part, self.passed.len()..self.passed.len() + self.arguments.len());
+                let (batch, bytes) = compact(&batch?.select(&(0..part.1.len() as u32).collect::<Vec<_>>().into()))?;
+                memory.grow(2 * bytes, "What the functions of one window partition read")?;
+                batches.push(batch);
+            }
+            arguments = concat(batches)?;
+        }
+        let segment = Segment { arguments, partitions: starts(0), peers };
+        let prepared = self.functions.iter().map(|function| function.prepare(&segment)).collect::<Result<Vec<_>>>()?;
+        let mut start = 0;
+        for part in parts {
+            let mut batch: Batch = load(part, 0..self.passed.len())?;
+            for evaluate in &prepared {
+                batch.columns.push(evaluate(start..start + batch.rows)?);
+            }
+            start += batch.rows;
+            sink(task, batch)?;
+        }
+        Ok(())
+    }
+}
+
+fn with_first(first: bool, later: &BooleanBuffer) -> BooleanBuffer {
+    let mut bits = BooleanBufferBuilder::new(later.len() + 1);
+    bits.append(first);
+    bits.append_buffer(later);
+    bits.finish()
+}
+
+impl Operator for Window {
+    fn run(&self, cx: &Context, _: &[KeyFilter], sink: Sink) -> Flow {
+        let mut pieces = cx.collect(|sink| cx.run_input(0, &[], sink), |batch| self.piece(cx, batch))?;
+        for later in 1..pieces.len() {
+            let differences = self.differences(&pieces[later - 1].ends.slice(1, 1), &pieces[later].ends.slice(0, 1))?;
+            for (starts, differs) in pieces[later].starts.iter_mut().zip(differences) {
+                *starts = with_first(differs.value(0), &starts.slice(1, starts.len() - 1));
+            }
+        }
+        // A segment ends at the first partition that starts in a later piece than it does.
+        let mut segments: Vec<Vec<(&Piece, Range<usize>)>> = Vec::new();
+        for piece in &pieces {
+            let cut = piece.starts[0].set_indices().next().unwrap_or(piece.block.rows);
+            if let Some(open) = segments.last_mut().filter(|_| cut > 0) {
+                open.push((piece, 0..cut));
+            }
+            segments.extend((cut < piece.block.rows).then(|| vec![(piece, cut..piece.block.rows)]));
+        }
+        cx.for_each(segments.len(), &|task, segment| self.run_segment(cx, &segments[segment], task, sink))
+    }
+}
