@@ -32,7 +32,7 @@ pub enum Op {
     /// A constant.
     Literal(Scalar),
     /// A cast to the expression's type.
-    Cast(CastMode, TimeZone, Option<TextPosition>),
+    Cast(CastMode, TimeZone, CastSite),
     /// A function of the table.
     Call(Arc<Callee>),
     /// A comparison of two arguments of one type.
@@ -53,6 +53,15 @@ pub enum Op {
     InSet(ArrayRef, Arc<ValueSet>),
     /// A lambda with these parameters, whose one argument is its body.
     Lambda(Vec<Attribute>),
+}
+
+/// How a cast came to be.
+#[derive(Clone, Copy, Default)]
+pub struct CastSite {
+    /// The place of the cast or of what needed it, for errors.
+    pub position: Option<TextPosition>,
+    /// Whether the type rules added it.
+    pub is_implicit: bool,
 }
 
 /// A function bound to its arguments' types.

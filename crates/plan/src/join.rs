@@ -98,6 +98,15 @@ pub enum NullKeys {
     Unknown,
 }
 
+/// Why `IN` may be NULL for a value that it does not find.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NullCheck {
+    /// The subquery has a NULL.
+    InSubquery,
+    /// The value is NULL, and the subquery has rows.
+    InValue,
+}
+
 /// An equality between the two sides.
 #[derive(Clone, PartialEq, Eq)]
 pub struct JoinKey {
@@ -157,12 +166,16 @@ pub struct Join {
     pub origin: Option<Arc<JoinOrigin>>,
     /// Where it or its subquery is in the statement. One inside a view has the place where the view is named.
     pub position: Option<TextPosition>,
+    /// Whether it joins other relations than the join written there does.
+    pub is_reordered: bool,
+    /// What it looks for, if it is one of the joins that give `IN` its NULL.
+    pub null_check: Option<NullCheck>,
 }
 
 impl Join {
     /// A join on `keys`.
     pub fn new(kind: JoinKind, keys: Vec<JoinKey>) -> Self {
-        Self { kind, keys, residual: Vec::new(), is_dependent: false, origin: None, position: None }
+        Self { kind, keys, residual: Vec::new(), is_dependent: false, origin: None, position: None, is_reordered: false, null_check: None }
     }
 
     /// Whether a key follows the rules of `IN`.

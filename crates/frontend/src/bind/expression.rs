@@ -3,7 +3,7 @@
 use tenon_compute::cast::{self, CastMode};
 use tenon_compute::function::{self, Argument};
 use tenon_compute::{Error, Result, SqlType, quote_name};
-use tenon_plan::{Expr, Op};
+use tenon_plan::{CastSite, Expr, Op};
 
 use super::block::{Block, Clause};
 use super::{Binder, quote_path, same_name, suggestion};
@@ -160,21 +160,21 @@ impl Binder<'_> {
 
     /// A cast that the type rules have already allowed.
     pub(super) fn cast(&self, expr: Expr, to: &SqlType, at: At) -> Expr {
-        self.cast_in_mode(expr, to, CastMode::Strict, at)
+        self.cast_in_mode(expr, to, CastMode::Strict, CastSite { position: self.place(at), is_implicit: true })
     }
 
-    fn cast_in_mode(&self, expr: Expr, to: &SqlType, mode: CastMode, at: At) -> Expr {
+    fn cast_in_mode(&self, expr: Expr, to: &SqlType, mode: CastMode, site: CastSite) -> Expr {
         if expr.data_type == *to {
             return expr;
         }
-        Expr::new(Op::Cast(mode, self.environment.time_zone.clone(), self.place(at)), vec![expr], to.clone())
+        Expr::new(Op::Cast(mode, self.environment.time_zone.clone(), site), vec![expr], to.clone())
     }
 
     pub(super) fn explicit_cast(&self, value: Value, to: &SqlType, mode: CastMode, at: At) -> Result<Expr> {
         if !cast::can_cast(value.data_type(), to) {
             return Err(mismatch("CAST_WITHOUT_SUGGESTION", format!("{} is {}, which cannot be cast to {to}.", value.text, value.data_type())));
         }
-        Ok(self.cast_in_mode(value.expr, to, mode, at))
+        Ok(self.cast_in_mode(value.expr, to, mode, CastSite { position: self.place(at), is_implicit: false }))
     }
 
     pub(super) fn name(&mut self, parts: &[String], at: At) -> Result<Value> {

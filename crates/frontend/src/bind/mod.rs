@@ -26,7 +26,7 @@ use tenon_compute::cast::{self, CastMode};
 use tenon_compute::function::Environment;
 use tenon_compute::{Error, Field, Result, Scalar, TextPosition, TimeZone, quote_name};
 use tenon_files::FileSpec;
-use tenon_plan::{Attribute, Expr, Op, Plan, Table};
+use tenon_plan::{Attribute, CastSite, Expr, Op, Plan, Table};
 pub use written::{WrittenJoin, WrittenKey};
 
 use crate::syntax::{At, Query, Relation};
@@ -114,7 +114,7 @@ impl BoundQuery {
                 let message = format!("Column {} holds {to}, and cannot safely store {}.", quote_name(&field.name), value.data_type);
                 return Err(Error::new("INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_SAFELY_CAST", message).with_hint("Add a CAST."));
             }
-            let value = if value.data_type == *to { value } else { Expr::new(Op::Cast(CastMode::Strict, zone.clone(), None), vec![value], to.clone()) };
+            let value = if value.data_type == *to { value } else { Expr::new(Op::Cast(CastMode::Strict, zone.clone(), CastSite::default()), vec![value], to.clone()) };
             items.push((Attribute::new(&*field.name, to.clone()), value));
         }
         let columns = fields.iter().zip(&items).map(|(field, (column, _))| (field.name.clone(), column.clone())).collect();

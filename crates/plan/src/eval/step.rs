@@ -151,9 +151,9 @@ impl Step {
 
     fn compute(&self, op: &Op, columns: &[Column], count: usize, rows: Rows) -> Result<ArrayRef> {
         Ok(match op {
-            Op::Cast(mode, zone, position) => {
+            Op::Cast(mode, zone, site) => {
                 cast::cast(&columns[0].to_array(), &self.args[0].data_type, &self.data_type, *mode, zone)
-                    .map_err(|error| error.at(*position))?
+                    .map_err(|error| error.at(site.position))?
             }
             Op::Compare(comparison) => Arc::new(compare::compare(*comparison, &columns[0], &columns[1])?),
             Op::Not => Arc::new(arrow::compute::not(columns[0].to_array().as_boolean())?),

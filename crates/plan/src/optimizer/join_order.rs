@@ -10,8 +10,22 @@ use tenon_compute::TextPosition;
 
 use crate::{AttributeSet, Estimate, Estimator, Expr, Join, JoinKind, JoinOrigin, Node, Plan};
 
-pub fn order_joins(plan: Plan) -> Plan {
-    order(plan, &mut Estimator::default()).plan
+/// Which order inner joins run in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum JoinOrder {
+    /// The cheapest that is found.
+    Cheapest,
+    /// Spark's.
+    AsWritten,
+}
+
+struct Orderer {
+    estimator: Estimator,
+    order: JoinOrder,
+}
+
+pub fn order_joins(plan: Plan, order: JoinOrder) -> Plan {
+    self::order(plan, &mut Orderer { estimator: Estimator::default(), order }).plan
 }
 
 /// How and where a join is written.
@@ -43,27 +57,29 @@ struct Cluster {
     conjuncts: Vec<Expr>,
     /// Semi and anti joins, with their right sides. They filter any part that has the columns they read.
     filters: Vec<(Join, Part)>,
+    is_reordered: bool,
 }
 
-fn order(mut plan: Plan, estimator: &mut Estimator) -> Part {
+fn order(mut plan: Plan, orderer: &mut Orderer) -> Part {
     if matches!(&plan.node, Node::Join(join) if matches!(join.kind, JoinKind::Inner | JoinKind::Semi | JoinKind::Anti)) {
-        let is_free = is_free(&mut plan);
+        let is_free = orderer.order == JoinOrder::Cheapest && is_free(&mut plan);
         if is_free || matches!(&plan.node, Node::Join(join) if join.kind == JoinKind::Inner) {
             let mut cluster = Cluster::default();
-            cluster.collect(plan, (None, None), is_free, estimator);
+            cluster.collect(plan, (None, None), is_free, orderer);
+            cluster.is_reordered = is_free && cluster.parts.len() > 2;
             return if is_free { cluster.cheapest_first() } else { cluster.as_written() };
         }
     }
     let mut estimates = Vec::new();
     for input in std::mem::take(&mut plan.inputs) {
-        let part = order(input, estimator);
+        let part = order(input, orderer);
         if let (Node::With(id), true) = (&plan.node, estimates.is_empty()) {
-            estimator.define(id, part.estimate.clone());
+            orderer.estimator.define(id, part.estimate.clone());
         }
         plan.inputs.push(part.plan);
         estimates.push(part.estimate);
     }
-    let estimate = estimator.estimate_node(&plan.node, &estimates.iter().collect::<Vec<_>>());
+    let estimate = orderer.estimator.estimate_node(&plan.node, &estimates.iter().collect::<Vec<_>>());
     Part::new(plan, estimate)
 }
 
@@ -80,21 +96,21 @@ fn is_free(plan: &mut Plan) -> bool {
 }
 
 impl Cluster {
-    fn collect(&mut self, mut plan: Plan, origin: Written, is_free: bool, estimator: &mut Estimator) {
+    fn collect(&mut self, mut plan: Plan, origin: Written, is_free: bool, orderer: &mut Orderer) {
         let mut join = match plan.node {
             Node::Join(ref join) if join.kind == JoinKind::Inner => (**join).clone(),
             Node::Join(ref join) if is_free && matches!(join.kind, JoinKind::Semi | JoinKind::Anti) => (**join).clone(),
-            _ => return self.parts.push(Part { origin, ..order(plan, estimator) }),
+            _ => return self.parts.push(Part { origin, ..order(plan, orderer) }),
         };
         let (right, left) = (plan.take_input(), plan.take_input());
-        self.collect(left, origin, is_free, estimator);
+        self.collect(left, origin, is_free, orderer);
         if join.kind != JoinKind::Inner {
-            return self.filters.push((join, order(right, estimator)));
+            return self.filters.push((join, order(right, orderer)));
         }
         if is_free {
-            self.collect(right, (join.origin.clone(), join.position), is_free, estimator);
+            self.collect(right, (join.origin.clone(), join.position), is_free, orderer);
         } else {
-            self.parts.push(Part { origin: (join.origin.clone(), join.position), ..order(right, estimator) });
+            self.parts.push(Part { origin: (join.origin.clone(), join.position), ..order(right, orderer) });
         }
         self.conjuncts.extend(join.take_conjuncts());
     }
@@ -117,7 +133,7 @@ impl Cluster {
     fn merge(&mut self, first: usize, second: usize) {
         let (right, left) = (self.parts.remove(second), self.parts.remove(first));
         let conjuncts = self.conjuncts.extract_if(.., |conjunct| Self::fits(conjunct, &left, &right)).collect();
-        let join = Self::inner_join(conjuncts, &left, &right);
+        let join = Join { is_reordered: self.is_reordered, ..Self::inner_join(conjuncts, &left, &right) };
         self.parts.insert(first, left.join(right, join));
     }
 
