@@ -10,7 +10,7 @@ pub mod filter;
 mod hash;
 pub mod held;
 pub mod join;
-mod partition;
+pub mod partition;
 mod row_keys;
 pub mod scan;
 pub mod sort;

@@ -2,12 +2,13 @@
 
 use arrow::array::UInt32Array;
 use tenon_compute::memory::Reservation;
-use tenon_compute::{Batch, Result};
+use tenon_compute::{Batch, Result, Scalar};
 
 use super::blocks::Block;
 use super::hash::{combine, hash_keys, mix, place_within};
 use super::held::{compact, concat};
-use super::Context;
+use super::filter::KeyFilter;
+use super::{Context, Flow, Operator, Sink};
 
 /// How many parts an input that outgrew memory is split into.
 pub const SPILL_PARTITIONS: usize = 64;
@@ -90,5 +91,32 @@ impl<'a> Partitioner<'a> {
             parts.iter_mut().zip(partitioner.parts).for_each(|(all, own)| all.extend(own));
         }
         Ok(parts)
+    }
+}
+
+impl Context<'_> {
+    /// The blocks of each part of the rows that `produce` pushes.
+    pub(super) fn partition(&self, split: Split, produce: impl FnOnce(Sink) -> Flow) -> Flow<Vec<Vec<Block>>> {
+        let partitioners = self.per_worker(|| Partitioner::new(self, split));
+        produce(&|task, batch| Ok(partitioners.of(task).push(self, &batch)?))?;
+        Ok(Partitioner::finish(self, split, partitioners.into_values())?)
+    }
+}
+
+/// Gives the rows part by part, with the part's number as a last column. A write makes a file of each part.
+pub struct Repartition {
+    pub keys: Vec<usize>,
+    pub count: usize,
+}
+
+impl Operator for Repartition {
+    fn run(&self, cx: &Context, _: &[KeyFilter], sink: Sink) -> Flow {
+        let parts = cx.partition(Split { keys: &self.keys, count: self.count, depth: 0 }, |sink| cx.run_input(0, &[], sink))?;
+        parts.iter().zip(0..).try_for_each(|(blocks, number): (_, i32)| {
+            cx.replay(blocks, &|task, mut batch| {
+                batch.columns.push(Scalar::from(number).to_column(batch.rows));
+                sink(task, batch)
+            })
+        })
     }
 }

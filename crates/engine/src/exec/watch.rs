@@ -144,7 +144,7 @@ impl JoinWatch {
         self.casts.iter().try_for_each(|cast| self.look_for_spellings(pairs, cast))?;
         for (side, ids) in Side::BOTH.into_iter().zip(&self.row_ids) {
             let Some(ids) = ids else { continue };
-            let is_read = ids.readers.load(Relaxed) > 0 && ids.next.load(Relaxed) < i32::MAX as u64 / 2;
+            let is_read = ids.readers.load(Relaxed) > 0 && ids.next.load(Relaxed) < Seen::MOST_IDS / 2;
             let numbered = is_read.then(|| ids.of(pairs, side, sightings)).flatten();
             output.columns.push(numbered.map_or_else(|| Column::nulls(&DataType::Int32, output.rows), |ids| Column::Flat(Arc::new(ids))));
         }
@@ -221,9 +221,8 @@ impl RowIds {
 #[derive(Default)]
 pub struct RepeatedSum {
     /// The values that were added beyond each row's first.
-    pub extra_values: u64,
-    pub example_key: Option<String>,
-    seen: Vec<u64>,
+    pub extra_values: AtomicU64,
+    pub example_key: OnceLock<String>,
 }
 
 /// A sum or an average whose values all come from one side of a join.
@@ -235,29 +234,45 @@ pub struct SumWatch {
     pub key_types: Vec<SqlType>,
     /// The rows whose value is added.
     pub counts: Predicate,
-    pub found: Arc<Mutex<RepeatedSum>>,
+    pub found: Arc<RepeatedSum>,
+}
+
+/// A flag for each id, in pages that are made when first needed.
+struct Seen(Vec<OnceLock<Vec<AtomicBool>>>);
+
+impl Seen {
+    const PAGE: usize = 1 << 20;
+    const MOST_IDS: u64 = 1 << 28;
+
+    fn new() -> Self {
+        Self((0..Self::MOST_IDS as usize / Self::PAGE).map(|_| OnceLock::new()).collect())
+    }
+
+    /// Sets the flag, and tells whether it was set already.
+    fn replace(&self, id: usize) -> bool {
+        let Some(page) = self.0.get(id / Self::PAGE) else { return false };
+        let flag = &page.get_or_init(|| (0..Self::PAGE).map(|_| AtomicBool::new(false)).collect())[id % Self::PAGE];
+        flag.load(Relaxed) || {
+            flag.store(true, Relaxed);
+            false
+        }
+    }
 }
 
 impl SumWatch {
-    fn look(&self, batch: &Batch, zone: &TimeZone) -> Result<()> {
+    fn look(&self, batch: &Batch, seen: &Seen, zone: &TimeZone) -> Result<()> {
         let ids = &batch.columns[self.id_column];
-        if matches!(ids, Column::Constant(..)) || lock(&self.found).extra_values >= ENOUGH {
+        if matches!(ids, Column::Constant(..)) || self.found.extra_values.load(Relaxed) >= ENOUGH {
             return Ok(());
         }
         let (ids, counts) = (ids.to_array(), self.counts.test(batch)?);
         let counts = ids.nulls().map_or(counts.clone(), |valid| &counts & valid.inner());
-        let (ids, found) = (ids.as_primitive::<Int32Type>().values(), &mut *lock(&self.found));
-        let had_enough = found.extra_values >= ENOUGH;
-        found.seen.resize(found.seen.len().max(self.ids.next.load(Relaxed) as usize / 64 + 1), 0);
-        for row in counts.set_indices() {
-            let id = ids[row] as u32 as usize;
-            let (word, bit) = (&mut found.seen[id / 64], 1 << (id % 64));
-            if std::mem::replace(word, *word | bit) & bit != 0 {
-                found.extra_values += 1;
-                found.example_key.get_or_insert_with(|| key_text(&batch.project(&self.keys), &self.key_types, row, zone));
-            }
-        }
-        if !had_enough && found.extra_values >= ENOUGH {
+        let ids = ids.as_primitive::<Int32Type>().values();
+        let mut again = counts.set_indices().filter(|&row| seen.replace(ids[row] as u32 as usize));
+        let Some(row) = again.next() else { return Ok(()) };
+        self.found.example_key.get_or_init(|| key_text(&batch.project(&self.keys), &self.key_types, row, zone));
+        let extra = 1 + again.count() as u64;
+        if (ENOUGH.saturating_sub(extra)..ENOUGH).contains(&self.found.extra_values.fetch_add(extra, Relaxed)) {
             self.ids.readers.fetch_sub(1, Relaxed);
         }
         Ok(())
@@ -269,8 +284,9 @@ pub struct WatchSums(pub Vec<SumWatch>);
 
 impl Operator for WatchSums {
     fn run(&self, cx: &Context, filters: &[KeyFilter], sink: Sink) -> Flow {
+        let watches: Vec<(&SumWatch, Seen)> = self.0.iter().map(|watch| (watch, Seen::new())).collect();
         cx.run_input(0, filters, &|task, batch| {
-            self.0.iter().try_for_each(|watch| watch.look(&batch, &cx.execution.files.time_zone))?;
+            watches.iter().try_for_each(|(watch, seen)| watch.look(&batch, seen, &cx.execution.files.time_zone))?;
             sink(task, batch)
         })
     }

@@ -27,6 +27,7 @@ use tenon_compute::function::Environment;
 use tenon_compute::{Error, Field, Result, Scalar, TextPosition, TimeZone, quote_name};
 use tenon_files::FileSpec;
 use tenon_plan::{Attribute, CastSite, Expr, Op, Plan, Table};
+pub use relation::file_name;
 pub use written::{WrittenJoin, WrittenKey};
 
 use crate::syntax::{At, Query, Relation};
@@ -74,6 +75,8 @@ pub struct View {
     pub time_zone: TimeZone,
     /// The parameters when the view was made.
     pub parameters: Parameters,
+    /// Whether it is kept in the warehouse. No temporary view then hides a table from it.
+    pub is_stored: bool,
 }
 
 /// Something that the user should know, and that changes no result.
@@ -135,6 +138,7 @@ pub struct Binder<'a> {
     views: Vec<Vec<String>>,
     /// Where the outermost of them is named. Places inside a view mean nothing in the statement.
     view_place: Option<At>,
+    in_stored_view: bool,
     relations_bound: usize,
     warnings: Vec<Warning>,
     written_joins: Option<Vec<WrittenJoin>>,
@@ -157,6 +161,7 @@ impl<'a> Binder<'a> {
             definitions: Vec::new(),
             views: Vec::new(),
             view_place: None,
+            in_stored_view: false,
             relations_bound: 0,
             warnings: Vec::new(),
             written_joins: None,

@@ -123,7 +123,8 @@ impl Binder<'_> {
             let scope: Scope = scope.visible().map(|column| Named::new(&column.name, own[&column.attribute].clone())).collect();
             return Ok(Bound { plan: Plan::leaf(Node::Reference { id: id.clone(), columns }), scope: scope.qualified(name) });
         }
-        let Some(entry) = self.catalog.lookup(name)? else {
+        let database = (self.in_stored_view && name.len() == 1).then(|| "default".to_string());
+        let Some(entry) = self.catalog.lookup(&database.into_iter().chain(name.iter().cloned()).collect::<Vec<_>>())? else {
             let names = self.definitions.iter().map(|defined| defined.syntax.name.clone()).chain(self.catalog.names());
             let error = Error::new("TABLE_OR_VIEW_NOT_FOUND", format!("No table or view is named {}.{}", quote_path(name), suggestion(&name.join("."), names)));
             let path = name.join(".");
@@ -147,6 +148,7 @@ impl Binder<'_> {
         let mut inner = Binder {
             views: self.views.iter().chain([&qualifier]).cloned().collect(),
             view_place: self.view_place.or(Some(at)),
+            in_stored_view: view.is_stored,
             relations_bound: self.relations_bound,
             written_joins: self.written_joins.take(),
             ..Binder::new(self.catalog, environment, view.parameters.clone())

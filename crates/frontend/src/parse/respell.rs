@@ -13,7 +13,7 @@
 //! The made-up names hold a space and no backticks, so nobody can write them.
 
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Token, TokenWithSpan};
+use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
 use super::tokens::{as_operator, is_any, name, operator, word};
 
@@ -87,7 +87,7 @@ impl Respeller {
     }
 
     fn emit(&mut self, token: Token) {
-        let span = self.output.last().map(|token| token.span).unwrap_or_default();
+        let span = self.output.last().map_or(Span::empty(), |token| token.span);
         self.output.push(TokenWithSpan::new(token, span));
     }
 

@@ -5,7 +5,6 @@ use std::sync::Mutex;
 use hashbrown::HashMap;
 use rayon::prelude::*;
 use tenon_compute::{Batch, Result};
-use tenon_plan::Side;
 
 use super::table::Table;
 use super::{TableJoin, bytes_to_build};
@@ -13,7 +12,6 @@ use crate::exec::blocks::Block;
 use crate::exec::filter::KeyFilter;
 use crate::exec::hash::hash_keys;
 use crate::exec::held::concat;
-use crate::exec::partition::Partitioner;
 use crate::exec::watch::key_text;
 use crate::exec::{Context, Flow, Sink, lock};
 use crate::figures::count;
@@ -26,17 +24,10 @@ fn rows_of(blocks: &[Block]) -> usize {
 }
 
 impl TableJoin {
-    fn partition(&self, cx: &Context, side: Side, depth: u64, produce: impl FnOnce(Sink) -> Flow) -> Flow<Vec<Vec<Block>>> {
-        let split = self.split(side, depth);
-        let partitioners = cx.per_worker(|| Partitioner::new(cx, split));
-        produce(&|task, batch| Ok(partitioners.of(task).push(cx, &batch)?))?;
-        Ok(Partitioner::finish(cx, split, partitioners.into_values())?)
-    }
-
     pub(super) fn run_partitioned(&self, cx: &Context, build: Vec<Vec<Block>>, filters: &[KeyFilter], sink: Sink) -> Flow {
         let probe_side = self.matcher.build_side.other();
         let filters = self.matcher.filters_for(cx, probe_side, filters);
-        let probe = self.partition(cx, probe_side, 0, |sink| cx.run_input(probe_side as usize, &filters, sink))?;
+        let probe = cx.partition(self.split(probe_side, 0), |sink| cx.run_input(probe_side as usize, &filters, sink))?;
         if cx.execution.is_measured && !self.matcher.build().keys.is_empty() {
             self.describe_skew(cx, &build, &probe)?;
         }
@@ -51,8 +42,8 @@ impl TableJoin {
             // A part that got most of the rows has a hot key, which no further split would break up.
             let would_split = !self.matcher.build().keys.is_empty() && (is_alone || rows_of(&build) * 4 < all_rows);
             if needed > cx.working_bytes() && build.len() > 1 && !probe.is_empty() && depth < MOST_SPLITS && would_split {
-                let build = self.partition(cx, build_side, depth, move |sink| cx.replay(&build, sink))?;
-                let probe = self.partition(cx, build_side.other(), depth, move |sink| cx.replay(&probe, sink))?;
+                let build = cx.partition(self.split(build_side, depth), move |sink| cx.replay(&build, sink))?;
+                let probe = cx.partition(self.split(build_side.other(), depth), move |sink| cx.replay(&probe, sink))?;
                 self.join_parts(cx, build, probe, depth + 1, sink)?;
             } else {
                 self.join_in_pieces(cx, &build, &probe, sink)?;

@@ -87,7 +87,7 @@ impl<'a> Table<'a> {
         match &self.index {
             Index::Hash(table) => meeting.join_runs(table.find(&keys)?, matched),
             Index::Range(ranges, condition) => ranges.find(&keys, condition.probe.evaluate(probe).ok(), &mut |runs| meeting.join_runs(runs, matched)),
-            Index::None if matcher.kind.gives_pairs() && (probe.rows >= self.batch_rows / 16 || self.rows.rows == 1) => meeting.join_all(matched),
+            Index::None if matcher.kind.gives_pairs() && matcher.watch.row_ids.iter().all(Option::is_none) && (probe.rows >= self.batch_rows / 16 || self.rows.rows == 1) => meeting.join_all(matched),
             Index::None => {
                 let mut runs = Runs::default();
                 (0..probe.rows).for_each(|row| runs.push(row, 0..self.rows.rows));

@@ -1,0 +1,80 @@
+//! What a statement gives.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, StringViewArray};
+use tenon_compute::{Batch, Field, Result, Scalar, SqlType, TimeZone};
+
+/// What a statement gives.
+pub enum Outcome {
+    /// A result, which is computed as it is read.
+    Rows(Rows),
+    /// A plan or a diagnosis.
+    Report {
+        /// For people.
+        text: String,
+        /// The same for programs.
+        data: Rows,
+    },
+    /// The statement is done, and wrote this many rows if it writes.
+    Done(Option<u64>),
+}
+
+/// Takes the batches of a result, in order, and says whether it wants more.
+pub type BatchConsumer<'a> = &'a mut (dyn FnMut(Batch) -> Result<ControlFlow<()>> + Send);
+
+/// A result that has not been read yet.
+pub struct Rows {
+    fields: Vec<Field>,
+    time_zone: TimeZone,
+    produce: Box<dyn FnOnce(BatchConsumer) -> Result<()> + Send>,
+}
+
+impl Rows {
+    /// A result whose batches `produce` gives to its argument.
+    pub fn new(fields: Vec<Field>, time_zone: TimeZone, produce: impl FnOnce(BatchConsumer) -> Result<()> + Send + 'static) -> Self {
+        Self { fields, time_zone, produce: Box::new(produce) }
+    }
+
+    /// A result of these named columns, which have one length.
+    pub(crate) fn of_columns(columns: Vec<(&str, SqlType, ArrayRef)>) -> Self {
+        let fields = columns.iter().map(|(name, data_type, _)| Field::new(*name, data_type.clone())).collect();
+        let batch = Batch::from_arrays(columns.iter().map(|(.., array)| array.clone()), columns[0].2.len());
+        Self::new(fields, TimeZone::UTC, |consume| if batch.rows == 0 { Ok(()) } else { consume(batch).map(drop) })
+    }
+
+    /// A result of text.
+    pub(crate) fn of_text<const N: usize>(names: [&str; N], rows: impl IntoIterator<Item = [Option<String>; N]>) -> Self {
+        let rows: Vec<_> = rows.into_iter().collect();
+        let column = |place: usize| Arc::new(rows.iter().map(|row| row[place].as_deref()).collect::<StringViewArray>()) as ArrayRef;
+        Self::of_columns((0..N).map(|place| (names[place], SqlType::String, column(place))).collect())
+    }
+
+    /// The columns' names and types.
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    /// The zone in which timestamps are shown.
+    pub fn time_zone(&self) -> &TimeZone {
+        &self.time_zone
+    }
+
+    /// Computes the rows, and gives them to `consume` until it breaks.
+    pub fn for_each(self, mut consume: impl FnMut(Batch) -> Result<ControlFlow<()>> + Send) -> Result<()> {
+        (self.produce)(&mut consume)
+    }
+
+    /// All rows, value by value. This suits small results.
+    pub fn into_values(self) -> Result<Vec<Vec<Scalar>>> {
+        let (fields, mut rows) = (self.fields.clone(), Vec::new());
+        self.for_each(|batch| {
+            let arrays = batch.to_arrays();
+            let values = |row: usize| fields.iter().zip(&arrays).map(|(field, array)| Scalar::new(field.data_type.clone(), array, row)).collect();
+            rows.extend((0..batch.rows).map(values));
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(rows)
+    }
+}
