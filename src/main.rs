@@ -46,7 +46,9 @@ fn run_statement(session: &Session, sql: &str, format: Format) -> Result<()> {
     let rows = match session.execute(sql)? {
         Outcome::Done(_) => return Ok(()),
         Outcome::Report { text, .. } if !matches!(format, Format::Json | Format::Jsonl) => {
-            return std::io::stdout().write_all(text.as_bytes()).map_err(|cause| Error::new("OUTPUT_CLOSED", cause.to_string()));
+            return std::io::stdout()
+                .write_all(text.as_bytes())
+                .map_err(|cause| Error::new("OUTPUT_CLOSED", cause.to_string()));
         }
         Outcome::Rows(rows) | Outcome::Report { data: rows, .. } => rows,
     };
@@ -87,19 +89,28 @@ fn run_script(session: &Session, flags: &Flags, mut input: impl BufRead) -> std:
 
 fn main() -> ExitCode {
     let flags = Flags::parse();
-    let settings = [("tenon.memoryLimit", &flags.memory_limit), ("tenon.threads", &flags.threads), ("tenon.tempDir", &flags.temp_dir)];
-    let session = match Session::with_settings(settings.into_iter().filter_map(|(key, value)| Some((key, value.as_ref()?)))) {
-        Ok(session) => session,
-        Err(error) => {
-            eprintln!("{error}");
-            return ExitCode::from(2);
-        }
-    };
+    let settings = [
+        ("tenon.memoryLimit", &flags.memory_limit),
+        ("tenon.threads", &flags.threads),
+        ("tenon.tempDir", &flags.temp_dir),
+    ];
+    let session =
+        match Session::with_settings(settings.into_iter().filter_map(|(key, value)| Some((key, value.as_ref()?)))) {
+            Ok(session) => session,
+            Err(error) => {
+                eprintln!("{error}");
+                return ExitCode::from(2);
+            }
+        };
     let outcome = match (&flags.sql, &flags.file) {
         (Some(sql), _) => run_script(&session, &flags, sql.as_bytes()),
-        (_, Some(path)) => std::fs::File::open(path).and_then(|file| run_script(&session, &flags, BufReader::new(file))),
+        (_, Some(path)) => {
+            std::fs::File::open(path).and_then(|file| run_script(&session, &flags, BufReader::new(file)))
+        }
         _ => run_script(&session, &flags, std::io::stdin().lock()),
     };
-    let is_clean = outcome.inspect_err(|cause| eprintln!("[SCRIPT_UNREADABLE] The script cannot be read: {cause}.")).unwrap_or(false);
+    let is_clean = outcome
+        .inspect_err(|cause| eprintln!("[SCRIPT_UNREADABLE] The script cannot be read: {cause}."))
+        .unwrap_or(false);
     if is_clean { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

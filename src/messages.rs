@@ -8,7 +8,8 @@ fn excerpt(statement: &StatementText, position: TextPosition) -> String {
     const BEFORE: usize = 60;
     let line = statement.text.lines().nth(position.line - 1).unwrap_or_default();
     let skipped = (position.column - 1).saturating_sub(BEFORE);
-    let shown: String = line.chars().skip(skipped).take(BEFORE + 30).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    let shown: String =
+        line.chars().skip(skipped).take(BEFORE + 30).map(|c| if c.is_control() { ' ' } else { c }).collect();
     let label = format!("  line {}: ", statement.line + position.line - 1);
     format!("\n{label}{shown}\n{}^", " ".repeat(label.len() + position.column - 1 - skipped))
 }
@@ -21,6 +22,8 @@ pub fn error(error: &Error, statement: &StatementText) -> String {
 }
 
 pub fn warning(warning: &Warning, statement: &StatementText) -> String {
-    let place = warning.position.map(|position| format!(" (line {}, column {})", statement.line + position.line - 1, position.column));
+    let place = warning
+        .position
+        .map(|position| format!(" (line {}, column {})", statement.line + position.line - 1, position.column));
     format!("Warning{}: {}", place.unwrap_or_default(), warning.message)
 }

@@ -35,7 +35,8 @@ impl Item {
     /// Numbers the nodes, inputs first, and moves what is said of each into `sections`.
     fn number(&mut self, sections: &mut Vec<String>) {
         self.inputs.iter_mut().for_each(|input| input.number(sections));
-        let (number, details) = (sections.len() + 1, self.details.drain(..).map(|(label, text)| format!("    {label}: {text}\n")));
+        let (number, details) =
+            (sections.len() + 1, self.details.drain(..).map(|(label, text)| format!("    {label}: {text}\n")));
         sections.push(format!("({number}) {}\n{}", self.title.trim_end(), details.collect::<String>()));
         self.title = format!("{} ({number})", self.title.split(' ').next().unwrap_or_default());
     }
@@ -49,8 +50,15 @@ fn physical_item(node: &Physical, is_measured: bool, hidden_nanoseconds: u64) ->
         return physical_item(&node.inputs[0], is_measured, nanoseconds);
     }
     if is_measured {
-        let (rows, peak, spilled) = (metrics.rows.load(Relaxed), metrics.peak_bytes.load(Relaxed), metrics.spilled_bytes.load(Relaxed));
-        let measured = format!("{} rows, {:.1} ms, peak memory {}, spilled {}", count(rows), nanoseconds as f64 / 1e6, bytes(peak as f64), bytes(spilled as f64));
+        let (rows, peak, spilled) =
+            (metrics.rows.load(Relaxed), metrics.peak_bytes.load(Relaxed), metrics.spilled_bytes.load(Relaxed));
+        let measured = format!(
+            "{} rows, {:.1} ms, peak memory {}, spilled {}",
+            count(rows),
+            nanoseconds as f64 / 1e6,
+            bytes(peak as f64),
+            bytes(spilled as f64)
+        );
         details.push(("actual", measured));
         details.extend(lock(&metrics.remarks).iter().cloned());
     }
@@ -86,10 +94,21 @@ fn logical_item(plan: &Plan) -> Item {
             let condition = list(join.keys.iter().map(|key| key.to_condition()).chain(join.residual.iter().cloned()));
             format!("{}Join {} {condition}", if join.is_dependent { "Dependent" } else { "" }, join.kind)
         }
-        Node::Aggregate { keys, calls } => format!("Aggregate [{}] by [{}]", list(calls.iter().map(|(_, call)| call)), list(keys.iter().map(|(_, key)| key))),
-        Node::Window(window) => format!("Window {} by [{}] in order [{}]", list(window.functions.iter().map(|(_, function)| function)), list(&window.partition), list(&window.order)),
+        Node::Aggregate { keys, calls } => format!(
+            "Aggregate [{}] by [{}]",
+            list(calls.iter().map(|(_, call)| call)),
+            list(keys.iter().map(|(_, key)| key))
+        ),
+        Node::Window(window) => format!(
+            "Window {} by [{}] in order [{}]",
+            list(window.functions.iter().map(|(_, function)| function)),
+            list(&window.partition),
+            list(&window.order)
+        ),
         Node::Sort(keys) => format!("Sort {}", list(keys)),
-        Node::Limit { offset, count } => format!("Limit {}, offset {offset}", count.map_or("all".to_string(), |count| count.to_string())),
+        Node::Limit { offset, count } => {
+            format!("Limit {}, offset {offset}", count.map_or("all".to_string(), |count| count.to_string()))
+        }
         Node::Union(_) => "Union".to_string(),
         Node::Expand(copies) => format!("Expand {} copies of each row", copies.rows.len()),
         Node::Generate(generate) => format!("Generate {}({})", generate.name, list(&generate.args)),

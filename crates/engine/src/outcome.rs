@@ -33,7 +33,11 @@ pub struct Rows {
 
 impl Rows {
     /// A result whose batches `produce` gives to its argument.
-    pub fn new(fields: Vec<Field>, time_zone: TimeZone, produce: impl FnOnce(BatchConsumer) -> Result<()> + Send + 'static) -> Self {
+    pub fn new(
+        fields: Vec<Field>,
+        time_zone: TimeZone,
+        produce: impl FnOnce(BatchConsumer) -> Result<()> + Send + 'static,
+    ) -> Self {
         Self { fields, time_zone, produce: Box::new(produce) }
     }
 
@@ -45,9 +49,14 @@ impl Rows {
     }
 
     /// A result of text.
-    pub(crate) fn of_text<const N: usize>(names: [&str; N], rows: impl IntoIterator<Item = [Option<String>; N]>) -> Self {
+    pub(crate) fn of_text<const N: usize>(
+        names: [&str; N],
+        rows: impl IntoIterator<Item = [Option<String>; N]>,
+    ) -> Self {
         let rows: Vec<_> = rows.into_iter().collect();
-        let column = |place: usize| Arc::new(rows.iter().map(|row| row[place].as_deref()).collect::<StringViewArray>()) as ArrayRef;
+        let column = |place: usize| {
+            Arc::new(rows.iter().map(|row| row[place].as_deref()).collect::<StringViewArray>()) as ArrayRef
+        };
         Self::of_columns((0..N).map(|place| (names[place], SqlType::String, column(place))).collect())
     }
 
@@ -71,7 +80,13 @@ impl Rows {
         let (fields, mut rows) = (self.fields.clone(), Vec::new());
         self.for_each(|batch| {
             let arrays = batch.to_arrays();
-            let values = |row: usize| fields.iter().zip(&arrays).map(|(field, array)| Scalar::new(field.data_type.clone(), array, row)).collect();
+            let values = |row: usize| {
+                fields
+                    .iter()
+                    .zip(&arrays)
+                    .map(|(field, array)| Scalar::new(field.data_type.clone(), array, row))
+                    .collect()
+            };
             rows.extend((0..batch.rows).map(values));
             Ok(ControlFlow::Continue(()))
         })?;

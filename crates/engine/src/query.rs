@@ -47,7 +47,11 @@ impl Run {
     }
 
     fn optimized(&self, query: &BoundQuery, order: JoinOrder) -> Result<Plan> {
-        if self.settings.optimizes { optimize(query.plan.clone(), &attributes(query), order) } else { make_runnable(query.plan.clone()) }
+        if self.settings.optimizes {
+            optimize(query.plan.clone(), &attributes(query), order)
+        } else {
+            make_runnable(query.plan.clone())
+        }
     }
 
     fn physical(&self, query: &BoundQuery, order: JoinOrder, is_watched: bool) -> Result<(Physical, Watches)> {
@@ -59,13 +63,19 @@ impl Run {
 
     fn execution(&self) -> Execution {
         let settings = &self.settings;
-        let tuning = Tuning { threads: settings.threads, batch_rows: settings.batch_rows, forces_spill: settings.forces_spill, collides_hashes: settings.collides_hashes };
+        let tuning = Tuning {
+            threads: settings.threads,
+            batch_rows: settings.batch_rows,
+            forces_spill: settings.forces_spill,
+            collides_hashes: settings.collides_hashes,
+        };
         Execution::new(tuning, self.files.clone(), self.session.0.memory.clone(), self.session.0.progress.clone())
     }
 
     /// Lets `run` run the plan of `query`, and then warns of what the joins did.
     fn watched(&self, query: &BoundQuery, run: impl FnOnce(&Execution, Physical) -> Flow) -> Result<()> {
-        let (started, (physical, watches)) = (Instant::now(), self.physical(query, JoinOrder::Cheapest, self.settings.warns)?);
+        let (started, (physical, watches)) =
+            (Instant::now(), self.physical(query, JoinOrder::Cheapest, self.settings.warns)?);
         finished(run(&self.execution(), physical))?;
         let mut findings = watches.findings();
         // What a reordered join did need not be true of the query as written, so that is run to see.
@@ -88,7 +98,9 @@ impl Run {
     /// for, if one does, with the partition's number as a last column.
     pub fn stream(&self, query: &BoundQuery, is_split: bool, consume: BatchConsumer) -> Result<()> {
         self.watched(query, |execution, mut physical| {
-            if let Some(hint) = query.plan.hints().into_iter().find(|hint| is_split && matches!(hint.kind, HintKind::Partitions { .. })) {
+            if let Some(hint) =
+                query.plan.hints().into_iter().find(|hint| is_split && matches!(hint.kind, HintKind::Partitions { .. }))
+            {
                 physical = Planner::repartition(physical, hint);
             }
             in_order(self.settings.threads, |sink| execution.run(&physical, sink), &mut |batch| match consume(batch)? {
@@ -101,7 +113,9 @@ impl Run {
     /// The rows of `query`, to be computed when they are read.
     pub fn rows(self: &Arc<Self>, query: BoundQuery) -> Rows {
         let run = self.clone();
-        Rows::new(query.fields(), self.settings.time_zone.clone(), move |consume| run.within(move |run| run.stream(&query, false, consume)))
+        Rows::new(query.fields(), self.settings.time_zone.clone(), move |consume| {
+            run.within(move |run| run.stream(&query, false, consume))
+        })
     }
 
     /// The rows of `query`, in memory and with every column gathered.
@@ -120,7 +134,11 @@ impl Run {
 
     pub fn explain(self: &Arc<Self>, query: &Relation, mode: ExplainMode) -> Result<String> {
         let lookup = Lookup::new(self);
-        let query = if mode == ExplainMode::Analyze { self.prepare(query, &lookup)? } else { self.binder(&lookup).bind(query)? };
+        let query = if mode == ExplainMode::Analyze {
+            self.prepare(query, &lookup)?
+        } else {
+            self.binder(&lookup).bind(query)?
+        };
         self.session.warn(query.warnings.iter().cloned());
         let (physical, _) = self.physical(&query, JoinOrder::Cheapest, false)?;
         Ok::<_, Error>(match mode {
@@ -128,14 +146,22 @@ impl Run {
             ExplainMode::Formatted => explain::formatted(&physical),
             ExplainMode::Extended => {
                 let optimized = self.optimized(&query, JoinOrder::Cheapest)?;
-                explain::logical("Analyzed Logical Plan", &query.plan) + &explain::logical("Optimized Logical Plan", &optimized) + &explain::physical(&physical, false)
+                explain::logical("Analyzed Logical Plan", &query.plan)
+                    + &explain::logical("Optimized Logical Plan", &optimized)
+                    + &explain::physical(&physical, false)
             }
             ExplainMode::Analyze => {
                 let (started, mut execution) = (Instant::now(), self.execution());
                 execution.is_measured = true;
                 finished(execution.run(&physical, &|_, _| Ok(())))?;
-                let (total, threads) = (started.elapsed().as_secs_f64() * 1e3, crate::figures::counted(self.settings.threads as u64, "thread"));
-                format!("{}\nTotal: {total:.1} ms on {threads}. A node's time is the sum over all threads.\n", explain::physical(&physical, true))
+                let (total, threads) = (
+                    started.elapsed().as_secs_f64() * 1e3,
+                    crate::figures::counted(self.settings.threads as u64, "thread"),
+                );
+                format!(
+                    "{}\nTotal: {total:.1} ms on {threads}. A node's time is the sum over all threads.\n",
+                    explain::physical(&physical, true)
+                )
             }
         })
     }

@@ -191,7 +191,13 @@ impl Session {
         };
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as i64;
         let parameters = lock(&shared.parameters).clone().into_iter().chain(own).collect();
-        Arc::new(Run { session: self.clone(), environment: Environment { time_zone: settings.time_zone.clone(), now }, settings, parameters, files })
+        Arc::new(Run {
+            session: self.clone(),
+            environment: Environment { time_zone: settings.time_zone.clone(), now },
+            settings,
+            parameters,
+            files,
+        })
     }
 }
 
@@ -200,8 +206,16 @@ impl Run {
     pub fn within<T: Send>(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) -> Result<T> + Send) -> Result<T> {
         let (pools, threads) = (&self.session.0.idle_pools, self.settings.threads);
         let idle = lock(pools).pop().filter(|pool| pool.current_num_threads() == threads);
-        let start = || ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).thread_name(|number| format!("tenon-{number}")).build();
-        let pool = idle.map_or_else(start, Ok).map_err(|cause| Error::new("CANNOT_START_THREADS", format!("{threads} threads could not be started: {cause}.")))?;
+        let start = || {
+            ThreadPoolBuilder::new()
+                .num_threads(threads)
+                .stack_size(STACK_BYTES)
+                .thread_name(|number| format!("tenon-{number}"))
+                .build()
+        };
+        let pool = idle.map_or_else(start, Ok).map_err(|cause| {
+            Error::new("CANNOT_START_THREADS", format!("{threads} threads could not be started: {cause}."))
+        })?;
         let outcome = catch_unwind(AssertUnwindSafe(|| pool.install(|| work(self))));
         lock(pools).push(pool);
         outcome.unwrap_or_else(|_| Err(Error::internal("The statement broke off.")))

@@ -52,13 +52,20 @@ fn boolean(text: &str) -> Option<bool> {
 fn size(text: &str) -> Option<i64> {
     let text = text.to_ascii_lowercase();
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let power = ["", "k", "m", "g", "t"].iter().position(|prefix| *prefix == unit.trim_end_matches('b').trim_end_matches('i'))?;
+    let power = ["", "k", "m", "g", "t"]
+        .iter()
+        .position(|prefix| *prefix == unit.trim_end_matches('b').trim_end_matches('i'))?;
     Some((number.trim().parse::<f64>().ok()? * 1024_f64.powi(power as i32)) as i64)
 }
 
 macro_rules! setting {
     ($key:literal, $takes:expr, $field:ident = $parse:expr, $default:expr) => {
-        Setting { key: $key, takes: $takes, apply: |settings, text| $parse(text).map(|value| settings.$field = value), default: $default }
+        Setting {
+            key: $key,
+            takes: $takes,
+            apply: |settings, text| $parse(text).map(|value| settings.$field = value),
+            default: $default,
+        }
     };
 }
 
@@ -67,21 +74,62 @@ fn count_up_to(most: usize) -> impl Fn(&str) -> Option<usize> {
 }
 
 const IMPLEMENTED: &[Setting] = &[
-    setting!("spark.sql.session.timeZone", "a zone such as Europe/Paris or +01:00", time_zone = |text| datetime::parse_time_zone(text).ok(), |s| datetime::time_zone_name(&s.time_zone)),
-    setting!("spark.sql.warehouse.dir", "a folder", warehouse = |text: &str| Some(text.strip_prefix("file://").or(text.strip_prefix("file:")).unwrap_or(text)).filter(|path| !path.contains("://")).map(PathBuf::from), |s| s.warehouse.display().to_string()),
-    setting!("spark.sql.autoBroadcastJoinThreshold", "a size such as 10MB, or -1", broadcast_threshold = |text| size(text).map(Some), |_| "10MB".into()),
-    setting!("spark.sql.shuffle.partitions", "a positive number", shuffle_partitions = |text| count_up_to(usize::MAX)(text).map(Some), |_| "200".into()),
-    setting!("spark.sql.join.preferSortMergeJoin", BOOLEAN, prefers_merge = |text| boolean(text).map(Some), |_| "true".into()),
+    setting!(
+        "spark.sql.session.timeZone",
+        "a zone such as Europe/Paris or +01:00",
+        time_zone = |text| datetime::parse_time_zone(text).ok(),
+        |s| datetime::time_zone_name(&s.time_zone)
+    ),
+    setting!(
+        "spark.sql.warehouse.dir",
+        "a folder",
+        warehouse = |text: &str| Some(text.strip_prefix("file://").or(text.strip_prefix("file:")).unwrap_or(text))
+            .filter(|path| !path.contains("://"))
+            .map(PathBuf::from),
+        |s| s.warehouse.display().to_string()
+    ),
+    setting!(
+        "spark.sql.autoBroadcastJoinThreshold",
+        "a size such as 10MB, or -1",
+        broadcast_threshold = |text| size(text).map(Some),
+        |_| "10MB".into()
+    ),
+    setting!(
+        "spark.sql.shuffle.partitions",
+        "a positive number",
+        shuffle_partitions = |text| count_up_to(usize::MAX)(text).map(Some),
+        |_| "200".into()
+    ),
+    setting!("spark.sql.join.preferSortMergeJoin", BOOLEAN, prefers_merge = |text| boolean(text).map(Some), |_| "true"
+        .into()),
     setting!("spark.sql.crossJoin.enabled", BOOLEAN, allows_cross_joins = boolean, |_| "true".into()),
-    setting!("tenon.memoryLimit", "a size of at least 1MB, such as 2GB", memory_limit = |text| size(text).filter(|&size| size >= 1 << 20).map(|size| size as usize), |s| figures::bytes(s.memory_limit as f64)),
-    setting!("tenon.threads", "a number from 1 to 1024", threads = count_up_to(MOST_THREADS), |s| s.threads.to_string()),
-    setting!("tenon.tempDir", "a folder that exists", temp_dir = |text| Some(PathBuf::from(text)).filter(|path| path.is_dir()), |s| s.temp_dir.display().to_string()),
+    setting!(
+        "tenon.memoryLimit",
+        "a size of at least 1MB, such as 2GB",
+        memory_limit = |text| size(text).filter(|&size| size >= 1 << 20).map(|size| size as usize),
+        |s| figures::bytes(s.memory_limit as f64)
+    ),
+    setting!("tenon.threads", "a number from 1 to 1024", threads = count_up_to(MOST_THREADS), |s| s
+        .threads
+        .to_string()),
+    setting!(
+        "tenon.tempDir",
+        "a folder that exists",
+        temp_dir = |text| Some(PathBuf::from(text)).filter(|path| path.is_dir()),
+        |s| s.temp_dir.display().to_string()
+    ),
     setting!("tenon.warnings", BOOLEAN, warns = boolean, |_| "true".into()),
     setting!("tenon.debug.optimizer", BOOLEAN, optimizes = boolean, |_| "true".into()),
-    setting!("tenon.debug.batchRows", "a number from 1 to 8192", batch_rows = count_up_to(BATCH_ROWS), |_| BATCH_ROWS.to_string()),
+    setting!("tenon.debug.batchRows", "a number from 1 to 8192", batch_rows = count_up_to(BATCH_ROWS), |_| BATCH_ROWS
+        .to_string()),
     setting!("tenon.debug.forceSpill", BOOLEAN, forces_spill = boolean, |_| "false".into()),
     setting!("tenon.debug.collideHashes", BOOLEAN, collides_hashes = boolean, |_| "false".into()),
-    setting!("tenon.debug.buildSide", "left or right", forced_build_side = |text| Side::BOTH.into_iter().find(|side| side.to_string() == text).map(Some), |_| "auto".into()),
+    setting!(
+        "tenon.debug.buildSide",
+        "left or right",
+        forced_build_side = |text| Side::BOTH.into_iter().find(|side| side.to_string() == text).map(Some),
+        |_| "auto".into()
+    ),
 ];
 
 /// Settings under `spark.sql.` that change answers, each with the one value that Tenon has.
@@ -114,17 +162,51 @@ const FIXED: &[(&str, &str)] = &[
 
 /// How the settings under `spark.sql.` start that only tune a cluster.
 const TUNING: &[&str] = &[
-    "adaptive.", "broadcastTimeout", "bucketing.", "catalogImplementation", "cbo.", "cli.print.header", "codegen.", "constraintPropagation.",
-    "debug.", "exchange.", "execution.", "files.maxPartition", "files.maxRecordsPerFile", "files.minPartitionNum", "files.openCostInBytes",
-    "hive.", "inMemoryColumnarStorage.", "join.", "leafNodeDefaultParallelism", "maxPlanStringLength", "objectHashAggregate.",
-    "optimizer.", "orc.", "parquet.aggregatePushdown", "parquet.columnarReaderBatchSize", "parquet.compression.", "parquet.enable",
-    "parquet.filterPushdown", "planChangeLog.", "repl.", "shuffle", "sort.", "sortMergeJoinExec.", "sources.bucketing.",
-    "sources.parallelPartitionDiscovery.", "statistics.", "subexpressionElimination.", "thriftServer.", "ui.", "windowExec.",
+    "adaptive.",
+    "broadcastTimeout",
+    "bucketing.",
+    "catalogImplementation",
+    "cbo.",
+    "cli.print.header",
+    "codegen.",
+    "constraintPropagation.",
+    "debug.",
+    "exchange.",
+    "execution.",
+    "files.maxPartition",
+    "files.maxRecordsPerFile",
+    "files.minPartitionNum",
+    "files.openCostInBytes",
+    "hive.",
+    "inMemoryColumnarStorage.",
+    "join.",
+    "leafNodeDefaultParallelism",
+    "maxPlanStringLength",
+    "objectHashAggregate.",
+    "optimizer.",
+    "orc.",
+    "parquet.aggregatePushdown",
+    "parquet.columnarReaderBatchSize",
+    "parquet.compression.",
+    "parquet.enable",
+    "parquet.filterPushdown",
+    "planChangeLog.",
+    "repl.",
+    "shuffle",
+    "sort.",
+    "sortMergeJoinExec.",
+    "sources.bucketing.",
+    "sources.parallelPartitionDiscovery.",
+    "statistics.",
+    "subexpressionElimination.",
+    "thriftServer.",
+    "ui.",
+    "windowExec.",
 ];
 
 /// Most of the machine's memory, or of its container's. The rest is for buffers that are not counted, and for others.
 fn default_memory_limit() -> usize {
-    let mut system = sysinfo::System::new();
+    let Ok(mut system) = sysinfo::System::new() else { return 1 << 30 };
     system.refresh_memory();
     let total = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory());
     total as usize / 10 * 6
@@ -158,7 +240,10 @@ fn implemented(key: &str) -> Option<&'static Setting> {
 }
 
 fn fixed(key: &str) -> Option<&'static str> {
-    FIXED.iter().find(|(name, _)| key.strip_prefix("spark.sql.").is_some_and(|key| key.eq_ignore_ascii_case(name))).map(|(_, value)| *value)
+    FIXED
+        .iter()
+        .find(|(name, _)| key.strip_prefix("spark.sql.").is_some_and(|key| key.eq_ignore_ascii_case(name)))
+        .map(|(_, value)| *value)
 }
 
 /// The names of the settings that Tenon implements.
@@ -173,19 +258,24 @@ impl Settings {
     }
 
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
-        let unknown = |what: &str| format!("{key} {what}. Did you mean {}?", nearest_names(key, setting_names(), 1).concat());
+        let unknown =
+            |what: &str| format!("{key} {what}. Did you mean {}?", nearest_names(key, setting_names(), 1).concat());
         if key.is_empty() || key.contains(char::is_whitespace) {
             return Err(Error::new("INVALID_SET_SYNTAX", "Write SET key=value, SET key, or SET alone."));
         } else if let Some(setting) = implemented(key) {
             let bare = value.trim().trim_matches(['\'', '"']);
-            (setting.apply)(self, bare).ok_or_else(|| Error::new("INVALID_CONF_VALUE", format!("{} takes {}, not '{bare}'.", setting.key, setting.takes)))?;
+            (setting.apply)(self, bare).ok_or_else(|| {
+                Error::new("INVALID_CONF_VALUE", format!("{} takes {}, not '{bare}'.", setting.key, setting.takes))
+            })?;
         } else if let Some(only) = fixed(key) {
             if !only.eq_ignore_ascii_case(value.trim()) {
-                return Err(Error::unsupported(format!("{key}={value}")).with_hint(format!("It would change answers. Tenon always behaves as with {only}.")));
+                return Err(Error::unsupported(format!("{key}={value}"))
+                    .with_hint(format!("It would change answers. Tenon always behaves as with {only}.")));
             }
         } else if key.starts_with("tenon.") {
             return Err(Error::new("SQL_CONF_NOT_FOUND", unknown("is no setting")));
-        } else if key.strip_prefix("spark.sql.").is_some_and(|name| !TUNING.iter().any(|start| name.starts_with(start))) {
+        } else if key.strip_prefix("spark.sql.").is_some_and(|name| !TUNING.iter().any(|start| name.starts_with(start)))
+        {
             return Err(Error::new("UNSUPPORTED_FEATURE", unknown("is not supported, and might change answers")));
         }
         self.values.insert(Self::canonical(key).to_string(), value.to_string());

@@ -35,7 +35,8 @@ pub struct Lexeme {
     pub is_closed: bool,
 }
 
-const LONG_SYMBOLS: [&str; 16] = ["<=>", ">>>", "<=", ">=", "<>", "!=", "==", "||", "<<", ">>", "->", "::", "=>", "!<", "!>", "|>"];
+const LONG_SYMBOLS: [&str; 16] =
+    ["<=>", ">>>", "<=", ">=", "<>", "!=", "==", "||", "<<", ">>", "->", "::", "=>", "!<", "!>", "|>"];
 
 /// The pieces of `text`, which cover all of it.
 pub fn lex(text: &str) -> impl Iterator<Item = Lexeme> + '_ {
@@ -67,15 +68,22 @@ fn first_lexeme(text: &str, first: char, follows_name: bool) -> (Kind, Option<us
     let bytes = text.as_bytes();
     match bytes {
         [b'-', b'-', ..] => (Kind::Comment, Some(run_of(text, |c| c != '\n' && c != '\r'))),
-        [b'/', b'*', rest @ ..] => (if rest.starts_with(b"+") { Kind::Hint } else { Kind::Comment }, comment_length(bytes)),
+        [b'/', b'*', rest @ ..] => {
+            (if rest.starts_with(b"+") { Kind::Hint } else { Kind::Comment }, comment_length(bytes))
+        }
         [b'\'' | b'"', ..] => (Kind::Text, quoted_length(bytes, true)),
-        [b'r' | b'R', quote @ (b'\'' | b'"'), rest @ ..] => (Kind::Text, rest.iter().position(|b| b == quote).map(|end| end + 3)),
+        [b'r' | b'R', quote @ (b'\'' | b'"'), rest @ ..] => {
+            (Kind::Text, rest.iter().position(|b| b == quote).map(|end| end + 3))
+        }
         [b'`', ..] => (Kind::QuotedName, quoted_length(bytes, false)),
         [b'0'..=b'9', ..] => number_or_word(text),
         [b'.', b'0'..=b'9', ..] if !follows_name => number_or_word(text),
         _ if is_space(first) => (Kind::Space, Some(run_of(text, is_space))),
         _ if is_word_part(first) => (Kind::Word, Some(run_of(text, is_word_part))),
-        _ => (Kind::Symbol, Some(LONG_SYMBOLS.iter().find(|symbol| text.starts_with(**symbol)).map_or(first.len_utf8(), |s| s.len()))),
+        _ => (
+            Kind::Symbol,
+            Some(LONG_SYMBOLS.iter().find(|symbol| text.starts_with(**symbol)).map_or(first.len_utf8(), |s| s.len())),
+        ),
     }
 }
 
@@ -117,7 +125,9 @@ fn number_or_word(text: &str) -> (Kind, Option<usize>) {
     let suffix = &text[end..end + run_of(&text[end..], is_word_part)];
     let allowed: &[&str] = if end == whole { &["", "D", "F", "BD", "L", "S", "Y"] } else { &["", "D", "F", "BD"] };
     match run_of(text, is_word_part) {
-        _ if allowed.iter().any(|allowed| allowed.eq_ignore_ascii_case(suffix)) => (Kind::Number, Some(end + suffix.len())),
+        _ if allowed.iter().any(|allowed| allowed.eq_ignore_ascii_case(suffix)) => {
+            (Kind::Number, Some(end + suffix.len()))
+        }
         0 => (Kind::Symbol, Some(1)),
         word if word == whole => (Kind::Number, Some(whole)),
         word => (Kind::Word, Some(word)),
@@ -143,7 +153,8 @@ pub fn unquote_text(lexeme: &str) -> String {
             rest = &rest[1..];
         } else if c == '\\' {
             let number = |skip: usize, digits: usize, radix| {
-                let digits = rest.get(skip..skip + digits).filter(|digits| digits.chars().all(|c| c.is_digit(radix)))?;
+                let digits =
+                    rest.get(skip..skip + digits).filter(|digits| digits.chars().all(|c| c.is_digit(radix)))?;
                 Some((u32::from_str_radix(digits, radix).ok()?, skip + digits.len()))
             };
             let escaped = rest.chars().next().unwrap_or('\\');

@@ -74,5 +74,7 @@ impl Splitter {
 }
 
 fn start_of_statement(text: &str) -> Option<usize> {
-    lex(text).find(|lexeme| !matches!(lexeme.kind, Kind::Space | Kind::Comment) || !lexeme.is_closed).map(|lexeme| lexeme.range.start)
+    lex(text)
+        .find(|lexeme| !matches!(lexeme.kind, Kind::Space | Kind::Comment) || !lexeme.is_closed)
+        .map(|lexeme| lexeme.range.start)
 }

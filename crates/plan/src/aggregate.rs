@@ -52,7 +52,11 @@ impl AggregateCall {
             name: None,
         };
         let arguments: Vec<_> = args.iter().map(describe).collect();
-        let bound = bind(&Call { name, arguments: &arguments, environment: &Environment { time_zone: TimeZone::UTC, now: 0 } })?;
+        let bound = bind(&Call {
+            name,
+            arguments: &arguments,
+            environment: &Environment { time_zone: TimeZone::UTC, now: 0 },
+        })?;
         let function = Arc::new(AggregateFunction { name: name.to_string(), bound });
         Ok(Self { function, args, filter: None, is_distinct: false })
     }
@@ -82,7 +86,9 @@ impl AggregateCall {
     /// The arguments, each NULL in the rows that the filter drops, so that it cannot fail there.
     pub fn guarded_args(&self) -> Vec<Expr> {
         let guard = |arg: &Expr| match &self.filter {
-            Some(filter) if arg.can_fail() => Expr::case([(filter.clone(), arg.clone())], Expr::null(arg.data_type.clone())),
+            Some(filter) if arg.can_fail() => {
+                Expr::case([(filter.clone(), arg.clone())], Expr::null(arg.data_type.clone()))
+            }
             _ => arg.clone(),
         };
         self.args.iter().map(guard).collect()
@@ -136,14 +142,23 @@ impl Plan {
 
     /// Copies each row once for the plain calls and once for each set of distinct arguments, tagged. The first
     /// aggregation computes the plain calls and removes repeats; the second computes the distinct calls.
-    fn aggregate_with_mixed_distinct(self, keys: Keys, calls: Calls, sets: &[(Vec<Expr>, Option<Expr>)]) -> Result<Plan> {
+    fn aggregate_with_mixed_distinct(
+        self,
+        keys: Keys,
+        calls: Calls,
+        sets: &[(Vec<Expr>, Option<Expr>)],
+    ) -> Result<Plan> {
         let tag = Attribute::new("distinct_set", SqlType::Int);
         let has_tag = |number: usize| tag.expr().compare(Comparison::Eq, Expr::literal(number as i32));
         let mut copies = Branches { columns: Vec::new(), rows: vec![Vec::new(); sets.len() + 1] };
         // Adds a column that only the copy numbered `owner` fills, or all if there is none.
         let mut add = |expr: &Expr, owner: Option<usize>| {
             for (number, row) in copies.rows.iter_mut().enumerate() {
-                row.push(if owner.is_none_or(|owner| owner == number) { expr.clone() } else { Expr::null(expr.data_type.clone()) });
+                row.push(if owner.is_none_or(|owner| owner == number) {
+                    expr.clone()
+                } else {
+                    Expr::null(expr.data_type.clone())
+                });
             }
             copies.columns.push(expr.new_attribute());
             copies.columns[copies.columns.len() - 1].clone()
@@ -183,13 +198,18 @@ impl Plan {
         if inner_calls.is_empty() {
             copies.rows.remove(0);
         }
-        Ok(self.under(Node::Expand(copies)).aggregate(inner_keys, inner_calls)?.aggregate(keys, outer_calls)?.project(outputs))
+        Ok(self
+            .under(Node::Expand(copies))
+            .aggregate(inner_keys, inner_calls)?
+            .aggregate(keys, outer_calls)?
+            .project(outputs))
     }
 
     /// The distinct values of `columns`, which keep their ids.
     pub fn distinct(self, columns: &[Attribute]) -> Plan {
         let mut seen = crate::AttributeSet::new();
-        let keys: Keys = columns.iter().filter(|column| seen.insert((*column).clone())).map(Attribute::passed).collect();
+        let keys: Keys =
+            columns.iter().filter(|column| seen.insert((*column).clone())).map(Attribute::passed).collect();
         if keys.is_empty() {
             return self.limit(0, Some(1)).project(keys);
         }

@@ -91,7 +91,13 @@ impl Estimate {
         let one_value = || 1.0 / self.domain_size(&condition.args);
         match &condition.op {
             Op::And => self.selectivity(&condition.args),
-            Op::Or => 1.0 - condition.args.iter().map(|arg| 1.0 - self.selectivity(std::slice::from_ref(arg))).product::<f64>(),
+            Op::Or => {
+                1.0 - condition
+                    .args
+                    .iter()
+                    .map(|arg| 1.0 - self.selectivity(std::slice::from_ref(arg)))
+                    .product::<f64>()
+            }
             Op::Not => (1.0 - self.share_of(&condition.args[0])).max(0.05),
             Op::Compare(Comparison::Eq | Comparison::NullSafeEq) => one_value(),
             Op::Compare(Comparison::NotEq) => (1.0 - one_value()).max(0.5),
@@ -176,15 +182,23 @@ impl Estimator {
                     let distinct = distinct.min(known.range.as_ref().map_or(rows, width));
                     Domain { distinct, table_rows: rows, range: known.range }
                 };
-                Estimate { rows, columns: scan.columns.iter().map(|(at, column)| (column.clone(), domain(*at))).collect() }
+                Estimate {
+                    rows,
+                    columns: scan.columns.iter().map(|(at, column)| (column.clone(), domain(*at))).collect(),
+                }
             }
             Node::Range { column, start, step, count } => {
                 let (rows, end) = (*count as f64, start.saturating_add(step.saturating_mul(*count as i64)));
-                let domain = Domain { distinct: rows, table_rows: rows, range: Some(end.min(*start)..=end.max(*start)) };
+                let domain =
+                    Domain { distinct: rows, table_rows: rows, range: Some(end.min(*start)..=end.max(*start)) };
                 Estimate { rows, columns: [(column.clone(), domain)].into() }
             }
-            Node::Filter(conjuncts) => with_rows((inputs[0].rows * inputs[0].selectivity(conjuncts)).max(inputs[0].rows.min(1.0))),
-            Node::Project(columns) => inputs[0].projected(inputs[0].rows, columns.iter().map(|(column, expr)| (column, expr))),
+            Node::Filter(conjuncts) => {
+                with_rows((inputs[0].rows * inputs[0].selectivity(conjuncts)).max(inputs[0].rows.min(1.0)))
+            }
+            Node::Project(columns) => {
+                inputs[0].projected(inputs[0].rows, columns.iter().map(|(column, expr)| (column, expr)))
+            }
             Node::Join(join) => inputs[0].join(inputs[1], join),
             Node::Aggregate { keys, .. } => {
                 let groups = inputs[0].domain_size(keys.iter().map(|(_, expr)| expr)).min(inputs[0].rows).max(1.0);
@@ -194,9 +208,8 @@ impl Estimator {
                 with_rows((inputs[0].rows - *offset as f64).clamp(0.0, count.map_or(f64::MAX, |count| count as f64)))
             }
             Node::Union(_) => Estimate { rows: inputs.iter().map(|input| input.rows).sum(), ..Estimate::default() },
-            Node::Expand(copies) => {
-                inputs[0].projected(inputs[0].rows * copies.rows.len() as f64, copies.columns.iter().zip(&copies.rows[0]))
-            }
+            Node::Expand(copies) => inputs[0]
+                .projected(inputs[0].rows * copies.rows.len() as f64, copies.columns.iter().zip(&copies.rows[0])),
             Node::Generate(_) => with_rows(inputs[0].rows / UNKNOWN_SELECTIVITY),
             Node::Window(_) | Node::Sort(_) | Node::Hint(_) => inputs[0].clone(),
             Node::With(_) => inputs[1].clone(),

@@ -175,7 +175,16 @@ pub struct Join {
 impl Join {
     /// A join on `keys`.
     pub fn new(kind: JoinKind, keys: Vec<JoinKey>) -> Self {
-        Self { kind, keys, residual: Vec::new(), is_dependent: false, origin: None, position: None, is_reordered: false, null_check: None }
+        Self {
+            kind,
+            keys,
+            residual: Vec::new(),
+            is_dependent: false,
+            origin: None,
+            position: None,
+            is_reordered: false,
+            null_check: None,
+        }
     }
 
     /// Whether a key follows the rules of `IN`.

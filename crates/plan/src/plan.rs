@@ -7,7 +7,9 @@ use arrow::compute::SortOptions;
 use tenon_compute::function::BoundGenerator;
 use tenon_compute::{Batch, Field};
 
-use crate::{AggregateCall, Attribute, AttributeSet, Expr, Hint, Join, JoinKind, MemoryTable, Substitution, Table, Window};
+use crate::{
+    AggregateCall, Attribute, AttributeSet, Expr, Hint, Join, JoinKind, MemoryTable, Substitution, Table, Window,
+};
 
 /// An operation and its inputs.
 #[derive(Clone)]
@@ -24,15 +26,26 @@ pub struct Plan {
 pub enum Node {
     Scan(Scan),
     /// `count` numbers from `start` on.
-    Range { column: Attribute, start: i64, step: i64, count: u64 },
+    Range {
+        column: Attribute,
+        start: i64,
+        step: i64,
+        count: u64,
+    },
     /// The rows for which all conjuncts hold.
     Filter(Vec<Expr>),
     Project(Vec<(Attribute, Expr)>),
     Join(Box<Join>),
-    Aggregate { keys: Vec<(Attribute, Expr)>, calls: Vec<(Attribute, AggregateCall)> },
+    Aggregate {
+        keys: Vec<(Attribute, Expr)>,
+        calls: Vec<(Attribute, AggregateCall)>,
+    },
     Window(Window),
     Sort(Vec<SortKey>),
-    Limit { offset: u64, count: Option<u64> },
+    Limit {
+        offset: u64,
+        count: Option<u64>,
+    },
     /// The rows of all inputs, each through its own projection.
     Union(Branches),
     /// The rows of the one input, once through each projection.
@@ -42,7 +55,10 @@ pub enum Node {
     /// Computes the first input once, for references within the second, whose rows it gives.
     With(SharedId),
     /// The rows of an enclosing `With`: each column of its definition, and the id that it has here.
-    Reference { id: SharedId, columns: Vec<(Attribute, Attribute)> },
+    Reference {
+        id: SharedId,
+        columns: Vec<(Attribute, Attribute)>,
+    },
 }
 
 /// The name of a `With`.
@@ -126,19 +142,30 @@ impl Node {
         match self {
             Self::Filter(exprs) | Self::Generate(Generate { args: exprs, .. }) => exprs.iter_mut().for_each(visit),
             Self::Project(columns) => columns.iter_mut().for_each(|(_, expr)| visit(expr)),
-            Self::Join(join) => join.keys.iter_mut().flat_map(|key| &mut key.sides).chain(&mut join.residual).for_each(visit),
+            Self::Join(join) => {
+                join.keys.iter_mut().flat_map(|key| &mut key.sides).chain(&mut join.residual).for_each(visit)
+            }
             Self::Aggregate { keys, calls } => {
                 keys.iter_mut().for_each(|(_, expr)| visit(expr));
                 calls.iter_mut().flat_map(|(_, call)| call.expressions_mut()).for_each(visit);
             }
             Self::Window(window) => {
-                window.partition.iter_mut().chain(window.order.iter_mut().map(|key| &mut key.expr)).for_each(&mut *visit);
+                window
+                    .partition
+                    .iter_mut()
+                    .chain(window.order.iter_mut().map(|key| &mut key.expr))
+                    .for_each(&mut *visit);
                 window.functions.iter_mut().flat_map(|(_, function)| function.expressions_mut()).for_each(visit);
             }
             Self::Sort(keys) => keys.iter_mut().for_each(|key| visit(&mut key.expr)),
             Self::Union(branches) | Self::Expand(branches) => branches.rows.iter_mut().flatten().for_each(visit),
             Self::Hint(Hint { kind: crate::HintKind::Partitions { keys, .. }, .. }) => keys.iter_mut().for_each(visit),
-            Self::Scan(_) | Self::Range { .. } | Self::Limit { .. } | Self::Hint(_) | Self::With(_) | Self::Reference { .. } => {}
+            Self::Scan(_)
+            | Self::Range { .. }
+            | Self::Limit { .. }
+            | Self::Hint(_)
+            | Self::With(_)
+            | Self::Reference { .. } => {}
         }
     }
 
@@ -160,7 +187,13 @@ impl Node {
             Self::Scan(scan) => scan.columns.iter_mut().map(|(_, column)| column).collect(),
             Self::Range { column, .. } => vec![column],
             Self::Project(columns) => columns.iter_mut().map(|(column, _)| column).collect(),
-            Self::Join(join) => if let JoinKind::Mark(mark) = &mut join.kind { vec![mark] } else { Vec::new() },
+            Self::Join(join) => {
+                if let JoinKind::Mark(mark) = &mut join.kind {
+                    vec![mark]
+                } else {
+                    Vec::new()
+                }
+            }
             Self::Aggregate { keys, calls } => {
                 keys.iter_mut().map(|(key, _)| key).chain(calls.iter_mut().map(|(result, _)| result)).collect()
             }
@@ -189,7 +222,11 @@ impl Plan {
     fn literal_rows(columns: Vec<Attribute>, batches: Vec<Batch>, name: &str) -> Self {
         let fields = columns.iter().map(|column| Field::new(&*column.label, column.data_type.clone())).collect();
         let table = Table::Memory(Arc::new(MemoryTable::new(fields, batches, Vec::new())));
-        Self::leaf(Node::Scan(Scan { table, name: name.to_string(), columns: columns.into_iter().enumerate().collect() }))
+        Self::leaf(Node::Scan(Scan {
+            table,
+            name: name.to_string(),
+            columns: columns.into_iter().enumerate().collect(),
+        }))
     }
 
     /// One row of no columns, which is what `SELECT` without `FROM` reads.

@@ -42,9 +42,19 @@ pub enum WindowFunction {
     CumeDist,
     Ntile(u32),
     /// `lead` by `offset` rows, or `lag` if that is negative.
-    Shift { value: Expr, default: Expr, offset: i64, ignore_nulls: bool },
+    Shift {
+        value: Expr,
+        default: Expr,
+        offset: i64,
+        ignore_nulls: bool,
+    },
     /// The frame's `n`th value, from 1.
-    NthValue { value: Expr, n: usize, ignore_nulls: bool, frame: Frame },
+    NthValue {
+        value: Expr,
+        n: usize,
+        ignore_nulls: bool,
+        frame: Frame,
+    },
     Aggregate(AggregateCall, Frame),
 }
 

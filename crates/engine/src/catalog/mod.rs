@@ -60,7 +60,10 @@ pub struct Views {
 impl Views {
     /// Makes the caches that come from `key` read it again.
     pub fn changed(&mut self, key: &Key) {
-        self.caches.values_mut().filter(|cache| cache.sources.contains(key)).for_each(|cache| *cache = Cache::default());
+        self.caches
+            .values_mut()
+            .filter(|cache| cache.sources.contains(key))
+            .for_each(|cache| *cache = Cache::default());
     }
 
     /// For a name that is dropped, or that means something else from now on.
@@ -82,7 +85,10 @@ pub fn warehouse_name(parts: &[String]) -> Result<String> {
     let parts: Vec<String> = parts.iter().map(|part| part.to_lowercase()).collect();
     match parts.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [name] | ["default", name] | ["spark_catalog", "default", name] => Ok(name.to_string()),
-        _ => Err(Error::new("SCHEMA_NOT_FOUND", format!("There is no database {}. Tenon has only `default`.", quote_path(&parts[..parts.len() - 1])))),
+        _ => Err(Error::new(
+            "SCHEMA_NOT_FOUND",
+            format!("There is no database {}. Tenon has only `default`.", quote_path(&parts[..parts.len() - 1])),
+        )),
     }
 }
 
@@ -99,7 +105,8 @@ impl Run {
     }
 
     pub fn tables(&self) -> Vec<Listed> {
-        let stored = self.warehouse().list().into_iter().map(|(name, is_view)| Listed { name, is_temporary: false, is_view });
+        let stored =
+            self.warehouse().list().into_iter().map(|(name, is_view)| Listed { name, is_temporary: false, is_view });
         let temporary: Vec<String> = lock(&self.session.0.views).temporary.keys().cloned().collect();
         stored.chain(temporary.into_iter().map(|name| Listed { name, is_temporary: true, is_view: true })).collect()
     }
@@ -123,20 +130,26 @@ impl Run {
         let files = |spec: &FileSpec| self.open_files(spec).map(|files| Body::Table(Table::Files(files)));
         if key.is_temporary {
             let view = lock(&self.session.0.views).temporary.get(&key.name).cloned();
-            return view.map(|view| match view {
-                Temporary::Query(view) => Ok(Body::View(view)),
-                Temporary::Files(spec) => files(&spec),
-            }).transpose();
+            return view
+                .map(|view| match view {
+                    Temporary::Query(view) => Ok(Body::View(view)),
+                    Temporary::Files(spec) => files(&spec),
+                })
+                .transpose();
         }
         let warehouse = self.warehouse();
         let Some(definition) = warehouse.read(&key.name)? else { return Ok(None) };
         Ok(Some(match definition {
             Definition::Table { columns, files } => {
-                let (paths, fields) = (files.iter().map(|file| warehouse.folder(&key.name).join(file)).collect(), warehouse::fields(&columns)?);
+                let (paths, fields) = (
+                    files.iter().map(|file| warehouse.folder(&key.name).join(file)).collect(),
+                    warehouse::fields(&columns)?,
+                );
                 Body::Table(Table::Files(Arc::new(FileTable::open_parquet_files(paths, fields, &self.files)?)))
             }
             Definition::View { query, columns, time_zone } => {
-                let (query, time_zone) = (parse_query(&query).map_err(Error::without_position)?, datetime::parse_time_zone(&time_zone)?);
+                let (query, time_zone) =
+                    (parse_query(&query).map_err(Error::without_position)?, datetime::parse_time_zone(&time_zone)?);
                 Body::View(Arc::new(View { query, columns, time_zone, parameters: Parameters::new(), is_stored: true }))
             }
             Definition::Files { source, .. } => files(&source.to_spec()?)?,
@@ -183,7 +196,8 @@ impl Catalog for Lookup<'_> {
             cache => cache.unwrap_or_default(),
         };
         self.used.borrow_mut().extend(cache.sources);
-        let body = cache.rows.map_or_else(|| self.run.body_of(&key), |rows| Ok(Some(Body::Table(Table::Memory(rows)))))?;
+        let body =
+            cache.rows.map_or_else(|| self.run.body_of(&key), |rows| Ok(Some(Body::Table(Table::Memory(rows)))))?;
         Ok(body.map(|body| Entry { qualifier: key.qualifier(), body }))
     }
 

@@ -57,7 +57,8 @@ impl Source {
     }
 
     pub fn to_spec(&self) -> Result<FileSpec> {
-        let (format, schema) = (self.format.as_deref().and_then(FileFormat::from_name), self.columns.as_deref().map(fields).transpose()?);
+        let (format, schema) =
+            (self.format.as_deref().and_then(FileFormat::from_name), self.columns.as_deref().map(fields).transpose()?);
         Ok(FileSpec { path: self.path.display().to_string(), format, options: self.options.clone(), schema })
     }
 }
@@ -65,10 +66,20 @@ impl Source {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Definition {
-    Table { columns: Vec<StoredColumn>, files: Vec<String> },
+    Table {
+        columns: Vec<StoredColumn>,
+        files: Vec<String>,
+    },
     /// Each column has its name in the query, then in the view.
-    View { query: String, columns: Vec<(String, String)>, time_zone: String },
-    Files { source: Source, is_view: bool },
+    View {
+        query: String,
+        columns: Vec<(String, String)>,
+        time_zone: String,
+    },
+    Files {
+        source: Source,
+        is_view: bool,
+    },
 }
 
 impl Definition {
@@ -119,7 +130,8 @@ impl Warehouse {
     }
 
     pub fn check_name(name: &str) -> Result<()> {
-        let message = format!("{} cannot name a stored table or view: use up to 128 letters, digits and _.", quote_name(name));
+        let message =
+            format!("{} cannot name a stored table or view: use up to 128 letters, digits and _.", quote_name(name));
         if Self::is_valid(name) { Ok(()) } else { Err(Error::new("INVALID_SCHEMA_OR_RELATION_NAME", message)) }
     }
 
@@ -131,20 +143,35 @@ impl Warehouse {
         let path = self.folder(name).join(DEFINITION);
         let bytes = match Self::is_valid(name).then(|| fs::read(&path)) {
             Some(Ok(bytes)) => bytes,
-            Some(Err(cause)) if !matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Err(failure(&path, &cause)),
+            Some(Err(cause)) if !matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                return Err(failure(&path, &cause));
+            }
             _ => return Ok(None),
         };
-        let damaged = |why: String| Error::new("INVALID_TABLE_DEFINITION", format!("The definition of {} cannot be read: {why}.", quote_name(name))).in_file(&path, None);
+        let damaged = |why: String| {
+            Error::new(
+                "INVALID_TABLE_DEFINITION",
+                format!("The definition of {} cannot be read: {why}.", quote_name(name)),
+            )
+            .in_file(&path, None)
+        };
         let value: serde_json::Value = serde_json::from_slice(&bytes).map_err(|cause| damaged(cause.to_string()))?;
         if value["version"] != VERSION {
-            return Err(damaged(format!("its format has version {}, and this Tenon reads version {VERSION}", value["version"])));
+            return Err(damaged(format!(
+                "its format has version {}, and this Tenon reads version {VERSION}",
+                value["version"]
+            )));
         }
         serde_json::from_value(value).map(Some).map_err(|cause| damaged(cause.to_string()))
     }
 
     /// Each name, and whether it is a view's.
     pub fn list(&self) -> Vec<(String, bool)> {
-        let entry = |name: String| self.read(&name).transpose().map(|definition| (name, definition.is_ok_and(|definition| definition.is_view())));
+        let entry = |name: String| {
+            self.read(&name)
+                .transpose()
+                .map(|definition| (name, definition.is_ok_and(|definition| definition.is_view())))
+        };
         let mut entries: Vec<_> = names_in(&self.root).filter_map(entry).collect();
         entries.sort();
         entries
@@ -160,7 +187,8 @@ impl Warehouse {
     pub fn stage(&self) -> Result<Staged> {
         let stage = || {
             let _turn = self.lock()?;
-            for folder in names_in(&self.root).filter(|name| name.starts_with(STAGING)).map(|name| self.root.join(name)) {
+            for folder in names_in(&self.root).filter(|name| name.starts_with(STAGING)).map(|name| self.root.join(name))
+            {
                 if File::open(&folder).is_ok_and(|left| left.try_lock().is_ok()) {
                     fs::remove_dir_all(&folder)?;
                 }
@@ -173,13 +201,24 @@ impl Warehouse {
     }
 
     /// Replaces the definition of `name` by what `change` makes of the current one. `None` drops it.
-    pub fn commit(&self, name: &str, staged: Option<Staged>, change: impl FnOnce(Option<Definition>) -> Result<Option<Definition>>) -> Result<()> {
+    pub fn commit(
+        &self,
+        name: &str,
+        staged: Option<Staged>,
+        change: impl FnOnce(Option<Definition>) -> Result<Option<Definition>>,
+    ) -> Result<()> {
         Self::check_name(name)?;
         let folder = self.folder(name);
         let _turn = self.lock().map_err(|cause| failure(&self.root, &cause))?;
         let current = self.read(name)?;
-        if current.is_none() && names_in(&folder).any(|file| !file.starts_with(['_', '.']) && !file.starts_with(DATA_PREFIX)) {
-            let error = Error::new("LOCATION_ALREADY_EXISTS", "The folder for the new table holds files that Tenon did not write.").in_file(&folder, None);
+        if current.is_none()
+            && names_in(&folder).any(|file| !file.starts_with(['_', '.']) && !file.starts_with(DATA_PREFIX))
+        {
+            let error = Error::new(
+                "LOCATION_ALREADY_EXISTS",
+                "The folder for the new table holds files that Tenon did not write.",
+            )
+            .in_file(&folder, None);
             return Err(error.with_hint("Choose another name, or move the files."));
         }
         let new = change(current)?;
@@ -187,11 +226,17 @@ impl Warehouse {
         let staged = staged.filter(|staged| kept.contains(&staged.name()));
         if let Err(cause) = Self::replace(&folder, staged.as_ref(), new.as_ref()) {
             let is_listed = |file: &String| matches!(self.read(name), Ok(Some(Definition::Table { files, .. })) if files.contains(file));
-            staged.map(|staged| staged.name()).filter(|file| !is_listed(file)).iter().for_each(|file| _ = fs::remove_file(folder.join(file)));
+            staged
+                .map(|staged| staged.name())
+                .filter(|file| !is_listed(file))
+                .iter()
+                .for_each(|file| _ = fs::remove_file(folder.join(file)));
             return Err(failure(&folder, &cause));
         }
         // The change is made. Whatever cannot be removed now is removed by the next one.
-        names_in(&folder).filter(|file| file.starts_with(DATA_PREFIX) && !kept.contains(file)).for_each(|file| _ = fs::remove_file(folder.join(file)));
+        names_in(&folder)
+            .filter(|file| file.starts_with(DATA_PREFIX) && !kept.contains(file))
+            .for_each(|file| _ = fs::remove_file(folder.join(file)));
         let _ = fs::remove_dir(&folder);
         Ok(())
     }
@@ -199,7 +244,8 @@ impl Warehouse {
     fn replace(folder: &Path, staged: Option<&Staged>, definition: Option<&Definition>) -> io::Result<()> {
         let Some(definition) = definition else { return fs::remove_file(folder.join(DEFINITION)) };
         let mut value = serde_json::json!({ "version": VERSION });
-        if let (Some(all), serde_json::Value::Object(own)) = (value.as_object_mut(), serde_json::to_value(definition)?) {
+        if let (Some(all), serde_json::Value::Object(own)) = (value.as_object_mut(), serde_json::to_value(definition)?)
+        {
             all.extend(own);
         }
         fs::create_dir_all(folder)?;

@@ -31,8 +31,11 @@ impl SpillFile {
     }
 
     fn failure(&self, cause: &std::io::Error) -> Error {
-        Error::new("SPILL_FAILED", format!("The query outgrew its memory, and cannot spill to {}: {cause}.", self.folder.display()))
-            .with_hint("Free some space there, choose another folder with --temp-dir, or raise --memory-limit.")
+        Error::new(
+            "SPILL_FAILED",
+            format!("The query outgrew its memory, and cannot spill to {}: {cause}.", self.folder.display()),
+        )
+        .with_hint("Free some space there, choose another folder with --temp-dir, or raise --memory-limit.")
     }
 
     fn file(&self) -> Result<&File> {
@@ -66,9 +69,14 @@ enum Place {
 
 fn encode(batch: &Batch, bytes: usize) -> Result<Vec<u8>> {
     let arrays = batch.to_arrays();
-    let schema = Schema::new(arrays.iter().map(|array| Field::new("", array.data_type().clone(), true)).collect::<Vec<_>>());
+    let schema =
+        Schema::new(arrays.iter().map(|array| Field::new("", array.data_type().clone(), true)).collect::<Vec<_>>());
     let mut writer = StreamWriter::try_new(Vec::with_capacity(bytes + bytes / 16 + 1024), &schema)?;
-    writer.write(&RecordBatch::try_new_with_options(Arc::new(schema), arrays, &RecordBatchOptions::new().with_row_count(Some(batch.rows)))?)?;
+    writer.write(&RecordBatch::try_new_with_options(
+        Arc::new(schema),
+        arrays,
+        &RecordBatchOptions::new().with_row_count(Some(batch.rows)),
+    )?)?;
     Ok(writer.into_inner()?)
 }
 
@@ -88,7 +96,11 @@ impl Context<'_> {
             return self.spill(batch);
         }
         let ((batch, bytes), mut memory) = (compact(batch)?, self.memory.reservation());
-        if memory.try_grow(bytes) { Ok(Block { rows: batch.rows, bytes, place: Place::Memory { batch, _memory: memory } }) } else { self.spill(&batch) }
+        if memory.try_grow(bytes) {
+            Ok(Block { rows: batch.rows, bytes, place: Place::Memory { batch, _memory: memory } })
+        } else {
+            self.spill(&batch)
+        }
     }
 
     /// Writes `batch` to the spill file.
@@ -96,7 +108,11 @@ impl Context<'_> {
         let (batch, bytes) = compact_fully(batch)?;
         let encoded = encode(&batch, bytes)?;
         self.node.metrics.spilled_bytes.fetch_add(encoded.len() as u64, Relaxed);
-        Ok(Block { rows: batch.rows, bytes, place: Place::File { offset: self.execution.spill.append(&encoded)?, length: encoded.len() } })
+        Ok(Block {
+            rows: batch.rows,
+            bytes,
+            place: Place::File { offset: self.execution.spill.append(&encoded)?, length: encoded.len() },
+        })
     }
 
     pub fn load(&self, block: &Block) -> Result<Batch> {
@@ -108,7 +124,11 @@ impl Context<'_> {
     }
 
     /// What `keep` makes of each batch that `produce` pushes, in row order.
-    pub fn collect<T: Send>(&self, produce: impl FnOnce(Sink) -> Flow, keep: impl Fn(Batch) -> Result<T> + Sync) -> Flow<Vec<T>> {
+    pub fn collect<T: Send>(
+        &self,
+        produce: impl FnOnce(Sink) -> Flow,
+        keep: impl Fn(Batch) -> Result<T> + Sync,
+    ) -> Flow<Vec<T>> {
         let kept = self.per_worker(Vec::new);
         produce(&|task, batch| {
             let item = keep(batch)?;
@@ -123,6 +143,8 @@ impl Context<'_> {
         // Few rows are not worth waking the other threads for.
         let is_small = blocks.iter().map(|block| block.rows).sum::<usize>() <= self.batch_rows();
         let groups: Vec<&[Block]> = blocks.chunks(if is_small { blocks.len().max(1) } else { 1 }).collect();
-        self.for_each(groups.len(), &|task, group| groups[group].iter().try_for_each(|block| sink(task, self.load(block)?)))
+        self.for_each(groups.len(), &|task, group| {
+            groups[group].iter().try_for_each(|block| sink(task, self.load(block)?))
+        })
     }
 }

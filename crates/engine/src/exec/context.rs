@@ -55,7 +55,18 @@ thread_local! {
 impl Execution {
     pub fn new(tuning: Tuning, files: FileContext, memory: Arc<MemoryPool>, progress: Arc<Progress>) -> Self {
         let (spill, budget) = (SpillFile::new(files.temp_dir.clone()), memory.available());
-        Self { tuning, files, memory, is_measured: false, deadline: None, progress, next_task: 0.into(), spill, shared: Mutex::default(), budget }
+        Self {
+            tuning,
+            files,
+            memory,
+            is_measured: false,
+            deadline: None,
+            progress,
+            next_task: 0.into(),
+            spill,
+            shared: Mutex::default(),
+            budget,
+        }
     }
 
     pub fn check(&self) -> Result<()> {
@@ -133,7 +144,12 @@ impl Context<'_> {
         self.execution.run_node(&self.node.inputs[input], &self.node.metrics, filters, sink)
     }
 
-    fn stage<T>(&self, count: Option<usize>, next: &(dyn Fn() -> Result<Option<T>> + Sync), work: &(dyn Fn(&Task, T) -> Flow + Sync)) -> Flow {
+    fn stage<T>(
+        &self,
+        count: Option<usize>,
+        next: &(dyn Fn() -> Result<Option<T>> + Sync),
+        work: &(dyn Fn(&Task, T) -> Flow + Sync),
+    ) -> Flow {
         self.execution.charge(&self.node.metrics);
         let outcome = run_stage(self.execution, count, next, &|task, item| {
             self.execution.restart_clock();
@@ -159,18 +175,26 @@ impl Context<'_> {
 
     /// Pushes the batches of `source` into `sink`, on all threads.
     pub fn drain(&self, source: &dyn Source, sink: Sink) -> Flow {
-        self.stage(source.morsel_count(), &|| source.next_morsel(), &|task, mut morsel| morsel.try_for_each(|batch| sink(task, batch?)))
+        self.stage(source.morsel_count(), &|| source.next_morsel(), &|task, mut morsel| {
+            morsel.try_for_each(|batch| sink(task, batch?))
+        })
     }
 
     /// Reserves `bytes`, unless the node would then hold more than it leaves for all others. On `false` it spills.
     #[must_use]
     pub fn try_reserve(&self, reservation: &mut Reservation, bytes: usize) -> bool {
-        !self.execution.tuning.forces_spill && self.memory.used() + 2 * bytes <= self.execution.memory.available() && reservation.try_grow(bytes)
+        !self.execution.tuning.forces_spill
+            && self.memory.used() + 2 * bytes <= self.execution.memory.available()
+            && reservation.try_grow(bytes)
     }
 
     /// How much a node that has spilled may work with at a time, on all its threads together.
     pub fn working_bytes(&self) -> usize {
-        if self.execution.tuning.forces_spill { 1 } else { (self.execution.memory.available() / 2).max(LEAST_WORKING_BYTES) }
+        if self.execution.tuning.forces_spill {
+            1
+        } else {
+            (self.execution.memory.available() / 2).max(LEAST_WORKING_BYTES)
+        }
     }
 
     /// Adds a line to what `EXPLAIN ANALYZE` says of the node.

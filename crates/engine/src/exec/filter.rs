@@ -36,7 +36,11 @@ pub fn range_of(keys: &ArrayRef) -> Option<ValueRange> {
         })
     };
     let starts = (0..keys.len()).into_par_iter().step_by(CHUNK_ROWS);
-    starts.filter_map(bounds).reduce_with(|a, b| (a.0.min(b.0), a.1.max(b.1))).filter(|(low, high)| low <= high).map(|(low, high)| low..=high)
+    starts
+        .filter_map(bounds)
+        .reduce_with(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+        .filter(|(low, high)| low <= high)
+        .map(|(low, high)| low..=high)
 }
 
 #[inline(always)]
@@ -65,7 +69,9 @@ impl KeySet {
             // Keys often come in order, and then one write serves many.
             let mut pending = (0, 0);
             let values = stored_integers(&chunk).unwrap_or_else(|| Vec::new().into());
-            for (_, &value) in values.iter().enumerate().filter(|(row, _)| chunk.nulls().is_none_or(|nulls| nulls.is_valid(*row))) {
+            for (_, &value) in
+                values.iter().enumerate().filter(|(row, _)| chunk.nulls().is_none_or(|nulls| nulls.is_valid(*row)))
+            {
                 let offset = value.wrapping_sub(low) as usize;
                 let (word, bits) = if is_exact { (offset / 64, 1 << (offset % 64)) } else { bloom_bits(value, size) };
                 if word != pending.0 {
@@ -102,7 +108,8 @@ impl KeySet {
     pub fn test(&self, keys: &ArrayRef) -> BooleanBuffer {
         let passed = match keys.data_type().primitive_width() {
             Some(4) => self.test_values(&raw_values::<i32>(keys)),
-            _ => stored_integers(keys).map_or_else(|| BooleanBuffer::new_set(keys.len()), |values| self.test_values(&values)),
+            _ => stored_integers(keys)
+                .map_or_else(|| BooleanBuffer::new_set(keys.len()), |values| self.test_values(&values)),
         };
         keys.nulls().map_or(passed.clone(), |valid| &passed & valid.inner())
     }
@@ -123,6 +130,9 @@ impl KeyFilter {
 
     /// `filters` on the input of a node that computes its `columns` as `exprs`.
     pub fn through(filters: &[Self], columns: &[Attribute], exprs: &[Expr]) -> Vec<Self> {
-        filters.iter().filter_map(|filter| filter.on(columns.iter().zip(exprs).find(|(column, _)| **column == filter.column)?.1)).collect()
+        filters
+            .iter()
+            .filter_map(|filter| filter.on(columns.iter().zip(exprs).find(|(column, _)| **column == filter.column)?.1))
+            .collect()
     }
 }

@@ -42,7 +42,9 @@ pub fn fits_a_word(data_type: &DataType) -> bool {
 pub fn key_integers(array: &ArrayRef) -> Option<ScalarBuffer<i64>> {
     match array.data_type() {
         DataType::Boolean => Some(array.as_boolean().values().iter().map(i64::from).collect()),
-        DataType::Float32 => Some(raw_values::<i32>(&compare::normalize(array)).iter().map(|&bits| i64::from(bits)).collect()),
+        DataType::Float32 => {
+            Some(raw_values::<i32>(&compare::normalize(array)).iter().map(|&bits| i64::from(bits)).collect())
+        }
         DataType::Float64 => Some(raw_values(&compare::normalize(array))),
         _ => stored_integers(array),
     }
@@ -50,7 +52,10 @@ pub fn key_integers(array: &ArrayRef) -> Option<ScalarBuffer<i64>> {
 
 /// Strings and binaries as one type.
 pub fn as_bytes(array: &ArrayRef) -> Option<BinaryViewArray> {
-    array.as_string_view_opt().map(|strings| strings.clone().to_binary_view()).or_else(|| array.as_binary_view_opt().cloned())
+    array
+        .as_string_view_opt()
+        .map(|strings| strings.clone().to_binary_view())
+        .or_else(|| array.as_binary_view_opt().cloned())
 }
 
 /// The bytes of a view that is too long to be inline.
@@ -68,7 +73,13 @@ fn hash_bytes(bytes: &[u8]) -> u64 {
 }
 
 pub fn hash_views(array: &BinaryViewArray) -> Vec<u64> {
-    let hash = |&view: &u128| if view as u32 <= INLINE_BYTES { combine(view as u64, (view >> 64) as u64) } else { hash_bytes(long_bytes(array, view)) };
+    let hash = |&view: &u128| {
+        if view as u32 <= INLINE_BYTES {
+            combine(view as u64, (view >> 64) as u64)
+        } else {
+            hash_bytes(long_bytes(array, view))
+        }
+    };
     array.views().iter().map(hash).collect()
 }
 
@@ -81,7 +92,9 @@ pub fn is_dictionary(column: &Column) -> bool {
 fn words(column: &Column) -> Result<Vec<u64>> {
     let mut words = match column {
         Column::Constant(value, rows) => vec![words(&value.clone().into())?[0]; *rows],
-        Column::Indexed(values, indexes) if is_dictionary(column) => gather_slice(&words(&values.clone().into())?, indexes.values()),
+        Column::Indexed(values, indexes) if is_dictionary(column) => {
+            gather_slice(&words(&values.clone().into())?, indexes.values())
+        }
         _ => {
             let array = column.to_array();
             if let Some(integers) = key_integers(&array) {
@@ -89,7 +102,8 @@ fn words(column: &Column) -> Result<Vec<u64>> {
             } else if let Some(bytes) = as_bytes(&array) {
                 hash_views(&bytes)
             } else {
-                let rows = RowConverter::new(vec![SortField::new(array.data_type().clone())])?.convert_columns(&[compare::normalize(&array)])?;
+                let rows = RowConverter::new(vec![SortField::new(array.data_type().clone())])?
+                    .convert_columns(&[compare::normalize(&array)])?;
                 rows.iter().map(|row| hash_bytes(row.data())).collect()
             }
         }
@@ -125,6 +139,10 @@ pub fn equal_rows(a: &Column, b: &Column) -> Result<BooleanBuffer> {
             prefetch(bytes, bytes.len() - 1);
         }
         let (left, right) = (a_views[row], b_views[row]);
-        if left as u32 <= INLINE_BYTES { left == right } else { left as u64 == right as u64 && long_bytes(&a, left) == long_bytes(&b, right) }
+        if left as u32 <= INLINE_BYTES {
+            left == right
+        } else {
+            left as u64 == right as u64 && long_bytes(&a, left) == long_bytes(&b, right)
+        }
     }))
 }

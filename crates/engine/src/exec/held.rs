@@ -3,7 +3,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayData, ArrayRef, AsArray, ByteView, GenericByteViewArray, NullBufferBuilder, UInt32Array};
+use arrow::array::{
+    Array, ArrayData, ArrayRef, AsArray, ByteView, GenericByteViewArray, NullBufferBuilder, UInt32Array,
+};
 use arrow::buffer::{Buffer, NullBuffer};
 use arrow::datatypes::{ArrowNativeType, ByteViewType, DataType};
 use rayon::prelude::*;
@@ -31,10 +33,14 @@ fn compact_array(array: ArrayRef, slack: usize) -> Result<(ArrayRef, usize)> {
         DataType::BinaryView => compact_views(array.as_binary_view(), slack),
         nested if nested.is_nested() => {
             // Taking every row drops the elements that a slice has cut off.
-            let data = arrow::compute::take(&array, &UInt32Array::from_iter_values(0..array.len() as u32), None)?.to_data();
-            let children = data.child_data().iter().map(|child| compact_array(arrow::array::make_array(child.clone()), slack));
-            let (children, sizes): (Vec<ArrayRef>, Vec<usize>) = children.collect::<Result<Vec<_>>>()?.into_iter().unzip();
-            let data = data.into_builder().child_data(children.iter().map(|child| child.to_data()).collect()).build()?;
+            let data =
+                arrow::compute::take(&array, &UInt32Array::from_iter_values(0..array.len() as u32), None)?.to_data();
+            let children =
+                data.child_data().iter().map(|child| compact_array(arrow::array::make_array(child.clone()), slack));
+            let (children, sizes): (Vec<ArrayRef>, Vec<usize>) =
+                children.collect::<Result<Vec<_>>>()?.into_iter().unzip();
+            let data =
+                data.into_builder().child_data(children.iter().map(|child| child.to_data()).collect()).build()?;
             (arrow::array::make_array(data), array.len() * 4 + sizes.iter().sum::<usize>())
         }
         other => {
@@ -47,8 +53,13 @@ fn compact_array(array: ArrayRef, slack: usize) -> Result<(ArrayRef, usize)> {
 fn compact_with_slack(batch: &Batch, slack: usize) -> Result<(Batch, usize)> {
     /// What an array costs apart from its values.
     const ARRAY_BYTES: usize = 200;
-    let (arrays, sizes): (Vec<ArrayRef>, Vec<usize>) =
-        batch.columns.iter().map(|column| compact_array(column.to_array(), slack)).collect::<Result<Vec<_>>>()?.into_iter().unzip();
+    let (arrays, sizes): (Vec<ArrayRef>, Vec<usize>) = batch
+        .columns
+        .iter()
+        .map(|column| compact_array(column.to_array(), slack))
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .unzip();
     Ok((Batch::from_arrays(arrays, batch.rows), sizes.iter().map(|size| size + ARRAY_BYTES).sum()))
 }
 
@@ -67,10 +78,13 @@ fn copy_all<T: ArrowNativeType>(parts: &[&[T]], adjust: impl Fn(usize, T) -> T +
     let rows: usize = parts.iter().map(|part| part.len()).sum();
     let mut values: Vec<T> = Vec::with_capacity(rows);
     let mut rest = &mut values.spare_capacity_mut()[..rows];
-    let targets: Vec<_> = parts.iter().map(|part| rest.split_off_mut(..part.len()).expect("the lengths add up")).collect();
-    targets.into_par_iter().enumerate().with_min_len((CHUNK_ROWS * parts.len() / rows.max(1)).max(1)).for_each(|(number, target)| {
-        target.iter_mut().zip(parts[number]).for_each(|(slot, &value)| _ = slot.write(adjust(number, value)));
-    });
+    let targets: Vec<_> =
+        parts.iter().map(|part| rest.split_off_mut(..part.len()).expect("the lengths add up")).collect();
+    targets.into_par_iter().enumerate().with_min_len((CHUNK_ROWS * parts.len() / rows.max(1)).max(1)).for_each(
+        |(number, target)| {
+            target.iter_mut().zip(parts[number]).for_each(|(slot, &value)| _ = slot.write(adjust(number, value)));
+        },
+    );
     // SAFETY: the targets cover the first `rows` slots, and each was filled from a part of its own length.
     unsafe { values.set_len(rows) };
     Buffer::from_vec(values)
@@ -97,7 +111,8 @@ fn concat_views<T: ByteViewType>(parts: &[ArrayRef]) -> ArrayRef {
     }
     let renumber = |part: usize, view: u128| {
         let mut long = ByteView::from(view);
-        long.buffer_index = long.buffer_index.wrapping_add(if long.length > INLINE_BYTES { first_buffers[part] } else { 0 });
+        long.buffer_index =
+            long.buffer_index.wrapping_add(if long.length > INLINE_BYTES { first_buffers[part] } else { 0 });
         long.as_u128()
     };
     let views = copy_all(&arrays.iter().map(|array| &array.views()[..]).collect::<Vec<_>>(), renumber);
@@ -109,7 +124,8 @@ fn concat_arrays(parts: &[ArrayRef]) -> Result<ArrayRef> {
     fn fixed<T: ArrowNativeType>(parts: &[ArrayRef]) -> Result<ArrayRef> {
         let values: Vec<_> = parts.iter().map(|part| raw_values::<T>(part)).collect();
         let buffer = copy_all(&values.iter().map(|part| &part[..]).collect::<Vec<_>>(), |_, value| value);
-        let data = ArrayData::builder(parts[0].data_type().clone()).len(buffer.len() / size_of::<T>()).add_buffer(buffer);
+        let data =
+            ArrayData::builder(parts[0].data_type().clone()).len(buffer.len() / size_of::<T>()).add_buffer(buffer);
         Ok(arrow::array::make_array(data.nulls(concat_validity(parts)).build()?))
     }
     match (parts, parts[0].data_type()) {
@@ -137,7 +153,11 @@ pub fn concat(batches: Vec<Batch>) -> Result<Batch> {
 pub fn reorder(batch: Batch, order: &UInt32Array) -> Result<Batch> {
     let reorder_column = |column: Column| {
         let (values, starts) = (column.to_array(), (0..order.len().max(1)).into_par_iter().step_by(CHUNK_ROWS));
-        concat_arrays(&starts.map(|start| gather(&values, &order.slice(start, CHUNK_ROWS.min(order.len() - start)))).collect::<Vec<_>>())
+        concat_arrays(
+            &starts
+                .map(|start| gather(&values, &order.slice(start, CHUNK_ROWS.min(order.len() - start))))
+                .collect::<Vec<_>>(),
+        )
     };
     Ok(Batch::from_arrays(batch.columns.into_iter().map(reorder_column).collect::<Result<Vec<_>>>()?, order.len()))
 }

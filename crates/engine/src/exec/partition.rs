@@ -5,9 +5,9 @@ use tenon_compute::memory::Reservation;
 use tenon_compute::{Batch, Result, Scalar};
 
 use super::blocks::Block;
+use super::filter::KeyFilter;
 use super::hash::{combine, hash_keys, mix, place_within};
 use super::held::{compact, concat};
-use super::filter::KeyFilter;
 use super::{Context, Flow, Operator, Sink};
 
 /// How many parts an input that outgrew memory is split into.
@@ -62,7 +62,8 @@ impl<'a> Partitioner<'a> {
         let (batch, bytes) = compact(batch)?;
         self.memory.force_grow(bytes);
         self.waiting.push(batch);
-        let is_full = self.memory.bytes() >= (cx.working_bytes() / cx.threads() / 2).min(self.split.count * BYTES_FOR_EACH_PART);
+        let is_full =
+            self.memory.bytes() >= (cx.working_bytes() / cx.threads() / 2).min(self.split.count * BYTES_FOR_EACH_PART);
         if is_full { self.flush(cx) } else { Ok(()) }
     }
 
@@ -111,7 +112,8 @@ pub struct Repartition {
 
 impl Operator for Repartition {
     fn run(&self, cx: &Context, _: &[KeyFilter], sink: Sink) -> Flow {
-        let parts = cx.partition(Split { keys: &self.keys, count: self.count, depth: 0 }, |sink| cx.run_input(0, &[], sink))?;
+        let parts =
+            cx.partition(Split { keys: &self.keys, count: self.count, depth: 0 }, |sink| cx.run_input(0, &[], sink))?;
         parts.iter().zip(0..).try_for_each(|(blocks, number): (_, i32)| {
             cx.replay(blocks, &|task, mut batch| {
                 batch.columns.push(Scalar::from(number).to_column(batch.rows));

@@ -25,12 +25,18 @@ impl RowKeys {
             let data_type = layout[position].data_type.to_arrow();
             // NULLS FIRST and LAST place only the whole value. A NULL inside one is always the smallest.
             if data_type.is_nested() {
-                fields.push(SortField::new_with_options(DataType::Boolean, SortOptions { descending: options.nulls_first, nulls_first: true }));
+                fields.push(SortField::new_with_options(
+                    DataType::Boolean,
+                    SortOptions { descending: options.nulls_first, nulls_first: true },
+                ));
                 options.nulls_first = !options.descending;
             }
             fields.push(SortField::new_with_options(data_type, options));
         }
-        Ok(Self { converter: RowConverter::new(fields)?, positions: keys.iter().map(|(position, _)| *position).collect() })
+        Ok(Self {
+            converter: RowConverter::new(fields)?,
+            positions: keys.iter().map(|(position, _)| *position).collect(),
+        })
     }
 
     /// Ascending, with NULL first.
@@ -66,10 +72,13 @@ impl RowKeys {
             let words = prefix.as_chunks::<8>().0;
             (u64::from_be_bytes(words[0]), u64::from_be_bytes(words[1]), u64::from_be_bytes(words[2]))
         };
-        let mut entries: Vec<(u64, u64, u64)> = (0..batch.rows as u32).into_par_iter().with_min_len(CHUNK_ROWS).map(entry).collect();
+        let mut entries: Vec<(u64, u64, u64)> =
+            (0..batch.rows as u32).into_par_iter().with_min_len(CHUNK_ROWS).map(entry).collect();
         entries.par_sort_unstable_by(|a, b| {
             let prefixes = (a.0, a.1, a.2 >> 32).cmp(&(b.0, b.1, b.2 >> 32));
-            prefixes.then_with(|| if is_whole { a.2.cmp(&b.2) } else { (key(a.2 as u32), a.2).cmp(&(key(b.2 as u32), b.2)) })
+            prefixes.then_with(|| {
+                if is_whole { a.2.cmp(&b.2) } else { (key(a.2 as u32), a.2).cmp(&(key(b.2 as u32), b.2)) }
+            })
         });
         Ok(entries.par_iter().with_min_len(CHUNK_ROWS).map(|entry| entry.2 as u32).collect())
     }

@@ -52,7 +52,8 @@ impl ScanFilter for JoinFilter {
     fn is_active(&self) -> bool {
         /// An idle filter is still tried this seldom, since later rows may differ.
         const RETRY: u64 = 64;
-        self.passed.load(Relaxed) * 3 <= self.tested.load(Relaxed) * 2 || self.skipped.fetch_add(1, Relaxed) % RETRY == RETRY - 1
+        self.passed.load(Relaxed) * 3 <= self.tested.load(Relaxed) * 2
+            || self.skipped.fetch_add(1, Relaxed) % RETRY == RETRY - 1
     }
 }
 
@@ -70,7 +71,10 @@ impl Scan {
         scan.request.columns = scan.positions(layout);
         for group in conjuncts.chunk_by(|a, b| a.columns() == b.columns()) {
             let columns = group[0].columns();
-            scan.request.filters.push(Arc::new(Condition { columns: scan.positions(&columns), predicate: Predicate::new(group, &columns)? }));
+            scan.request.filters.push(Arc::new(Condition {
+                columns: scan.positions(&columns),
+                predicate: Predicate::new(group, &columns)?,
+            }));
         }
         let ranges = conjuncts.iter().filter_map(stored_range);
         scan.request.ranges = ranges.filter_map(|(column, range)| Some((scan.position(column)?, range))).collect();
@@ -92,7 +96,13 @@ impl Operator for Scan {
         let mut join_filters = Vec::new();
         for KeyFilter { column, keys } in filters {
             let Some(position) = self.position(column) else { continue };
-            let filter = Arc::new(JoinFilter { column: [position], keys: keys.clone(), tested: 0.into(), passed: 0.into(), skipped: 0.into() });
+            let filter = Arc::new(JoinFilter {
+                column: [position],
+                keys: keys.clone(),
+                tested: 0.into(),
+                passed: 0.into(),
+                skipped: 0.into(),
+            });
             request.ranges.push((position, keys.range.clone()));
             request.filters.push(filter.clone());
             join_filters.push((column, filter));
@@ -102,7 +112,11 @@ impl Operator for Scan {
             Table::Memory(table) => {
                 let per_task = (table.batches().len() / (16 * cx.threads())).clamp(1, 8);
                 let tasks: Vec<&[Batch]> = table.batches().chunks(per_task).collect();
-                cx.for_each(tasks.len(), &|task, number| tasks[number].iter().try_for_each(|batch| sink(task, request.apply(batch.clone(), |column| column)?)))?;
+                cx.for_each(tasks.len(), &|task, number| {
+                    tasks[number]
+                        .iter()
+                        .try_for_each(|batch| sink(task, request.apply(batch.clone(), |column| column)?))
+                })?;
             }
         }
         for (column, filter) in join_filters {
@@ -124,7 +138,8 @@ impl Operator for Range {
         const TASK_ROWS: u64 = 4 * BATCH_ROWS as u64;
         cx.for_each(self.count.div_ceil(TASK_ROWS) as usize, &|task, number| {
             let first = number as u64 * TASK_ROWS;
-            let ids = (first..first + TASK_ROWS.min(self.count - first)).map(|row| self.start.wrapping_add(self.step.wrapping_mul(row as i64)));
+            let ids = (first..first + TASK_ROWS.min(self.count - first))
+                .map(|row| self.start.wrapping_add(self.step.wrapping_mul(row as i64)));
             let ids: ArrayRef = Arc::new(Int64Array::from(ids.collect::<Vec<i64>>()));
             sink(task, Batch { rows: ids.len(), columns: vec![ids.into()] })
         })
@@ -152,7 +167,8 @@ pub struct Reference {
 impl Operator for Reference {
     fn run(&self, cx: &Context, _: &[KeyFilter], sink: Sink) -> Flow {
         let blocks = lock(&cx.execution.shared).get(&self.id).cloned();
-        let blocks = blocks.ok_or_else(|| tenon_compute::Error::internal("Shared rows are read before they are computed."))?;
+        let blocks =
+            blocks.ok_or_else(|| tenon_compute::Error::internal("Shared rows are read before they are computed."))?;
         cx.replay(&blocks, &|task, batch| sink(task, batch.project(&self.positions)))
     }
 }

@@ -48,7 +48,11 @@ fn bytes_to_sort(bytes: usize, rows: usize) -> usize {
 }
 
 impl Sort {
-    pub fn new(layout: &[tenon_plan::Attribute], keys: &[(usize, arrow::compute::SortOptions)], limit: Option<usize>) -> Result<Self> {
+    pub fn new(
+        layout: &[tenon_plan::Attribute],
+        keys: &[(usize, arrow::compute::SortOptions)],
+        limit: Option<usize>,
+    ) -> Result<Self> {
         Ok(Self { keys: RowKeys::new(layout, keys)?, limit })
     }
 
@@ -66,7 +70,8 @@ impl Sort {
 
     fn spill_run(&self, cx: &Context, share: &mut Share) -> Result<()> {
         let block_rows = (BLOCK_BYTES * share.rows / share.bytes.max(1)).clamp(1, cx.batch_rows());
-        let spill = |piece: Batch| Ok((self.keys.encode(&piece.slice(0, 1))?.row(0).data().to_vec(), cx.spill(&piece)?));
+        let spill =
+            |piece: Batch| Ok((self.keys.encode(&piece.slice(0, 1))?.row(0).data().to_vec(), cx.spill(&piece)?));
         let run = self.take_sorted(share)?.into_pieces(block_rows).map(spill).collect::<Result<_>>()?;
         share.runs.push(run);
         share.memory.free();
@@ -94,21 +99,30 @@ impl Sort {
     }
 
     /// The rows of `run` from `from` up to `to`.
-    fn read_stretch(&self, cx: &Context, number: usize, run: &Run, [from, to]: [Option<&Cut>; 2]) -> Result<Vec<Batch>> {
-        let blocks_before = |cut: &Cut| partition_point(run.len(), |block| Cut { key: &run[block].0, run: number, block } < *cut);
+    fn read_stretch(
+        &self,
+        cx: &Context,
+        number: usize,
+        run: &Run,
+        [from, to]: [Option<&Cut>; 2],
+    ) -> Result<Vec<Batch>> {
+        let blocks_before =
+            |cut: &Cut| partition_point(run.len(), |block| Cut { key: &run[block].0, run: number, block } < *cut);
         let is_own = |cut: &Cut| cut.run == number;
         let first = from.map_or(0, |cut| if is_own(cut) { cut.block } else { blocks_before(cut).saturating_sub(1) });
         let end = to.map_or(run.len(), blocks_before);
         let mut batches = Vec::new();
         for (place, (_, block)) in run.iter().enumerate().take(end).skip(first) {
             let batch = cx.load(block)?;
-            let cuts = [from.filter(|cut| place == first && !is_own(cut)), to.filter(|cut| place + 1 == end && !is_own(cut))];
+            let cuts =
+                [from.filter(|cut| place == first && !is_own(cut)), to.filter(|cut| place + 1 == end && !is_own(cut))];
             if cuts == [None, None] {
                 batches.push(batch);
                 continue;
             }
             let keys = self.keys.encode(&batch)?;
-            let rows_before = |cut: &Cut| partition_point(batch.rows, |row| (keys.row(row).data(), number) < (cut.key, cut.run));
+            let rows_before =
+                |cut: &Cut| partition_point(batch.rows, |row| (keys.row(row).data(), number) < (cut.key, cut.run));
             let (start, stop) = (cuts[0].map_or(0, rows_before), cuts[1].map_or(batch.rows, rows_before));
             if start < stop {
                 // Copied, so that the rest of the block is freed.
@@ -119,8 +133,11 @@ impl Sort {
     }
 
     fn merge(&self, cx: &Context, runs: &[Run], sink: Sink) -> Flow {
-        let mut starts: Vec<Cut> =
-            runs.iter().enumerate().flat_map(|(run, blocks)| blocks.iter().enumerate().map(move |(block, (key, _))| Cut { key, run, block })).collect();
+        let mut starts: Vec<Cut> = runs
+            .iter()
+            .enumerate()
+            .flat_map(|(run, blocks)| blocks.iter().enumerate().map(move |(block, (key, _))| Cut { key, run, block }))
+            .collect();
         starts.sort_unstable();
         let (budget, mut bytes) = (cx.working_bytes() / cx.threads(), 0);
         starts.retain(|cut| {
@@ -133,7 +150,11 @@ impl Sort {
         cx.remark("runs", format!("{} sorted runs were spilled and merged", runs.len()));
         cx.for_each(starts.len() + 1, &|task, number| {
             let bounds = [starts.get(number.wrapping_sub(1)), starts.get(number)];
-            let batches = runs.iter().enumerate().map(|(number, run)| self.read_stretch(cx, number, run, bounds)).collect::<Result<Vec<_>>>()?;
+            let batches = runs
+                .iter()
+                .enumerate()
+                .map(|(number, run)| self.read_stretch(cx, number, run, bounds))
+                .collect::<Result<Vec<_>>>()?;
             let batches: Vec<Batch> = batches.into_iter().flatten().collect();
             if batches.is_empty() { Ok(()) } else { sink(task, self.sorted(batches)?) }
         })
@@ -142,10 +163,18 @@ impl Sort {
 
 impl Operator for Sort {
     fn run(&self, cx: &Context, filters: &[KeyFilter], sink: Sink) -> Flow {
-        let shares = cx.per_worker(|| Share { batches: Vec::new(), rows: 0, bytes: 0, memory: cx.memory.reservation(), runs: Vec::new() });
+        let shares = cx.per_worker(|| Share {
+            batches: Vec::new(),
+            rows: 0,
+            bytes: 0,
+            memory: cx.memory.reservation(),
+            runs: Vec::new(),
+        });
         cx.run_input(0, filters, &|task, batch| Ok(self.add(cx, &mut shares.of(task), task.number, &batch)?))?;
         let mut shares: Vec<Share> = shares.into_values().collect();
-        if shares.iter().any(|share| !share.runs.is_empty()) || shares.iter().map(|share| share.rows).sum::<usize>() > i32::MAX as usize {
+        if shares.iter().any(|share| !share.runs.is_empty())
+            || shares.iter().map(|share| share.rows).sum::<usize>() > i32::MAX as usize
+        {
             shares.iter_mut().filter(|share| share.rows > 0).try_for_each(|share| self.spill_run(cx, share))?;
             return self.merge(cx, &shares.into_iter().flat_map(|share| share.runs).collect::<Vec<_>>(), sink);
         }
@@ -154,7 +183,9 @@ impl Operator for Sort {
             return Ok(());
         }
         let sorted = self.sorted(batches)?;
-        shares.iter_mut().for_each(|share| share.memory.shrink(share.memory.bytes().saturating_sub(share.bytes + 4 * share.rows)));
+        shares
+            .iter_mut()
+            .for_each(|share| share.memory.shrink(share.memory.bytes().saturating_sub(share.bytes + 4 * share.rows)));
         cx.for_each_range(sorted.rows, &|task, rows| sink(task, sorted.slice(rows.start, rows.len())))
     }
 }

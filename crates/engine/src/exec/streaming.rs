@@ -52,7 +52,9 @@ pub struct Expand(pub Vec<Branch>);
 
 impl Operator for Expand {
     fn run(&self, cx: &Context, _: &[KeyFilter], sink: Sink) -> Flow {
-        cx.run_input(0, &[], &|task, batch| self.0.iter().try_for_each(|branch| sink(task, branch.projection.evaluate(&batch)?)))
+        cx.run_input(0, &[], &|task, batch| {
+            self.0.iter().try_for_each(|branch| sink(task, branch.projection.evaluate(&batch)?))
+        })
     }
 }
 
@@ -65,14 +67,17 @@ impl Operator for Generate {
     fn run(&self, cx: &Context, filters: &[KeyFilter], sink: Sink) -> Flow {
         cx.run_input(0, filters, &|task, batch| {
             let args: Vec<Column> = self.args.evaluate(&batch)?.columns.into_iter().map(Column::gathered).collect();
-            let (mut owners, arrays) = (self.generator.kernel)(&Input { columns: &args, rows: batch.rows, lambdas: &[] })?;
+            let (mut owners, arrays) =
+                (self.generator.kernel)(&Input { columns: &args, rows: batch.rows, lambdas: &[] })?;
             let mut added = Batch::from_arrays(arrays, owners.len());
             if self.generator.is_outer {
                 let mut made = owners.iter().copied().zip(0..).peekable();
                 let mut rows: Vec<(u32, Option<u32>)> = Vec::new();
                 for owner in 0..batch.rows as u32 {
                     let before = rows.len();
-                    rows.extend(std::iter::from_fn(|| made.next_if(|(of, _)| *of == owner)).map(|(_, row)| (owner, Some(row))));
+                    rows.extend(
+                        std::iter::from_fn(|| made.next_if(|(of, _)| *of == owner)).map(|(_, row)| (owner, Some(row))),
+                    );
                     rows.extend((rows.len() == before).then_some((owner, None)));
                 }
                 added = added.select(&rows.iter().map(|(_, row)| *row).collect::<UInt32Array>());
@@ -108,14 +113,19 @@ impl Operator for Limit {
                 *second.get_mut() += first;
             }
             *rows_by_task.entry(task.number).or_default() += batch.rows as u64;
-            if rows_by_task.range(..=task.number).map(|(_, rows)| rows).sum::<u64>() >= end { Err(Halt::Enough) } else { Ok(()) }
+            if rows_by_task.range(..=task.number).map(|(_, rows)| rows).sum::<u64>() >= end {
+                Err(Halt::Enough)
+            } else {
+                Ok(())
+            }
         });
         if let Err(Halt::Error(error)) = outcome {
             return Err(error.into());
         }
         let (mut pieces, mut start) = (Vec::new(), 0);
         for block in in_task_order(kept.into_values().flatten()) {
-            let wanted = self.offset.saturating_sub(start) as usize..(block.rows as u64).min(end.saturating_sub(start)) as usize;
+            let wanted =
+                self.offset.saturating_sub(start) as usize..(block.rows as u64).min(end.saturating_sub(start)) as usize;
             start += block.rows as u64;
             pieces.extend((!wanted.is_empty()).then_some((block, wanted)));
         }

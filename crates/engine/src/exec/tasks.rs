@@ -102,7 +102,8 @@ pub fn run_stage<T>(
     work: &(dyn Fn(&Task, T) -> Flow + Sync),
 ) -> Flow {
     let running = Mutex::new(vec![None; execution.tuning.threads]);
-    let stage = Stage { execution, running, task_ended: Condvar::new(), halted_at: u64::MAX.into(), halt: Mutex::new(None) };
+    let stage =
+        Stage { execution, running, task_ended: Condvar::new(), halted_at: u64::MAX.into(), halt: Mutex::new(None) };
     let (taking, progress) = (Mutex::new(()), &execution.progress);
     let worker_loop = |worker: usize| {
         while stage.halted_at.load(Relaxed) == u64::MAX {
@@ -155,7 +156,11 @@ impl<T> PerWorker<T> {
 }
 
 /// Gives the batches that `produce` pushes to `consume`, one at a time and in order.
-pub fn in_order(threads: usize, produce: impl FnOnce(Sink) -> Flow, consume: &mut (dyn FnMut(Batch) -> Flow + Send)) -> Flow {
+pub fn in_order(
+    threads: usize,
+    produce: impl FnOnce(Sink) -> Flow,
+    consume: &mut (dyn FnMut(Batch) -> Flow + Send),
+) -> Flow {
     /// How many batches may wait for each thread before threads that are ahead pause.
     const WAITING_BATCHES: usize = 8;
     struct Queue<'a> {

@@ -23,13 +23,17 @@ const MOST_SPELLINGS: usize = 500_000;
 /// A value as messages show it.
 pub fn value_text(value: &Scalar, zone: &TimeZone) -> String {
     const MOST_CHARACTERS: usize = 40;
-    let cut = |text: &str| text.char_indices().nth(MOST_CHARACTERS).map_or(text.to_string(), |(end, _)| format!("{}…", &text[..end]));
+    let cut = |text: &str| {
+        text.char_indices().nth(MOST_CHARACTERS).map_or(text.to_string(), |(end, _)| format!("{}…", &text[..end]))
+    };
     value.as_str().map_or_else(|| cut(&text::literal_header(value, zone)), |text| quote_text(&cut(text)))
 }
 
 /// The key in one row of `keys`, as messages show it.
 pub fn key_text(keys: &Batch, types: &[SqlType], row: usize, zone: &TimeZone) -> String {
-    let value = |(key, data_type): (&Column, &SqlType)| value_text(&Scalar::new(data_type.clone(), &key.slice(row, 1).to_array(), 0), zone);
+    let value = |(key, data_type): (&Column, &SqlType)| {
+        value_text(&Scalar::new(data_type.clone(), &key.slice(row, 1).to_array(), 0), zone)
+    };
     let values: Vec<String> = keys.columns.iter().zip(types).map(value).collect();
     if values.len() == 1 { values.concat() } else { format!("({})", values.join(", ")) }
 }
@@ -124,7 +128,14 @@ impl Pairs<'_> {
 impl JoinWatch {
     /// A watch that looks out for nothing.
     pub fn idle(time_zone: TimeZone) -> Self {
-        Self { time_zone, many_to_many: None, casts: Vec::new(), row_ids: [None, None], dropped_rows: None, has_seen_enough: false.into() }
+        Self {
+            time_zone,
+            many_to_many: None,
+            casts: Vec::new(),
+            row_ids: [None, None],
+            dropped_rows: None,
+            has_seen_enough: false.into(),
+        }
     }
 
     pub fn new_sightings(&self, rows: usize) -> Sightings {
@@ -138,7 +149,9 @@ impl JoinWatch {
     }
 
     pub fn saw_pairs(&self, pairs: &Pairs, sightings: &Sightings, output: &mut Batch) -> Result<()> {
-        if let Some(found) = self.many_to_many.as_ref().filter(|_| pairs.may_repeat && !self.has_seen_enough.load(Relaxed)) {
+        if let Some(found) =
+            self.many_to_many.as_ref().filter(|_| pairs.may_repeat && !self.has_seen_enough.load(Relaxed))
+        {
             self.look_for_many_to_many(pairs, sightings, found)?;
         }
         self.casts.iter().try_for_each(|cast| self.look_for_spellings(pairs, cast))?;
@@ -146,7 +159,10 @@ impl JoinWatch {
             let Some(ids) = ids else { continue };
             let is_read = ids.readers.load(Relaxed) > 0 && ids.next.load(Relaxed) < Seen::MOST_IDS / 2;
             let numbered = is_read.then(|| ids.of(pairs, side, sightings)).flatten();
-            output.columns.push(numbered.map_or_else(|| Column::nulls(&DataType::Int32, output.rows), |ids| Column::Flat(Arc::new(ids))));
+            output.columns.push(
+                numbered
+                    .map_or_else(|| Column::nulls(&DataType::Int32, output.rows), |ids| Column::Flat(Arc::new(ids))),
+            );
         }
         Ok(())
     }
@@ -155,12 +171,18 @@ impl JoinWatch {
         let mut again = Vec::new();
         for repeat in pairs.repeats() {
             let row = pairs.build_rows.value(repeat.start);
-            let count = &sightings.counts.get_or_init(|| (0..sightings.rows).map(|_| AtomicU8::new(0)).collect())[row as usize];
+            let count =
+                &sightings.counts.get_or_init(|| (0..sightings.rows).map(|_| AtomicU8::new(0)).collect())[row as usize];
             let before = count.fetch_update(Relaxed, Relaxed, |count| count.checked_add(1)).unwrap_or(u8::MAX);
             again.extend((before > 0).then_some((row, [u64::from(before) + 1, repeat.len() as u64])));
         }
-        let Some(worst) = (0..again.len()).max_by_key(|&place| again[place].1.iter().product::<u64>()) else { return Ok(()) };
-        let keys = pairs.build.project(&pairs.matcher.build().keys).select(&again.iter().map(|(row, _)| *row).collect::<Vec<_>>().into());
+        let Some(worst) = (0..again.len()).max_by_key(|&place| again[place].1.iter().product::<u64>()) else {
+            return Ok(());
+        };
+        let keys = pairs
+            .build
+            .project(&pairs.matcher.build().keys)
+            .select(&again.iter().map(|(row, _)| *row).collect::<Vec<_>>().into());
         let (mut found, mut rows) = (lock(found), again[worst].1);
         found.keys.extend(hash_keys(&keys.columns, keys.rows)?);
         if found.example.as_ref().is_none_or(|(_, known)| known[0] * known[1] < rows[0] * rows[1]) {
@@ -174,15 +196,23 @@ impl JoinWatch {
 
     fn look_for_spellings(&self, pairs: &Pairs, cast: &CastWatch) -> Result<()> {
         let (position, source_type) = &cast.source;
-        let (sources, keys) = (pairs.column(cast.side, *position).gathered(), pairs.column(cast.side, pairs.matcher.input(cast.side).keys[cast.key]));
+        let (sources, keys) = (
+            pairs.column(cast.side, *position).gathered(),
+            pairs.column(cast.side, pairs.matcher.input(cast.side).keys[cast.key]),
+        );
         let (source_hashes, key_hashes) = (hash_keys([&sources], sources.rows())?, hash_keys([&keys], keys.rows())?);
-        let sources = super::held::compact(&Batch { rows: sources.rows(), columns: vec![sources] })?.0.columns[0].to_array();
+        let sources =
+            super::held::compact(&Batch { rows: sources.rows(), columns: vec![sources] })?.0.columns[0].to_array();
         let seen = &mut *lock(&cast.seen);
         let known = seen.first.len();
         seen.arrays.push(sources.clone());
         for row in (0..sources.len()).filter(|&row| pairs.build_rows.is_valid(row) && sources.is_valid(row)) {
             match seen.first.get(&key_hashes[row]) {
-                None if known < MOST_SPELLINGS => _ = seen.first.insert(key_hashes[row], (source_hashes[row], seen.arrays.len() as u32 - 1, row as u32)),
+                None if known < MOST_SPELLINGS => {
+                    _ = seen
+                        .first
+                        .insert(key_hashes[row], (source_hashes[row], seen.arrays.len() as u32 - 1, row as u32))
+                }
                 Some(&(first, array, place)) if first != source_hashes[row] => {
                     seen.merged_keys.insert(key_hashes[row]);
                     let key = Scalar::new(pairs.matcher.key_types[cast.key].clone(), &keys.slice(row, 1).to_array(), 0);
@@ -211,7 +241,8 @@ impl RowIds {
         if repeats.is_empty() {
             return None;
         }
-        let (first, mut ids) = (self.next.fetch_add(repeats.len() as u64, Relaxed) as i32, vec![None; pairs.build_rows.len()]);
+        let (first, mut ids) =
+            (self.next.fetch_add(repeats.len() as u64, Relaxed) as i32, vec![None; pairs.build_rows.len()]);
         repeats.into_iter().zip(first..).for_each(|(repeat, id)| ids[repeat].fill(Some(id)));
         Some(ids.into())
     }

@@ -2,7 +2,10 @@
 
 use tenon_compute::compare::Comparison;
 use tenon_compute::{Error, Result};
-use tenon_plan::{Attribute, AttributeSet, Estimate, Expr, Join, JoinKind, NullCheck, NullKeys, Op, Plan, Predicate, Projection, Side, SortKey, Strategy};
+use tenon_plan::{
+    Attribute, AttributeSet, Estimate, Expr, Join, JoinKind, NullCheck, NullKeys, Op, Plan, Predicate, Projection,
+    Side, SortKey, Strategy,
+};
 
 use super::strategy::Candidate;
 use super::{Columns, Planner, list, node, sort};
@@ -23,7 +26,8 @@ fn range_bounds(residual: &[Expr], build: &AttributeSet, probe: &AttributeSet) -
         if let Some(own) = (0..2).find(|&own| is_from(own, build) && is_from(1 - own, probe))
             && RangeCondition::takes(&term.args[0].data_type.to_arrow())
         {
-            bounds[usize::from(is_less != (own == 0))].get_or_insert([term.args[own].clone(), term.args[1 - own].clone()]);
+            bounds[usize::from(is_less != (own == 0))]
+                .get_or_insert([term.args[own].clone(), term.args[1 - own].clone()]);
         }
     }
     let [upper, lower] = bounds;
@@ -31,8 +35,11 @@ fn range_bounds(residual: &[Expr], build: &AttributeSet, probe: &AttributeSet) -
 }
 
 fn is_in_key_order(input: &Physical, join: &Join, side: Side) -> bool {
-    let is_by = |order: &SortKey, key: &Expr| key.as_widened_column().is_some_and(|column| *order == SortKey::ascending(column.expr()));
-    input.ordering.len() >= join.keys.len() && input.ordering.iter().zip(&join.keys).all(|(order, key)| is_by(order, &key.sides[side as usize]))
+    let is_by = |order: &SortKey, key: &Expr| {
+        key.as_widened_column().is_some_and(|column| *order == SortKey::ascending(column.expr()))
+    };
+    input.ordering.len() >= join.keys.len()
+        && input.ordering.iter().zip(&join.keys).all(|(order, key)| is_by(order, &key.sides[side as usize]))
 }
 
 impl Planner<'_> {
@@ -42,19 +49,33 @@ impl Planner<'_> {
         self.want(join.keys.iter().flat_map(|key| &key.sides).chain(&join.residual));
         let hints = [0, 1].map(|side| plan.inputs[side].hints());
         self.used_hints.extend(hints.iter().flatten().map(|&hint| std::ptr::from_ref(hint)));
-        let ((left, left_estimate), (right, right_estimate)) = (self.plan(&plan.inputs[0])?, self.plan(&plan.inputs[1])?);
+        let ((left, left_estimate), (right, right_estimate)) =
+            (self.plan(&plan.inputs[0])?, self.plan(&plan.inputs[1])?);
         self.check_cross_join(&join)?;
 
         let [left_hints, right_hints] = hints;
-        let candidate = |hints, input: &Physical, estimate: &Estimate| Candidate { hints, rows: estimate.rows, bytes: estimate.bytes(&input.layout) };
-        let choice = self.choose(&join, &[candidate(left_hints, &left, &left_estimate), candidate(right_hints, &right, &right_estimate)]);
+        let candidate = |hints, input: &Physical, estimate: &Estimate| Candidate {
+            hints,
+            rows: estimate.rows,
+            bytes: estimate.bytes(&input.layout),
+        };
+        let choice = self.choose(
+            &join,
+            &[candidate(left_hints, &left, &left_estimate), candidate(right_hints, &right, &right_estimate)],
+        );
         let keys_text = list(join.keys.iter().map(|key| key.to_condition()));
         match choice.strategy {
             Strategy::ReplicateNestedLoop => join.residual = join.take_conjuncts(),
             Strategy::Merge => {
                 // The keys take the order that an input is sorted in already.
                 let (side, sorted) = if left.ordering.is_empty() { (1, &right) } else { (0, &left) };
-                let place = |key: &Expr| sorted.ordering.iter().position(|order| order.expr.as_column() == key.as_widened_column()).unwrap_or(usize::MAX);
+                let place = |key: &Expr| {
+                    sorted
+                        .ordering
+                        .iter()
+                        .position(|order| order.expr.as_column() == key.as_widened_column())
+                        .unwrap_or(usize::MAX)
+                };
                 join.keys.sort_by_key(|key| place(&key.sides[side]));
             }
             _ => {}
@@ -65,9 +86,12 @@ impl Planner<'_> {
         let (mut inputs, mut sides, mut layout, mut pair_layout) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let mut already_sorted = Vec::new();
         for (side, input) in Side::BOTH.into_iter().zip([left, right]) {
-            let own = |columns: &[Attribute]| columns.iter().filter(|column| input.layout.contains(column)).cloned().collect::<Vec<_>>();
+            let own = |columns: &[Attribute]| {
+                columns.iter().filter(|column| input.layout.contains(column)).cloned().collect::<Vec<_>>()
+            };
             let is_shown = side == Side::Left || join.kind.gives_pairs();
-            let (tested, mut shown) = (own(&tested), if is_shown { own(&self.with_watched(&kept, &input)) } else { Vec::new() });
+            let (tested, mut shown) =
+                (own(&tested), if is_shown { own(&self.with_watched(&kept, &input)) } else { Vec::new() });
             let mut columns = Columns::default();
             let keys = columns.positions(join.keys.iter().map(|key| &key.sides[side as usize]));
             let mut positions = columns.keep(&shown);
@@ -78,12 +102,20 @@ impl Planner<'_> {
             for cast in watch.casts.iter_mut().filter(|cast| cast.side == side) {
                 cast.source.0 = columns.position(&join.keys[cast.key].sides[side as usize].args[0]);
             }
-            let padding = shown.iter().map(|column| arrow::array::new_null_array(&column.data_type.to_arrow(), 1)).collect();
-            let (tested_positions, key_columns): (_, Vec<SortKey>) = (columns.keep(&tested), keys.iter().map(|&key| SortKey::ascending(columns.columns[key].1.clone())).collect());
+            let padding =
+                shown.iter().map(|column| arrow::array::new_null_array(&column.data_type.to_arrow(), 1)).collect();
+            let (tested_positions, key_columns): (_, Vec<SortKey>) = (
+                columns.keep(&tested),
+                keys.iter().map(|&key| SortKey::ascending(columns.columns[key].1.clone())).collect(),
+            );
             sides.push(Input { keys, tested: tested_positions, shown: positions, padding });
             let is_sorted = is_in_key_order(&input, &join, side);
             already_sorted.extend(is_sorted.then_some(side));
-            inputs.push(if choice.strategy == Strategy::Merge && !is_sorted { sort(input, &key_columns, columns, None)? } else { columns.of(input)? });
+            inputs.push(if choice.strategy == Strategy::Merge && !is_sorted {
+                sort(input, &key_columns, columns, None)?
+            } else {
+                columns.of(input)?
+            });
             layout.extend(shown);
             pair_layout.extend(tested);
         }
@@ -91,9 +123,18 @@ impl Planner<'_> {
         layout.extend(extra.ids);
 
         let (build, probe) = (&inputs[choice.build_side as usize], &inputs[choice.build_side.other() as usize]);
-        let bounds = range_bounds(&join.residual, &build.layout.iter().cloned().collect(), &probe.layout.iter().cloned().collect());
-        let range = match bounds.filter(|_| choice.strategy != Strategy::ReplicateNestedLoop && choice.strategy != Strategy::Merge) {
-            Some([[low, p], [high, q]]) => Some(RangeCondition { build: Projection::new([&low, &high], &build.layout)?, probe: Projection::new([&p, &q], &probe.layout)? }),
+        let bounds = range_bounds(
+            &join.residual,
+            &build.layout.iter().cloned().collect(),
+            &probe.layout.iter().cloned().collect(),
+        );
+        let range = match bounds
+            .filter(|_| choice.strategy != Strategy::ReplicateNestedLoop && choice.strategy != Strategy::Merge)
+        {
+            Some([[low, p], [high, q]]) => Some(RangeCondition {
+                build: Projection::new([&low, &high], &build.layout)?,
+                probe: Projection::new([&p, &q], &probe.layout)?,
+            }),
             None => None,
         };
         let matcher = Matcher {
@@ -110,35 +151,57 @@ impl Planner<'_> {
         let mut details: Vec<(&'static str, String)> = Vec::new();
         details.extend((!keys_text.is_empty()).then_some(("keys", keys_text)));
         details.extend((!logical.residual.is_empty()).then(|| ("condition", list(&logical.residual))));
-        details.extend(range.is_some().then(|| ("range", "the build side is indexed by the condition's bounds".to_string())));
+        details.extend(
+            range.is_some().then(|| ("range", "the build side is indexed by the condition's bounds".to_string())),
+        );
         details.extend(join.null_check.map(|check| match check {
             NullCheck::InSubquery => ("purpose", "IN is NULL if the subquery has a NULL".to_string()),
             NullCheck::InValue => ("purpose", "IN is NULL for a NULL value".to_string()),
         }));
         details.push(("why", choice.reason));
-        let kind = if logical.keys.is_empty() && logical.residual.is_empty() && join.kind == JoinKind::Inner { "Cross".to_string() } else { join.kind.to_string() };
+        let kind = if logical.keys.is_empty() && logical.residual.is_empty() && join.kind == JoinKind::Inner {
+            "Cross".to_string()
+        } else {
+            join.kind.to_string()
+        };
         let summary = format!("{kind}, Build{:?}", choice.build_side);
         let (name, partitions) = match choice.strategy {
             Strategy::Merge => {
-                details.extend(already_sorted.iter().map(|side| ("no sort", format!("the {side} side is in key order already"))));
-                let physical = Physical { details, ..node("SortMergeJoin", summary, MergeJoin(matcher), inputs, layout) };
+                details.extend(
+                    already_sorted.iter().map(|side| ("no sort", format!("the {side} side is in key order already"))),
+                );
+                let physical =
+                    Physical { details, ..node("SortMergeJoin", summary, MergeJoin(matcher), inputs, layout) };
                 return Ok((physical, vec![left_estimate, right_estimate]));
             }
             Strategy::ShuffleHash => ("ShuffledHashJoin", Some(choice.partitions)),
             Strategy::ReplicateNestedLoop => ("CartesianProduct", None),
             Strategy::Broadcast if !join.keys.is_empty() => ("BroadcastHashJoin", None),
-            Strategy::Broadcast => (if range.is_some() { "BroadcastRangeJoin" } else { "BroadcastNestedLoopJoin" }, None),
+            Strategy::Broadcast => {
+                (if range.is_some() { "BroadcastRangeJoin" } else { "BroadcastNestedLoopJoin" }, None)
+            }
         };
         let summary = partitions.map_or(summary.clone(), |count| format!("{summary}, {count} partitions"));
-        Ok((Physical { details, ..node(name, summary, TableJoin { matcher, range, partitions }, inputs, layout) }, vec![left_estimate, right_estimate]))
+        Ok((
+            Physical { details, ..node(name, summary, TableJoin { matcher, range, partitions }, inputs, layout) },
+            vec![left_estimate, right_estimate],
+        ))
     }
 
     fn check_cross_join(&self, join: &Join) -> Result<()> {
-        let Some(origin) = join.origin.as_ref().filter(|origin| !origin.is_cross && !self.settings.allows_cross_joins) else { return Ok(()) };
+        let Some(origin) = join.origin.as_ref().filter(|origin| !origin.is_cross && !self.settings.allows_cross_joins)
+        else {
+            return Ok(());
+        };
         if !join.keys.is_empty() || !join.residual.is_empty() || !join.kind.gives_pairs() {
             return Ok(());
         }
-        let message = format!("The join of {} and {} has no condition that reads both, and spark.sql.crossJoin.enabled is false.", origin.names[0], origin.names[1]);
-        Err(Error::new("IMPLICIT_CARTESIAN_PRODUCT", message).with_hint("Write CROSS JOIN if every pair is meant.").at(join.position))
+        let message = format!(
+            "The join of {} and {} has no condition that reads both, and spark.sql.crossJoin.enabled is false.",
+            origin.names[0], origin.names[1]
+        );
+        Err(Error::new("IMPLICIT_CARTESIAN_PRODUCT", message)
+            .with_hint("Write CROSS JOIN if every pair is meant.")
+            .at(join.position))
     }
 }

@@ -9,8 +9,8 @@ use hashbrown::{HashMap, HashSet};
 use tenon_compute::{Error, Result, SqlType};
 use tenon_frontend::bind::Warning;
 use tenon_plan::{
-    AggregateCall, Attribute, AttributeSet, Estimate, Estimator, Expr, Hint, HintKind, Node, Plan, Predicate, Projection, SharedId, SortKey,
-    Table,
+    AggregateCall, Attribute, AttributeSet, Estimate, Estimator, Expr, Hint, HintKind, Node, Plan, Predicate,
+    Projection, SharedId, SortKey, Table,
 };
 pub use watches::Watches;
 
@@ -23,7 +23,8 @@ use crate::exec::{Operator, Physical};
 use crate::settings::Settings;
 
 /// Aggregates whose result depends on the order of their rows.
-const ORDER_SENSITIVE: [&str; 9] = ["first", "first_value", "last", "last_value", "any_value", "collect_list", "array_agg", "listagg", "string_agg"];
+const ORDER_SENSITIVE: [&str; 9] =
+    ["first", "first_value", "last", "last_value", "any_value", "collect_list", "array_agg", "listagg", "string_agg"];
 
 pub struct Planner<'a> {
     settings: &'a Settings,
@@ -45,10 +46,27 @@ fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     shown.join(", ")
 }
 
-fn node(name: &'static str, summary: String, operator: impl Operator + 'static, inputs: Vec<Physical>, layout: Vec<Attribute>) -> Physical {
+fn node(
+    name: &'static str,
+    summary: String,
+    operator: impl Operator + 'static,
+    inputs: Vec<Physical>,
+    layout: Vec<Attribute>,
+) -> Physical {
     let estimated_rows = inputs.first().map_or(0.0, |input| input.estimated_rows);
     let (ordering, details, metrics) = Default::default();
-    Physical { operator: Box::new(operator), inputs, layout, ordering, name, summary, details, estimated_rows, source_rows: 0.0, metrics }
+    Physical {
+        operator: Box::new(operator),
+        inputs,
+        layout,
+        ordering,
+        name,
+        summary,
+        details,
+        estimated_rows,
+        source_rows: 0.0,
+        metrics,
+    }
 }
 
 /// A node that gives rows of its one input, in their order.
@@ -59,15 +77,27 @@ fn passing(name: &'static str, summary: String, operator: impl Operator + 'stati
 
 /// The given columns of `input`. One that computes nothing is not shown in plans.
 fn project(input: Physical, columns: Vec<(Attribute, Expr)>) -> Result<Physical> {
-    if columns.iter().map(|(column, expr)| (column, expr.as_column())).eq(input.layout.iter().map(|column| (column, Some(column)))) {
+    if columns
+        .iter()
+        .map(|(column, expr)| (column, expr.as_column()))
+        .eq(input.layout.iter().map(|column| (column, Some(column))))
+    {
         return Ok(input);
     }
-    let shown = |key: &SortKey| columns.iter().find(|(_, expr)| *expr == key.expr).map(|(column, _)| SortKey { expr: column.expr(), ..key.clone() });
+    let shown = |key: &SortKey| {
+        columns
+            .iter()
+            .find(|(_, expr)| *expr == key.expr)
+            .map(|(column, _)| SortKey { expr: column.expr(), ..key.clone() })
+    };
     let ordering = input.ordering.iter().map_while(shown).collect();
     let computed = list(columns.iter().map(|(_, expr)| expr).filter(|expr| expr.as_column().is_none()));
     let (layout, exprs) = columns.into_iter().unzip();
     let operator = Union(vec![Branch::new(exprs, &input.layout)?]);
-    Ok(Physical { ordering, ..node(if computed.is_empty() { "" } else { "Project" }, computed, operator, vec![input], layout) })
+    Ok(Physical {
+        ordering,
+        ..node(if computed.is_empty() { "" } else { "Project" }, computed, operator, vec![input], layout)
+    })
 }
 
 /// Collects what an operator reads of its input, so that the input can be made to give just that.
@@ -96,12 +126,17 @@ impl Columns {
     }
 
     fn call(&mut self, call: &AggregateCall) -> Call {
-        Call { bound: call.function.bound.clone(), args: self.positions(&call.guarded_args()), filter: call.filter.as_ref().map(|filter| self.position(filter)) }
+        Call {
+            bound: call.function.bound.clone(),
+            args: self.positions(&call.guarded_args()),
+            filter: call.filter.as_ref().map(|filter| self.position(filter)),
+        }
     }
 
     fn of(self, input: Physical) -> Result<Physical> {
         let is_same = self.columns.iter().map(|(column, _)| column).eq(&input.layout);
-        project(input, self.columns).map(|projected| if is_same { projected } else { Physical { name: "", ..projected } })
+        project(input, self.columns)
+            .map(|projected| if is_same { projected } else { Physical { name: "", ..projected } })
     }
 }
 
@@ -109,7 +144,8 @@ impl Columns {
 fn sort(input: Physical, keys: &[SortKey], mut columns: Columns, limit: Option<u64>) -> Result<Physical> {
     let positions: Vec<_> = keys.iter().map(|key| (columns.position(&key.expr), key.options)).collect();
     let input = columns.of(input)?;
-    let ordering = positions.iter().map(|&(position, options)| SortKey { expr: input.layout[position].expr(), options }).collect();
+    let ordering =
+        positions.iter().map(|&(position, options)| SortKey { expr: input.layout[position].expr(), options }).collect();
     let operator = Sort::new(&input.layout, &positions, limit.map(|limit| limit as usize))?;
     Ok(Physical { ordering, ..passing("Sort", list(keys), operator, input) })
 }
@@ -137,7 +173,13 @@ impl<'a> Planner<'a> {
             keys.extend((0..result.layout.len()).filter(|&column| result.layout[column].data_type.is_orderable()));
         }
         let layout = result.layout.iter().cloned().chain([Attribute::new("partition", SqlType::Int)]).collect();
-        node("Exchange", hint.text.clone(), Repartition { keys, count: (*count).min(crate::settings::MOST_PARTITIONS) }, vec![result], layout)
+        node(
+            "Exchange",
+            hint.text.clone(),
+            Repartition { keys, count: (*count).min(crate::settings::MOST_PARTITIONS) },
+            vec![result],
+            layout,
+        )
     }
 
     fn want<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr>) {
@@ -171,31 +213,68 @@ impl<'a> Planner<'a> {
             }
             (Node::Range { column, start, step, count }, _) => {
                 let summary = format!("{} from {start}, step {step}", crate::figures::counted(*count, "number"));
-                let range = node("Range", summary, Range { start: *start, step: *step, count: *count }, Vec::new(), vec![column.clone()]);
-                Ok((Physical { ordering: (*step > 0).then(|| SortKey::ascending(column.expr())).into_iter().collect(), source_rows: *count as f64, ..range }, Vec::new()))
+                let range = node(
+                    "Range",
+                    summary,
+                    Range { start: *start, step: *step, count: *count },
+                    Vec::new(),
+                    vec![column.clone()],
+                );
+                Ok((
+                    Physical {
+                        ordering: (*step > 0).then(|| SortKey::ascending(column.expr())).into_iter().collect(),
+                        source_rows: *count as f64,
+                        ..range
+                    },
+                    Vec::new(),
+                ))
             }
             (Node::Reference { id, columns }, _) => {
-                let layout = self.shared_layouts.get(id).ok_or_else(|| Error::internal("A reference stands outside its WITH."))?;
-                let positions = columns.iter().filter_map(|(source, _)| layout.iter().position(|column| column == source)).collect();
-                Ok((node("Reuse", id.label.to_string(), Reference { id: id.clone(), positions }, Vec::new(), plan.output()), Vec::new()))
+                let layout = self
+                    .shared_layouts
+                    .get(id)
+                    .ok_or_else(|| Error::internal("A reference stands outside its WITH."))?;
+                let positions = columns
+                    .iter()
+                    .filter_map(|(source, _)| layout.iter().position(|column| column == source))
+                    .collect();
+                Ok((
+                    node(
+                        "Reuse",
+                        id.label.to_string(),
+                        Reference { id: id.clone(), positions },
+                        Vec::new(),
+                        plan.output(),
+                    ),
+                    Vec::new(),
+                ))
             }
             (Node::With(id), _) => {
                 let mut read = AttributeSet::new();
                 plan.inputs[1].any(&mut |inner| {
-                    if let Node::Reference { id: used, columns } = &inner.node && used == id {
+                    if let Node::Reference { id: used, columns } = &inner.node
+                        && used == id
+                    {
                         read.extend(columns.iter().map(|(source, _)| source.clone()));
                     }
                     false
                 });
                 self.wanted.extend(read.iter().cloned());
                 let (definition, estimate) = self.plan(&plan.inputs[0])?;
-                let kept = definition.layout.iter().filter(|column| read.contains(*column)).map(Attribute::passed).collect();
+                let kept =
+                    definition.layout.iter().filter(|column| read.contains(*column)).map(Attribute::passed).collect();
                 let definition = project(definition, kept)?;
                 self.estimator.define(id, estimate.clone());
                 self.shared_layouts.insert(id.clone(), definition.layout.clone());
                 let (body, body_estimate) = self.plan(&plan.inputs[1])?;
                 let (layout, ordering) = (body.layout.clone(), body.ordering.clone());
-                let share = node("Share", format!("{}, computed once", id.label), Share(id.clone()), vec![definition, body], layout);
+                let share = node(
+                    "Share",
+                    format!("{}, computed once", id.label),
+                    Share(id.clone()),
+                    vec![definition, body],
+                    layout,
+                );
                 Ok((Physical { ordering, ..share }, vec![estimate, body_estimate]))
             }
             (Node::Union(branches), _) => {
@@ -215,14 +294,30 @@ impl<'a> Planner<'a> {
     }
 
     fn scan(&self, scan: &tenon_plan::Scan, conjuncts: &[Expr], layout: Vec<Attribute>) -> Result<Physical> {
-        let name = |column: &Attribute| column.label.rsplit_once('.').map_or(column.label.to_string(), |(_, name)| name.to_string());
+        let name = |column: &Attribute| {
+            column.label.rsplit_once('.').map_or(column.label.to_string(), |(_, name)| name.to_string())
+        };
         let summary = format!("{} [{}]", scan.name, list(layout.iter().map(name)));
         let mut physical = node("Scan", summary, Scan::new(scan, conjuncts, &layout)?, Vec::new(), layout);
         physical.source_rows = scan.table.statistics().rows as f64;
         if let Table::Files(files) = &scan.table {
-            let column = |position: &usize| scan.columns.iter().find(|(own, column)| own == position && physical.layout.contains(column));
-            physical.ordering = files.sorted_by().iter().map_while(column).map(|(_, column)| SortKey::ascending(column.expr())).collect();
-            physical.details.push(("from", if let [path] = files.paths() { path.display().to_string() } else { format!("{} files", files.paths().len()) }));
+            let column = |position: &usize| {
+                scan.columns.iter().find(|(own, column)| own == position && physical.layout.contains(column))
+            };
+            physical.ordering = files
+                .sorted_by()
+                .iter()
+                .map_while(column)
+                .map(|(_, column)| SortKey::ascending(column.expr()))
+                .collect();
+            physical.details.push((
+                "from",
+                if let [path] = files.paths() {
+                    path.display().to_string()
+                } else {
+                    format!("{} files", files.paths().len())
+                },
+            ));
         }
         physical.details.extend((!conjuncts.is_empty()).then(|| ("filter", list(conjuncts))));
         Ok(physical)
@@ -240,22 +335,34 @@ impl<'a> Planner<'a> {
             self.watches.trace_sums(&plan.inputs[0], calls);
         }
         let (input, estimate) = match (&own, &plan.inputs[0].node) {
-            (Node::Limit { offset, count: Some(count) }, Node::Sort(_)) => self.plan_unary(&plan.inputs[0], Some(offset.saturating_add(*count)))?,
+            (Node::Limit { offset, count: Some(count) }, Node::Sort(_)) => {
+                self.plan_unary(&plan.inputs[0], Some(offset.saturating_add(*count)))?
+            }
             _ => self.plan(&plan.inputs[0])?,
         };
         let mut columns = Columns::default();
         let physical = match own {
-            Node::Filter(conjuncts) => passing("Filter", list(&conjuncts), Filter(Predicate::new(&conjuncts, &input.layout)?), input),
+            Node::Filter(conjuncts) => {
+                passing("Filter", list(&conjuncts), Filter(Predicate::new(&conjuncts, &input.layout)?), input)
+            }
             Node::Project(mut items) => {
                 items.extend(self.with_watched(&[], &input).iter().map(Attribute::passed));
                 project(input, items)?
             }
             Node::Aggregate { keys, calls } => {
-                let is_ordered = !input.ordering.is_empty() && calls.iter().any(|(_, call)| ORDER_SENSITIVE.contains(&call.function.name.as_str()));
-                let keys_text = if keys.is_empty() { String::new() } else { format!(" by {}", list(keys.iter().map(|(_, key)| key))) };
-                let summary = if calls.is_empty() { "distinct".to_string() } else { list(calls.iter().map(|(_, call)| call)) } + &keys_text;
+                let is_ordered = !input.ordering.is_empty()
+                    && calls.iter().any(|(_, call)| ORDER_SENSITIVE.contains(&call.function.name.as_str()));
+                let keys_text = if keys.is_empty() {
+                    String::new()
+                } else {
+                    format!(" by {}", list(keys.iter().map(|(_, key)| key)))
+                };
+                let summary =
+                    if calls.is_empty() { "distinct".to_string() } else { list(calls.iter().map(|(_, call)| call)) }
+                        + &keys_text;
                 let keys = columns.positions(keys.iter().map(|(_, key)| key));
-                let operator = Aggregate { keys, calls: calls.iter().map(|(_, call)| columns.call(call)).collect(), is_ordered };
+                let operator =
+                    Aggregate { keys, calls: calls.iter().map(|(_, call)| columns.call(call)).collect(), is_ordered };
                 node("HashAggregate", summary, operator, vec![columns.of(input)?], plan.output())
             }
             Node::Window(window) => {
@@ -267,16 +374,29 @@ impl<'a> Planner<'a> {
                 sort(input, &keys, columns, first)?
             }
             Node::Limit { offset, count } => {
-                let summary = list(count.map(|count| count.to_string()).into_iter().chain((offset > 0).then(|| format!("offset {offset}"))));
+                let summary = list(
+                    count
+                        .map(|count| count.to_string())
+                        .into_iter()
+                        .chain((offset > 0).then(|| format!("offset {offset}"))),
+                );
                 columns.keep(&self.with_watched(&kept, &input));
                 passing("Limit", summary, Limit { offset, count }, columns.of(input)?)
             }
             Node::Expand(copies) => {
-                let branches = copies.rows.into_iter().map(|row| Branch::new(row, &input.layout)).collect::<Result<Vec<_>>>()?;
-                node("Expand", format!("{} copies of each row", branches.len()), Expand(branches), vec![input], copies.columns)
+                let branches =
+                    copies.rows.into_iter().map(|row| Branch::new(row, &input.layout)).collect::<Result<Vec<_>>>()?;
+                node(
+                    "Expand",
+                    format!("{} copies of each row", branches.len()),
+                    Expand(branches),
+                    vec![input],
+                    copies.columns,
+                )
             }
             Node::Generate(generate) => {
-                let operator = Generate { generator: generate.generator, args: Projection::new(&generate.args, &input.layout)? };
+                let operator =
+                    Generate { generator: generate.generator, args: Projection::new(&generate.args, &input.layout)? };
                 let layout = [input.layout.clone(), generate.columns].concat();
                 node("Generate", format!("{}({})", generate.name, list(&generate.args)), operator, vec![input], layout)
             }

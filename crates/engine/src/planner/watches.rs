@@ -7,7 +7,10 @@ use hashbrown::HashMap;
 use tenon_compute::compare::Comparison;
 use tenon_compute::{Result, Scalar, SqlType};
 use tenon_frontend::bind::Warning;
-use tenon_plan::{AggregateCall, Attribute, AttributeSet, Expr, HintKind, Join, JoinKind, Node, NullCheck, Op, Plan, Predicate, Side, Substitution};
+use tenon_plan::{
+    AggregateCall, Attribute, AttributeSet, Expr, HintKind, Join, JoinKind, Node, NullCheck, Op, Plan, Predicate, Side,
+    Substitution,
+};
 
 use super::passing;
 use crate::exec::watch::{CastWatch, JoinWatch, RepeatedSum, RowIds, SumWatch, WatchSums};
@@ -56,16 +59,24 @@ pub struct Watches {
 fn value_columns(expr: &Expr, columns: &mut Vec<Attribute>) {
     columns.extend(expr.as_column().cloned());
     let is_condition = |place: usize| expr.op == Op::Case && place % 2 == 0 && place + 1 < expr.args.len();
-    expr.args.iter().enumerate().filter(|(place, _)| !is_condition(*place)).for_each(|(_, arg)| value_columns(arg, columns));
+    expr.args
+        .iter()
+        .enumerate()
+        .filter(|(place, _)| !is_condition(*place))
+        .for_each(|(_, arg)| value_columns(arg, columns));
 }
 
 /// Whether the user wrote this join to match rows, and has not said that repeats are meant.
 fn may_warn(plan: &Plan, join: &Join) -> bool {
-    let read: AttributeSet = Expr::columns_of(join.keys.iter().flat_map(|key| &key.sides).chain(&join.residual)).into_iter().collect();
+    let read: AttributeSet =
+        Expr::columns_of(join.keys.iter().flat_map(|key| &key.sides).chain(&join.residual)).into_iter().collect();
     let is_allowing = |hint: &tenon_plan::Hint| matches!(hint.kind, HintKind::AllowRepeats);
     let allows = plan.inputs.iter().any(|input| input.hints().into_iter().any(is_allowing))
         || plan.any(&mut |inner| matches!(&inner.node, Node::Hint(hint) if is_allowing(hint) && !inner.output_set().is_disjoint(&read)));
-    join.origin.as_ref().is_some_and(|origin| !origin.is_cross) && join.kind.gives_pairs() && !read.is_empty() && !allows
+    join.origin.as_ref().is_some_and(|origin| !origin.is_cross)
+        && join.kind.gives_pairs()
+        && !read.is_empty()
+        && !allows
 }
 
 impl Watches {
@@ -85,7 +96,9 @@ impl Watches {
             through.extend(copies.columns.iter().cloned().zip(copies.rows[0].iter().cloned()));
             input = &input.inputs[0];
         }
-        let is_sum = |call: &AggregateCall| matches!(call.function.name.as_str(), "sum" | "avg" | "mean" | "try_sum" | "try_avg");
+        let is_sum = |call: &AggregateCall| {
+            matches!(call.function.name.as_str(), "sum" | "avg" | "mean" | "try_sum" | "try_avg")
+        };
         for (_, call) in calls.iter().filter(|(_, call)| self.is_on && is_sum(call)).collect::<Vec<_>>() {
             let (mut call, mut columns) = (call.clone(), Vec::new());
             call.expressions_mut().for_each(|expr| expr.substitute(&through));
@@ -93,40 +106,84 @@ impl Watches {
             value_columns(value, &mut columns);
             let mut counts: Vec<Expr> = call.filter.iter().cloned().collect();
             // Where a condition picks between a column and zero, only the column's values count.
-            match tenon_compute::cast::cast(Scalar::from(0).array(), &SqlType::Int, &value.data_type, tenon_compute::cast::CastMode::Try, &tenon_compute::TimeZone::UTC) {
+            match tenon_compute::cast::cast(
+                Scalar::from(0).array(),
+                &SqlType::Int,
+                &value.data_type,
+                tenon_compute::cast::CastMode::Try,
+                &tenon_compute::TimeZone::UTC,
+            ) {
                 Ok(zero) if value.any(&mut |part| matches!(part.op, Op::Case | Op::Coalesce)) => {
-                    counts.push(value.clone().compare(Comparison::NotEq, Expr::literal(Scalar::new(value.data_type.clone(), &zero, 0))));
+                    counts.push(
+                        value
+                            .clone()
+                            .compare(Comparison::NotEq, Expr::literal(Scalar::new(value.data_type.clone(), &zero, 0))),
+                    );
                 }
                 _ => counts.extend(columns.iter().map(|column| column.expr().null_test().negated())),
             }
             self.trace(input, columns, &|join, side, numbered| {
                 let text = AggregateCall { filter: None, ..call.clone() }.to_string();
-                Suspect { input, text, counts: counts.clone(), join: join.clone(), side, numbered, found: Arc::default() }
+                Suspect {
+                    input,
+                    text,
+                    counts: counts.clone(),
+                    join: join.clone(),
+                    side,
+                    numbered,
+                    found: Arc::default(),
+                }
             });
         }
     }
 
-    fn trace(&mut self, mut plan: &Plan, mut columns: Vec<Attribute>, suspect: &dyn Fn(&Join, Side, Arc<Numbered>) -> Suspect) {
+    fn trace(
+        &mut self,
+        mut plan: &Plan,
+        mut columns: Vec<Attribute>,
+        suspect: &dyn Fn(&Join, Side, Arc<Numbered>) -> Suspect,
+    ) {
         while !columns.is_empty() {
             let gives_all = |input: &Plan| columns.iter().all(|column| input.output().contains(column));
             plan = match &plan.node {
                 Node::Project(items) => {
                     let sources = std::mem::take(&mut columns);
-                    items.iter().filter(|(column, _)| sources.contains(column)).for_each(|(_, expr)| value_columns(expr, &mut columns));
+                    items
+                        .iter()
+                        .filter(|(column, _)| sources.contains(column))
+                        .for_each(|(_, expr)| value_columns(expr, &mut columns));
                     &plan.inputs[0]
                 }
                 Node::With(_) => &plan.inputs[1],
-                Node::Filter(_) | Node::Hint(_) | Node::Sort(_) | Node::Limit { .. } | Node::Window(_) if gives_all(&plan.inputs[0]) => &plan.inputs[0],
-                Node::Join(join) if let Some(side) = Side::BOTH.into_iter().find(|&side| gives_all(&plan.inputs[side as usize])) => {
+                Node::Filter(_) | Node::Hint(_) | Node::Sort(_) | Node::Limit { .. } | Node::Window(_)
+                    if gives_all(&plan.inputs[0]) =>
+                {
+                    &plan.inputs[0]
+                }
+                Node::Join(join)
+                    if let Some(side) = Side::BOTH.into_iter().find(|&side| gives_all(&plan.inputs[side as usize])) =>
+                {
                     if may_warn(plan, join) {
                         let numbered = self.numbered.entry((plan, side as usize)).or_insert_with(|| {
-                            let keys = join.keys.iter().map(|key| &key.sides[side as usize]).map(|key| (key.new_attribute(), key.clone())).collect();
-                            Arc::new(Numbered { ids: Arc::default(), column: Attribute::new("row id", SqlType::Int), keys })
+                            let keys = join
+                                .keys
+                                .iter()
+                                .map(|key| &key.sides[side as usize])
+                                .map(|key| (key.new_attribute(), key.clone()))
+                                .collect();
+                            Arc::new(Numbered {
+                                ids: Arc::default(),
+                                column: Attribute::new("row id", SqlType::Int),
+                                keys,
+                            })
                         });
                         numbered.ids.readers.fetch_add(1, Relaxed);
-                        self.carried.extend(numbered.keys.iter().map(|(column, _)| column).chain([&numbered.column]).cloned());
+                        self.carried
+                            .extend(numbered.keys.iter().map(|(column, _)| column).chain([&numbered.column]).cloned());
                         self.suspects.push(suspect(join, side, numbered.clone()));
-                    } else if join.kind.gives_pairs() && (join.origin.is_some() || join.kind == JoinKind::Inner || side == Side::Right) {
+                    } else if join.kind.gives_pairs()
+                        && (join.origin.is_some() || join.kind == JoinKind::Inner || side == Side::Right)
+                    {
                         // This join may repeat rows on purpose, which no join below it must be blamed for.
                         return;
                     }
@@ -140,7 +197,9 @@ impl Watches {
     /// `physical`, which runs `plan`, under the watches of the sums that read it.
     pub fn watch_sums(&self, plan: &Plan, physical: Physical) -> Result<Physical> {
         let mut watches = Vec::new();
-        for Suspect { counts, numbered, found, .. } in self.suspects.iter().filter(|suspect| std::ptr::eq(suspect.input, plan)) {
+        for Suspect { counts, numbered, found, .. } in
+            self.suspects.iter().filter(|suspect| std::ptr::eq(suspect.input, plan))
+        {
             let Some(id_column) = physical.position_of(&numbered.column) else { continue };
             watches.push(SumWatch {
                 ids: numbered.ids.clone(),
@@ -155,7 +214,13 @@ impl Watches {
     }
 
     /// What to watch in the `logical` join of `plan`, which runs as `join`.
-    pub fn watch_join(&self, plan: &Plan, logical: &Join, join: &Join, settings: &Settings) -> (JoinWatch, WatchedColumns) {
+    pub fn watch_join(
+        &self,
+        plan: &Plan,
+        logical: &Join,
+        join: &Join,
+        settings: &Settings,
+    ) -> (JoinWatch, WatchedColumns) {
         let (mut watch, mut columns) = (JoinWatch::idle(settings.time_zone.clone()), WatchedColumns::default());
         if !self.is_on {
             return (watch, columns);
@@ -166,17 +231,31 @@ impl Watches {
             columns.ids.push(numbered.column.clone());
         }
         watch.many_to_many = (may_warn(plan, logical) && !join.keys.is_empty()).then(Default::default);
-        let drops_all = join.kind == JoinKind::Anti && join.null_check == Some(NullCheck::InSubquery) && join.keys.is_empty() && join.residual.is_empty();
+        let drops_all = join.kind == JoinKind::Anti
+            && join.null_check == Some(NullCheck::InSubquery)
+            && join.keys.is_empty()
+            && join.residual.is_empty();
         watch.dropped_rows = drops_all.then(Default::default);
-        for (key, side) in (0..join.keys.len()).flat_map(|key| Side::BOTH.map(|side| (key, side))).filter(|_| join.origin.is_some() && join.kind.gives_pairs()) {
+        for (key, side) in (0..join.keys.len())
+            .flat_map(|key| Side::BOTH.map(|side| (key, side)))
+            .filter(|_| join.origin.is_some() && join.kind.gives_pairs())
+        {
             let cast = &join.keys[key].sides[side as usize];
             let is_implicit = match &cast.op {
                 Op::Cast(_, _, site) => site.is_implicit,
                 op => matches!(op, Op::Call(callee) if callee.name == "exact_number"),
             };
-            let may_merge = |from: &SqlType| *from == SqlType::String || (cast.data_type.is_floating() && matches!(from, SqlType::BigInt | SqlType::Decimal(..)));
+            let may_merge = |from: &SqlType| {
+                *from == SqlType::String
+                    || (cast.data_type.is_floating() && matches!(from, SqlType::BigInt | SqlType::Decimal(..)))
+            };
             if is_implicit && may_merge(&cast.args[0].data_type) {
-                watch.casts.push(CastWatch { side, key, source: (0, cast.args[0].data_type.clone()), seen: Default::default() });
+                watch.casts.push(CastWatch {
+                    side,
+                    key,
+                    source: (0, cast.args[0].data_type.clone()),
+                    seen: Default::default(),
+                });
             }
         }
         (watch, columns)
@@ -190,49 +269,82 @@ impl Watches {
     /// The warnings, each with whether it comes from a join that ran in another order than written.
     pub fn findings(&self) -> Vec<(Warning, bool)> {
         let mut findings = Vec::new();
-        let mut add = |join: &Join, message: String| findings.push((Warning { message, position: join.position }, join.is_reordered));
+        let mut add = |join: &Join, message: String| {
+            findings.push((Warning { message, position: join.position }, join.is_reordered))
+        };
         let names = |join: &Join| join.origin.as_ref().map(|origin| origin.names.clone()).unwrap_or_default();
         for (join, watch) in &self.joins {
             let [left, right] = names(join);
             if let Some(found) = watch.many_to_many.as_ref().map(lock)
                 && let Some((key, [on_left, on_right])) = &found.example
             {
-                add(join, format!(
-                    "The join of {left} and {right} is many-to-many: at least {} on both sides. Key {key} has at least {} rows in {left} and {} in {right}. \
+                add(
+                    join,
+                    format!(
+                        "The join of {left} and {right} is many-to-many: at least {} on both sides. Key {key} has at least {} rows in {left} and {} in {right}. \
                      Remove the repeats from one side, or run DIAGNOSE for the full picture. If they are meant, say /*+ ALLOW_REPEATS({}) */.",
-                    if found.keys.len() == 1 { "1 key repeats".to_string() } else { format!("{} keys repeat", count(found.keys.len() as u64)) },
-                    count(*on_left), count(*on_right), hint_name(&right),
-                ));
+                        if found.keys.len() == 1 {
+                            "1 key repeats".to_string()
+                        } else {
+                            format!("{} keys repeat", count(found.keys.len() as u64))
+                        },
+                        count(*on_left),
+                        count(*on_right),
+                        hint_name(&right),
+                    ),
+                );
             }
             for (cast, seen) in watch.casts.iter().map(|cast| (cast, lock(&cast.seen))) {
                 let Some([first, second, key]) = &seen.example else { continue };
-                let expr = &join.keys.iter().map(|key| &key.sides[cast.side as usize]).find(|key| key.args.first().is_some_and(|arg| arg.data_type == cast.source.1));
-                let (source, is_shown) = (expr.map_or(String::new(), |expr| expr.args[0].to_string()), expr.is_some_and(|expr| expr.data_type != SqlType::Binary));
-                add(join, format!(
-                    "An implicit cast made different keys equal in the join of {left} and {right}: {first} and {second} of {source} both became {}. \
+                let expr = &join
+                    .keys
+                    .iter()
+                    .map(|key| &key.sides[cast.side as usize])
+                    .find(|key| key.args.first().is_some_and(|arg| arg.data_type == cast.source.1));
+                let (source, is_shown) = (
+                    expr.map_or(String::new(), |expr| expr.args[0].to_string()),
+                    expr.is_some_and(|expr| expr.data_type != SqlType::Binary),
+                );
+                add(
+                    join,
+                    format!(
+                        "An implicit cast made different keys equal in the join of {left} and {right}: {first} and {second} of {source} both became {}. \
                      This happened to at least {}. To keep them apart, CAST the other side to {}.",
-                    if is_shown { key } else { "one number" }, counted(seen.merged_keys.len() as u64, "key"), cast.source.1,
-                ));
+                        if is_shown { key } else { "one number" },
+                        counted(seen.merged_keys.len() as u64, "key"),
+                        cast.source.1,
+                    ),
+                );
             }
-            if let Some(dropped) = watch.dropped_rows.as_ref().map(|dropped| dropped.load(Relaxed)).filter(|&dropped| dropped > 0) {
-                add(join, format!(
-                    "NOT IN returned nothing, because its subquery holds a NULL. That dropped {} which it does not list. \
+            if let Some(dropped) =
+                watch.dropped_rows.as_ref().map(|dropped| dropped.load(Relaxed)).filter(|&dropped| dropped > 0)
+            {
+                add(
+                    join,
+                    format!(
+                        "NOT IN returned nothing, because its subquery holds a NULL. That dropped {} which it does not list. \
                      Use NOT EXISTS or a LEFT ANTI JOIN, or add IS NOT NULL to the subquery.",
-                    counted(dropped, "row"),
-                ));
+                        counted(dropped, "row"),
+                    ),
+                );
             }
         }
         let mut blamed: Vec<(*const Plan, &String)> = Vec::new();
         for Suspect { input, text, join, side, found, .. } in &self.suspects {
             let Some(key) = found.example_key.get().filter(|_| !blamed.contains(&(*input, text))) else { continue };
             blamed.push((*input, text));
-            let (names, example) = (names(join), if key == "()" { String::new() } else { format!(", for example with key {key}") });
+            let (names, example) =
+                (names(join), if key == "()" { String::new() } else { format!(", for example with key {key}") });
             let (own, other) = (&names[*side as usize], &names[side.other() as usize]);
-            add(join, format!(
-                "{text} added up rows of {own} that the join with {other} had repeated: at least {} too many{example}. \
+            add(
+                join,
+                format!(
+                    "{text} added up rows of {own} that the join with {other} had repeated: at least {} too many{example}. \
                  Aggregate or deduplicate {other} before the join, or run DIAGNOSE. If it is meant, say /*+ ALLOW_REPEATS({}) */.",
-                counted(found.extra_values.load(Relaxed), "value"), hint_name(&names[1]),
-            ));
+                    counted(found.extra_values.load(Relaxed), "value"),
+                    hint_name(&names[1]),
+                ),
+            );
         }
         findings
     }
@@ -240,5 +352,9 @@ impl Watches {
 
 /// A name for a hint, from what messages call a side.
 fn hint_name(side: &str) -> String {
-    if side.starts_with('(') || side == "the subquery" { "alias".to_string() } else { tenon_frontend::syntax::identifier(side) }
+    if side.starts_with('(') || side == "the subquery" {
+        "alias".to_string()
+    } else {
+        tenon_frontend::syntax::identifier(side)
+    }
 }

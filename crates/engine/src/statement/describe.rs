@@ -15,7 +15,10 @@ use crate::settings::{Settings, setting_names};
 
 /// The rows of `DESCRIBE`, followed by those of `EXTENDED`.
 pub fn columns(fields: &[Field], details: Vec<(String, String)>) -> Rows {
-    let heading = ["", "# Detailed Table Information"].map(|name| (name.to_string(), String::new())).into_iter().take(2 * details.len());
+    let heading = ["", "# Detailed Table Information"]
+        .map(|name| (name.to_string(), String::new()))
+        .into_iter()
+        .take(2 * details.len());
     let details = heading.chain(details).map(|(name, value)| [Some(name), Some(value), Some(String::new())]);
     let columns = fields.iter().map(|field| [Some(field.name.clone()), Some(field.data_type.catalog_name()), None]);
     Rows::of_text(["col_name", "data_type", "comment"], columns.chain(details))
@@ -39,7 +42,10 @@ pub fn settings(settings: &Settings, key: Option<String>) -> Rows {
         Some(key) => vec![key],
         None => settings.values.keys().cloned().collect(),
     };
-    Rows::of_text(["key", "value"], keys.into_iter().map(|key| [Some(key.clone()), settings.get(&key).or(Some("<undefined>".to_string()))]))
+    Rows::of_text(
+        ["key", "value"],
+        keys.into_iter().map(|key| [Some(key.clone()), settings.get(&key).or(Some("<undefined>".to_string()))]),
+    )
 }
 
 /// Spark's patterns for names: `*` stands for anything, and `|` separates alternatives.
@@ -48,7 +54,8 @@ fn matches(name: &str, pattern: &str) -> bool {
         let mut parts = alternative.split('*');
         let rest = name.strip_prefix(parts.next().unwrap_or_default());
         let Some(last) = parts.next_back() else { return rest == Some("") };
-        rest.and_then(|rest| parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))).is_some_and(|rest| rest.ends_with(last))
+        rest.and_then(|rest| parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)))
+            .is_some_and(|rest| rest.ends_with(last))
     })
 }
 
@@ -57,10 +64,15 @@ impl Run {
         let is_wanted = |name: &str| pattern.is_none_or(|pattern| matches(name, pattern));
         let names = |header: &str, mut names: Vec<&str>| {
             names.sort_unstable();
-            Rows::of_text([header], names.into_iter().filter(|name| is_wanted(name)).map(|name| [Some(name.to_string())]))
+            Rows::of_text(
+                [header],
+                names.into_iter().filter(|name| is_wanted(name)).map(|name| [Some(name.to_string())]),
+            )
         };
         let header = match listing {
-            Listing::Functions => return Ok(names("function", function::all().flat_map(|entry| entry.names).copied().collect())),
+            Listing::Functions => {
+                return Ok(names("function", function::all().flat_map(|entry| entry.names).copied().collect()));
+            }
             Listing::Databases => return Ok(names("namespace", vec!["default"])),
             Listing::Tables => "tableName",
             Listing::Views => "viewName",
@@ -69,9 +81,17 @@ impl Run {
         tables.retain(|table| is_wanted(&table.name) && (table.is_view || listing == Listing::Tables));
         let text = |values: Vec<&str>| Arc::new(StringViewArray::from(values)) as ArrayRef;
         Ok(Rows::of_columns(vec![
-            ("namespace", SqlType::String, text(tables.iter().map(|table| if table.is_temporary { "" } else { "default" }).collect())),
+            (
+                "namespace",
+                SqlType::String,
+                text(tables.iter().map(|table| if table.is_temporary { "" } else { "default" }).collect()),
+            ),
             (header, SqlType::String, text(tables.iter().map(|table| table.name.as_str()).collect())),
-            ("isTemporary", SqlType::Boolean, Arc::new(tables.iter().map(|table| Some(table.is_temporary)).collect::<BooleanArray>())),
+            (
+                "isTemporary",
+                SqlType::Boolean,
+                Arc::new(tables.iter().map(|table| Some(table.is_temporary)).collect::<BooleanArray>()),
+            ),
         ]))
     }
 

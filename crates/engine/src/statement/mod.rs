@@ -30,25 +30,40 @@ impl Run {
             }
             Statement::Diagnose(Some(query)) => return self.diagnose(&query).map(|diagnosis| diagnosis.into_outcome()),
             Statement::Diagnose(None) => {
-                let (query, parameters) = lock(&shared.last_query).clone().ok_or_else(crate::diagnosis::no_last_query)?;
+                let (query, parameters) =
+                    lock(&shared.last_query).clone().ok_or_else(crate::diagnosis::no_last_query)?;
                 // Places in the earlier statement mean nothing in this one.
-                return self.session.begin_with(parameters).execute(Statement::Diagnose(Some(query))).map_err(Error::without_position);
+                return self
+                    .session
+                    .begin_with(parameters)
+                    .execute(Statement::Diagnose(Some(query)))
+                    .map_err(Error::without_position);
             }
-            Statement::Summarize(query) => return crate::diagnosis::summarize(&query, &self.fields_of(&query)?, self).map(Outcome::Rows),
-            Statement::CreateView { name, is_temporary, existing, columns, body } => self.create_view(&name, is_temporary, existing, &columns, body)?,
-            Statement::CreateTable { name, existing, partitioned_by, body } => return self.create_table(&name, existing, &partitioned_by, body).map(Outcome::Done),
-            Statement::Insert { table, overwrite, columns, query } => return self.insert(&table, overwrite, &columns, &query).map(|rows| Outcome::Done(Some(rows))),
+            Statement::Summarize(query) => {
+                return crate::diagnosis::summarize(&query, &self.fields_of(&query)?, self).map(Outcome::Rows);
+            }
+            Statement::CreateView { name, is_temporary, existing, columns, body } => {
+                self.create_view(&name, is_temporary, existing, &columns, body)?
+            }
+            Statement::CreateTable { name, existing, partitioned_by, body } => {
+                return self.create_table(&name, existing, &partitioned_by, body).map(Outcome::Done);
+            }
+            Statement::Insert { table, overwrite, columns, query } => {
+                return self.insert(&table, overwrite, &columns, &query).map(|rows| Outcome::Done(Some(rows)));
+            }
             Statement::Export { query, path, directory_format, options } => {
                 return self.export(&query, &path, directory_format, &options).map(|rows| Outcome::Done(Some(rows)));
             }
-            Statement::Drop { name, is_view, if_exists } => self.drop(&name, is_view, if_exists)?,
+            Statement::Drop { name, is_view, if_exists } => self.remove(&name, is_view, if_exists)?,
             Statement::Truncate(name) => self.truncate(&name)?,
             Statement::Cache { name, is_lazy, query } => {
                 let is_new = query.is_some();
                 if let Some(query) = query {
                     self.create_view(&name, true, IfExists::Fail, &[], ViewBody::Query { query, text: String::new() })?;
                 }
-                self.cache(&name, is_lazy).or_else(|error| if is_new { self.drop(&name, true, true).and(Err(error)) } else { Err(error) })?;
+                self.cache(&name, is_lazy).or_else(|error| {
+                    if is_new { self.remove(&name, true, true).and(Err(error)) } else { Err(error) }
+                })?;
             }
             Statement::Uncache { name, if_exists } if if_exists && self.find(&name.parts)?.is_none() => {}
             Statement::Uncache { name, .. } => {
@@ -61,20 +76,36 @@ impl Run {
                 lock(&shared.views).changed(&key);
             }
             Statement::Use(name) if name.parts == ["spark_catalog"] => {}
-            Statement::Use(name) => _ = crate::catalog::warehouse_name(&[name.parts, vec![String::new()]].concat()).map_err(|error| error.at(name.at.0))?,
+            Statement::Use(name) => {
+                _ = crate::catalog::warehouse_name(&[name.parts, vec![String::new()]].concat())
+                    .map_err(|error| error.at(name.at.0))?
+            }
             Statement::Show(listing, pattern) => return self.show(listing, pattern.as_deref()).map(Outcome::Rows),
             Statement::ShowColumns(name) => {
                 let fields = self.fields_of(&Relation::Named(name.parts, name.at))?;
-                return Ok(Outcome::Rows(Rows::of_text(["col_name"], fields.into_iter().map(|field| [Some(field.name)]))));
+                return Ok(Outcome::Rows(Rows::of_text(
+                    ["col_name"],
+                    fields.into_iter().map(|field| [Some(field.name)]),
+                )));
             }
-            Statement::DescribeTable { name, extended } => return self.describe_table(&name, extended).map(Outcome::Rows),
-            Statement::DescribeQuery(query) => return Ok(Outcome::Rows(describe::columns(&self.fields_of(&query)?, Vec::new()))),
-            Statement::DescribeFunction { name, extended } => return describe::function(&name, extended).map(Outcome::Rows),
+            Statement::DescribeTable { name, extended } => {
+                return self.describe_table(&name, extended).map(Outcome::Rows);
+            }
+            Statement::DescribeQuery(query) => {
+                return Ok(Outcome::Rows(describe::columns(&self.fields_of(&query)?, Vec::new())));
+            }
+            Statement::DescribeFunction { name, extended } => {
+                return describe::function(&name, extended).map(Outcome::Rows);
+            }
             Statement::Set { key: Some(key), value: Some(value) } => self.session.set(&key, &value)?,
             Statement::Set { key, .. } => return Ok(Outcome::Rows(describe::settings(&self.settings, key))),
             Statement::Reset(key) => {
                 let mut settings = shared.initial.clone();
-                let kept = self.settings.values.iter().filter(|(other, _)| key.as_ref().is_some_and(|key| Settings::canonical(key) != *other));
+                let kept = self
+                    .settings
+                    .values
+                    .iter()
+                    .filter(|(other, _)| key.as_ref().is_some_and(|key| Settings::canonical(key) != *other));
                 kept.into_iter().try_for_each(|(key, value)| settings.set(key, value))?;
                 self.session.replace_settings(settings);
             }
@@ -86,7 +117,11 @@ impl Run {
     fn existing(&self, name: &TableName) -> Result<Key> {
         self.find(&name.parts)?.ok_or_else(|| {
             let advice = suggestion(&name.parts.join("."), self.tables().into_iter().map(|table| table.name));
-            Error::new("TABLE_OR_VIEW_NOT_FOUND", format!("No table or view is named {}.{advice}", quote_path(&name.parts))).at(name.at.0)
+            Error::new(
+                "TABLE_OR_VIEW_NOT_FOUND",
+                format!("No table or view is named {}.{advice}", quote_path(&name.parts)),
+            )
+            .at(name.at.0)
         })
     }
 

@@ -21,10 +21,16 @@ fn fit_lengths(batch: &mut Batch, columns: &[StoredColumn]) -> Result<()> {
         let array = column.to_array();
         let fit = |text: &'_ str| -> Result<usize> {
             let end = text.char_indices().nth(length as usize).map_or(text.len(), |(end, _)| end);
-            let too_long = || Error::new("EXCEED_LIMIT_LENGTH", format!("A value for {} has more than {length} characters.", quote_name(&stored.name)));
+            let too_long = || {
+                Error::new(
+                    "EXCEED_LIMIT_LENGTH",
+                    format!("A value for {} has more than {length} characters.", quote_name(&stored.name)),
+                )
+            };
             text[end..].bytes().all(|byte| byte == b' ').then_some(end).ok_or_else(too_long)
         };
-        let fitted = array.as_string_view().iter().map(|text| text.map(|text| fit(text).map(|end| &text[..end])).transpose());
+        let fitted =
+            array.as_string_view().iter().map(|text| text.map(|text| fit(text).map(|end| &text[..end])).transpose());
         *column = Column::Flat(Arc::new(fitted.collect::<Result<StringViewArray>>()?));
     }
     Ok(())
@@ -38,14 +44,20 @@ fn sources(columns: &[StoredColumn], listed: &InsertColumns, query: &BoundQuery)
         InsertColumns::Listed(names) => names.iter().collect(),
     };
     if names.len() != query.columns.len() {
-        let problem = if names.len() < query.columns.len() { "TOO_MANY_DATA_COLUMNS" } else { "NOT_ENOUGH_DATA_COLUMNS" };
+        let problem =
+            if names.len() < query.columns.len() { "TOO_MANY_DATA_COLUMNS" } else { "NOT_ENOUGH_DATA_COLUMNS" };
         let message = format!("{} columns are to be filled, and the query has {}.", names.len(), query.columns.len());
         return Err(Error::new(format!("INSERT_COLUMN_ARITY_MISMATCH.{problem}"), message));
     }
     let mut sources = vec![None; columns.len()];
     for (source, name) in names.into_iter().enumerate() {
-        let missing = || Error::new("UNRESOLVED_COLUMN.WITHOUT_SUGGESTION", format!("The table has no column {}.", quote_name(name)));
-        if sources[columns.iter().position(|column| same_name(&column.name, name)).ok_or_else(missing)?].replace(source).is_some() {
+        let missing = || {
+            Error::new("UNRESOLVED_COLUMN.WITHOUT_SUGGESTION", format!("The table has no column {}.", quote_name(name)))
+        };
+        if sources[columns.iter().position(|column| same_name(&column.name, name)).ok_or_else(missing)?]
+            .replace(source)
+            .is_some()
+        {
             return Err(Error::new("COLUMN_ALREADY_EXISTS", format!("{} is filled twice.", quote_name(name))));
         }
     }
@@ -57,7 +69,9 @@ impl Run {
     pub(super) fn stage(&self, query: &BoundQuery, columns: &[StoredColumn]) -> Result<(Staged, u64)> {
         let staged = self.warehouse().stage()?;
         let mut writer = FileWriter::copy(&staged.path().to_string_lossy(), &query.fields(), &[], &self.files)?;
-        self.stream(query, false, &mut |mut batch| fit_lengths(&mut batch, columns).and_then(|()| writer.write(&batch)).map(ControlFlow::Continue))?;
+        self.stream(query, false, &mut |mut batch| {
+            fit_lengths(&mut batch, columns).and_then(|()| writer.write(&batch)).map(ControlFlow::Continue)
+        })?;
         Ok((staged, writer.commit()?))
     }
 
@@ -66,29 +80,43 @@ impl Run {
         let key = self.existing(name)?;
         match self.warehouse().read(&key.name)?.filter(|_| !key.is_temporary) {
             Some(Definition::Table { columns, .. }) => Ok((key, columns)),
-            _ => Err(Error::new("EXPECT_TABLE_NOT_VIEW", format!("{} is a view or stands for other files, and cannot be written.", quote_path(&name.parts)))
-                .with_hint("Write files with COPY or INSERT OVERWRITE DIRECTORY.")
-                .at(name.at.0)),
+            _ => Err(Error::new(
+                "EXPECT_TABLE_NOT_VIEW",
+                format!("{} is a view or stands for other files, and cannot be written.", quote_path(&name.parts)),
+            )
+            .with_hint("Write files with COPY or INSERT OVERWRITE DIRECTORY.")
+            .at(name.at.0)),
         }
     }
 
     fn change_files(&self, key: &Key, known: &[StoredColumn], staged: Option<Staged>, keeps_files: bool) -> Result<()> {
         let added = staged.as_ref().map(Staged::name);
         self.warehouse().commit(&key.name, staged, |current| match current {
-            Some(Definition::Table { columns, files }) if columns == known => {
-                Ok(Some(Definition::Table { columns, files: files.into_iter().filter(|_| keeps_files).chain(added).collect() }))
-            }
-            _ => Err(Error::new("CONCURRENT_TABLE_CHANGE", format!("{} was dropped or replaced meanwhile. Nothing was written.", quote_name(&key.name)))),
+            Some(Definition::Table { columns, files }) if columns == known => Ok(Some(Definition::Table {
+                columns,
+                files: files.into_iter().filter(|_| keeps_files).chain(added).collect(),
+            })),
+            _ => Err(Error::new(
+                "CONCURRENT_TABLE_CHANGE",
+                format!("{} was dropped or replaced meanwhile. Nothing was written.", quote_name(&key.name)),
+            )),
         })?;
         lock(&self.session.0.views).changed(key);
         Ok(())
     }
 
-    pub(super) fn insert(self: &Arc<Self>, table: &TableName, overwrite: bool, listed: &InsertColumns, query: &Relation) -> Result<u64> {
+    pub(super) fn insert(
+        self: &Arc<Self>,
+        table: &TableName,
+        overwrite: bool,
+        listed: &InsertColumns,
+        query: &Relation,
+    ) -> Result<u64> {
         let (key, columns) = self.writable(table)?;
         let query = self.prepare(query, &Lookup::new(self))?;
         let sources = sources(&columns, listed, &query).map_err(|error| error.at(table.at.0))?;
-        let (staged, rows) = self.stage(&query.stored_as(&warehouse::fields(&columns)?, &sources, &self.settings.time_zone)?, &columns)?;
+        let (staged, rows) =
+            self.stage(&query.stored_as(&warehouse::fields(&columns)?, &sources, &self.settings.time_zone)?, &columns)?;
         self.change_files(&key, &columns, Some(staged).filter(|_| rows > 0), !overwrite).map(|()| rows)
     }
 
@@ -97,7 +125,13 @@ impl Run {
         self.change_files(&key, &columns, None, false)
     }
 
-    pub(super) fn export(self: &Arc<Self>, query: &Relation, path: &str, directory: Option<FileFormat>, options: &[(String, String)]) -> Result<u64> {
+    pub(super) fn export(
+        self: &Arc<Self>,
+        query: &Relation,
+        path: &str,
+        directory: Option<FileFormat>,
+        options: &[(String, String)],
+    ) -> Result<u64> {
         let query = self.prepare(query, &Lookup::new(self))?;
         let mut writer = match directory {
             Some(format) => FileWriter::directory(path, format, &query.fields(), options, &self.files)?,
@@ -105,7 +139,11 @@ impl Run {
         };
         let mut current = None;
         self.stream(&query, directory.is_some(), &mut |mut batch| {
-            let partition = batch.columns.split_off(query.columns.len()).pop().map(|column| Scalar::new(SqlType::Int, column.values(), 0));
+            let partition = batch
+                .columns
+                .split_off(query.columns.len())
+                .pop()
+                .map(|column| Scalar::new(SqlType::Int, column.values(), 0));
             if std::mem::replace(&mut current, partition.clone()).is_some_and(|last| Some(last) != partition) {
                 writer.next_file()?;
             }

@@ -17,7 +17,10 @@ pub struct Groups {
 }
 
 pub fn grouping_without_sets() -> Error {
-    Error::new("UNSUPPORTED_GROUPING_EXPRESSION", "grouping and grouping_id describe the groups of ROLLUP, CUBE or GROUPING SETS.")
+    Error::new(
+        "UNSUPPORTED_GROUPING_EXPRESSION",
+        "grouping and grouping_id describe the groups of ROLLUP, CUBE or GROUPING SETS.",
+    )
 }
 
 /// Whether two expressions are equal but for the order of operands where that does not matter.
@@ -33,7 +36,8 @@ fn is_same(a: &Expr, b: &Expr) -> bool {
         return is_same(&a.args[0], &body);
     }
     (&a.op, &a.data_type, a.args.len()) == (&b.op, &b.data_type, b.args.len())
-        && (a.args.iter().zip(&b.args).all(|(a, b)| is_same(a, b)) || (commutes && a.args.iter().zip(b.args.iter().rev()).all(|(a, b)| is_same(a, b))))
+        && (a.args.iter().zip(&b.args).all(|(a, b)| is_same(a, b))
+            || (commutes && a.args.iter().zip(b.args.iter().rev()).all(|(a, b)| is_same(a, b))))
 }
 
 impl Groups {
@@ -53,11 +57,18 @@ impl Groups {
 
     /// Puts the keys' columns in the place of their expressions. Any input column that is left is an error.
     pub fn rewrite(&self, expr: &mut Expr) -> Result<()> {
-        expr.replace(&mut |part| self.place_of(part).filter(|_| self.has_sets || part.as_literal().is_none()).map(|key| self.keys[key].0.expr()));
+        expr.replace(&mut |part| {
+            self.place_of(part)
+                .filter(|_| self.has_sets || part.as_literal().is_none())
+                .map(|key| self.keys[key].0.expr())
+        });
         let Some(column) = expr.columns().into_iter().find(|column| self.input.contains(column)) else { return Ok(()) };
         let name = quote_name(&column.label);
         let error = if self.keys.is_empty() {
-            Error::new("MISSING_GROUP_BY", format!("The query aggregates all its rows into one, and {name} is in no aggregate."))
+            Error::new(
+                "MISSING_GROUP_BY",
+                format!("The query aggregates all its rows into one, and {name} is in no aggregate."),
+            )
         } else {
             Error::new("MISSING_AGGREGATION", format!("{name} is neither in GROUP BY nor in an aggregate."))
         };
@@ -97,11 +108,21 @@ impl Binder<'_> {
     }
 
     /// The aggregation that `block` asks for. Each of `sets` lists places among the block's keys.
-    pub(super) fn aggregate(&self, plan: Plan, block: &Block, groups: &Groups, sets: Option<&[Vec<usize>]>) -> Result<Plan> {
+    pub(super) fn aggregate(
+        &self,
+        plan: Plan,
+        block: &Block,
+        groups: &Groups,
+        sets: Option<&[Vec<usize>]>,
+    ) -> Result<Plan> {
         let arguments = || block.aggregates.iter().flat_map(|(_, call)| call.expressions());
         let plan = block.attach(plan, Expr::columns_of(block.keys.iter().chain(arguments())), None)?;
         let Some(sets) = sets else {
-            return if block.grouping_calls.is_empty() { plan.aggregate(groups.keys.clone(), block.aggregates.clone()) } else { Err(grouping_without_sets()) };
+            return if block.grouping_calls.is_empty() {
+                plan.aggregate(groups.keys.clone(), block.aggregates.clone())
+            } else {
+                Err(grouping_without_sets())
+            };
         };
         // Each row is copied once for each set, with NULL for the keys that the set lacks.
         let mut copies = Branches { columns: Vec::new(), rows: vec![Vec::new(); sets.len()] };
@@ -110,18 +131,28 @@ impl Binder<'_> {
             copies.rows.iter_mut().enumerate().for_each(|(set, row)| row.push(value_in_set(set)));
             column.passed()
         };
-        let has_key = |set: usize, key: usize| sets[set].iter().any(|&member| groups.place_of(&block.keys[member]) == Some(key));
+        let has_key =
+            |set: usize, key: usize| sets[set].iter().any(|&member| groups.place_of(&block.keys[member]) == Some(key));
         let mut keys = vec![add(&Attribute::new("grouping_set", SqlType::Int), &|set| Expr::literal(set as i32))];
         for (key, (column, expr)) in groups.keys.iter().enumerate() {
-            keys.push(add(column, &|set| if has_key(set, key) { expr.clone() } else { Expr::null(expr.data_type.clone()) }));
+            keys.push(add(column, &|set| {
+                if has_key(set, key) { expr.clone() } else { Expr::null(expr.data_type.clone()) }
+            }));
         }
         for (result, args) in &block.grouping_calls {
             let all: Vec<usize> = (0..groups.keys.len()).collect();
             let places = match args.iter().map(|arg| groups.place_of(arg)).collect::<Option<Vec<usize>>>() {
                 Some(places) if result.data_type == SqlType::TinyInt => places,
                 Some(places) if places.is_empty() || places == all => all,
-                _ if result.data_type == SqlType::TinyInt => return Err(Error::new("GROUPING_COLUMN_MISMATCH", "grouping takes a key of GROUP BY.")),
-                _ => return Err(Error::new("GROUPING_ID_COLUMN_MISMATCH", "grouping_id takes no arguments, or all the keys of GROUP BY in order.")),
+                _ if result.data_type == SqlType::TinyInt => {
+                    return Err(Error::new("GROUPING_COLUMN_MISMATCH", "grouping takes a key of GROUP BY."));
+                }
+                _ => {
+                    return Err(Error::new(
+                        "GROUPING_ID_COLUMN_MISMATCH",
+                        "grouping_id takes no arguments, or all the keys of GROUP BY in order.",
+                    ));
+                }
             };
             let bits = |set| places.iter().fold(0_i64, |bits, &key| bits << 1 | i64::from(!has_key(set, key)));
             keys.push(add(result, &|set| self.cast(Expr::literal(bits(set)), &result.data_type, At::default())));

@@ -39,7 +39,10 @@ pub struct Item {
 /// How a column that does not exist yet is made.
 #[derive(Clone)]
 pub enum Pending {
-    Subquery { plan: Plan, join: Join },
+    Subquery {
+        plan: Plan,
+        join: Join,
+    },
     /// A window with one function.
     Window(Window),
     Computed(Expr),
@@ -73,7 +76,11 @@ impl Pending {
                 plan.visit_nodes_mut(&mut |node| node.visit_expressions_mut(visit));
             }
             Self::Window(window) => {
-                window.partition.iter_mut().chain(window.order.iter_mut().map(|key| &mut key.expr)).for_each(&mut *visit);
+                window
+                    .partition
+                    .iter_mut()
+                    .chain(window.order.iter_mut().map(|key| &mut key.expr))
+                    .for_each(&mut *visit);
                 window.functions.iter_mut().flat_map(|(_, function)| function.expressions_mut()).for_each(visit);
             }
             Self::Computed(expr) => visit(expr),
@@ -98,7 +105,9 @@ impl Block {
         for item in &self.items {
             let qualifier = item.qualifier.as_deref().unwrap_or_default();
             let is_qualified = parts.len() > 1 && qualifier.last().is_some_and(|last| same_name(last, &parts[0]));
-            let used = [(is_qualified, 2), (true, 1)].into_iter().find(|&(fits, used)| fits && same_name(&item.header, &parts[used - 1]));
+            let used = [(is_qualified, 2), (true, 1)]
+                .into_iter()
+                .find(|&(fits, used)| fits && same_name(&item.header, &parts[used - 1]));
             if let Some((_, used)) = used
                 && !found.iter().any(|(other, _)| other.value.expr == item.value.expr)
             {
@@ -142,7 +151,11 @@ impl Block {
 
     pub fn reads_aggregate(&self, expr: &Expr) -> bool {
         let columns = self.columns_behind(expr);
-        self.aggregates.iter().map(|(result, _)| result).chain(self.grouping_calls.iter().map(|(result, _)| result)).any(|result| columns.contains(result))
+        self.aggregates
+            .iter()
+            .map(|(result, _)| result)
+            .chain(self.grouping_calls.iter().map(|(result, _)| result))
+            .any(|result| columns.contains(result))
     }
 
     pub fn reads_window(&self, expr: &Expr) -> bool {
@@ -152,10 +165,13 @@ impl Block {
     /// `plan` with the pending columns among `columns`. Above an aggregation, these are made from its `groups`.
     pub fn attach(&self, mut plan: Plan, columns: Vec<Attribute>, groups: Option<&Groups>) -> Result<Plan> {
         for column in columns {
-            let Some(mut pending) = self.pending(&column).filter(|_| !plan.output().contains(&column)).cloned() else { continue };
+            let Some(mut pending) = self.pending(&column).filter(|_| !plan.output().contains(&column)).cloned() else {
+                continue;
+            };
             if let Some(groups) = groups {
                 let mut outcome = Ok(());
-                pending.visit_expressions_mut(&mut |expr| outcome = outcome.clone().and_then(|()| groups.rewrite(expr)));
+                pending
+                    .visit_expressions_mut(&mut |expr| outcome = outcome.clone().and_then(|()| groups.rewrite(expr)));
                 outcome?;
             }
             let read = pending.columns_read();
@@ -181,15 +197,22 @@ impl Block {
 
     /// The columns of all windows, those that share a sort next to each other.
     pub fn window_columns(&self) -> Vec<Attribute> {
-        let windows = || self.pending.iter().filter_map(|(column, pending)| if let Pending::Window(window) = pending { Some((column, window)) } else { None });
+        let windows = || {
+            self.pending.iter().filter_map(|(column, pending)| {
+                if let Pending::Window(window) = pending { Some((column, window)) } else { None }
+            })
+        };
         let mut columns: Vec<_> = windows().collect();
-        columns.sort_by_cached_key(|(_, own)| windows().position(|(_, other)| (&other.partition, &other.order) == (&own.partition, &own.order)));
+        columns.sort_by_cached_key(|(_, own)| {
+            windows().position(|(_, other)| (&other.partition, &other.order) == (&own.partition, &own.order))
+        });
         columns.into_iter().map(|(column, _)| column.clone()).collect()
     }
 
     /// The rows of `plan` for which `condition` holds. Conjuncts without a subquery are tested first.
     pub fn filter(&self, plan: Plan, condition: Expr, groups: Option<&Groups>) -> Result<Plan> {
-        let waits = |term: &Expr| term.any(&mut |expr| expr.as_column().is_some_and(|column| self.pending(column).is_some()));
+        let waits =
+            |term: &Expr| term.any(&mut |expr| expr.as_column().is_some_and(|column| self.pending(column).is_some()));
         let (later, first): (Vec<_>, Vec<_>) = condition.into_conjuncts().into_iter().partition(waits);
         Ok(self.attach(plan.filter(first), Expr::columns_of(&later), groups)?.filter(later))
     }

@@ -26,18 +26,31 @@ fn table_name(name: &str, arguments: usize) -> &str {
 pub fn entry(name: &str) -> Result<&'static Function> {
     function::lookup(name).ok_or_else(|| {
         let names = function::all().flat_map(|function| function.names).map(|name| name.to_string());
-        Error::new("UNRESOLVED_ROUTINE", format!("Tenon has no function {}.{}", quote_name(name), suggestion(name, names)))
+        Error::new(
+            "UNRESOLVED_ROUTINE",
+            format!("Tenon has no function {}.{}", quote_name(name), suggestion(name, names)),
+        )
     })
 }
 
 pub fn refuse_clause(name: &str, clause: &str) -> Error {
-    Error::new("INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX", format!("The function {name} does not take {clause}."))
+    Error::new(
+        "INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX",
+        format!("The function {name} does not take {clause}."),
+    )
 }
 
 /// Refuses the clauses that only aggregates take.
 pub fn check_plain(call: &syntax::Call) -> Result<()> {
-    let clauses = [(call.is_distinct, "DISTINCT"), (call.filter.is_some(), "FILTER"), (!call.within_group.is_empty(), "WITHIN GROUP")];
-    clauses.into_iter().find(|(is_there, _)| *is_there).map_or(Ok(()), |(_, clause)| Err(refuse_clause(&call.name, clause)))
+    let clauses = [
+        (call.is_distinct, "DISTINCT"),
+        (call.filter.is_some(), "FILTER"),
+        (!call.within_group.is_empty(), "WITHIN GROUP"),
+    ];
+    clauses
+        .into_iter()
+        .find(|(is_there, _)| *is_there)
+        .map_or(Ok(()), |(_, clause)| Err(refuse_clause(&call.name, clause)))
 }
 
 impl Binder<'_> {
@@ -93,8 +106,13 @@ impl Binder<'_> {
             _ => (entry.header)(name, &texts(&args)),
         };
         match entry.kind {
-            Kind::Scalar(bind) | Kind::HigherOrder { bind, .. } => Ok(Value::new(self.scalar_call(table_name, bind, args, at)?, text)),
-            _ => Err(Error::new("UNSUPPORTED_GENERATOR.NESTED_IN_EXPRESSIONS", format!("{name} gives rows, so it must be a select item of its own."))),
+            Kind::Scalar(bind) | Kind::HigherOrder { bind, .. } => {
+                Ok(Value::new(self.scalar_call(table_name, bind, args, at)?, text))
+            }
+            _ => Err(Error::new(
+                "UNSUPPORTED_GENERATOR.NESTED_IN_EXPRESSIONS",
+                format!("{name} gives rows, so it must be a select item of its own."),
+            )),
         }
     }
 
@@ -102,7 +120,8 @@ impl Binder<'_> {
         // Spark raises the error of a constant argument, where a function would only see that it is not constant.
         let arguments: Vec<Argument> = args.iter().map(Value::argument).collect();
         bind(&Call { name, arguments: &arguments, environment: &self.environment }).map_err(|error| {
-            let unfolded = args.iter().filter(|arg| arg.expr.columns().is_empty() && !matches!(arg.expr.op, Op::Lambda(_)));
+            let unfolded =
+                args.iter().filter(|arg| arg.expr.columns().is_empty() && !matches!(arg.expr.op, Op::Lambda(_)));
             let is_about_constants = error.class().contains("FOLDABLE");
             unfolded.filter(|_| is_about_constants).find_map(|arg| arg.expr.evaluate().err()).unwrap_or(error)
         })
@@ -119,14 +138,21 @@ impl Binder<'_> {
         args.into_iter().zip(types).map(cast).collect()
     }
 
-    pub(super) fn scalar_call(&self, name: &str, bind: fn(&Call) -> Result<BoundScalar>, args: Vec<Value>, at: At) -> Result<Expr> {
+    pub(super) fn scalar_call(
+        &self,
+        name: &str,
+        bind: fn(&Call) -> Result<BoundScalar>,
+        args: Vec<Value>,
+        at: At,
+    ) -> Result<Expr> {
         let bound = self.with_call(name, &args, bind)?;
         let args = self.cast_arguments(args, &bound.argument_types, at);
         Ok(Expr::call(name, bound, args, self.place(at)))
     }
 
     fn lambda(&mut self, names: &[String], types: Vec<SqlType>, body: &syntax::Expr) -> Result<Value> {
-        let parameters: Vec<Attribute> = names.iter().zip(types).map(|(name, data_type)| Attribute::new(&**name, data_type)).collect();
+        let parameters: Vec<Attribute> =
+            names.iter().zip(types).map(|(name, data_type)| Attribute::new(&**name, data_type)).collect();
         let outer = self.block().lambda_parameters.len();
         self.block().lambda_parameters.extend(names.iter().cloned().zip(parameters.iter().cloned()));
         let body = self.expression(body);
@@ -140,13 +166,17 @@ impl Binder<'_> {
     pub(super) fn aggregate_call(&mut self, call: &syntax::Call, at: At) -> Result<(AggregateCall, String)> {
         let entry = entry(&call.name)?;
         let Kind::Aggregate(bind) = entry.kind else {
-            return Err(Error::new("UNSUPPORTED_EXPR_FOR_WINDOW", format!("{} is neither an aggregate nor a window function.", call.name)));
+            return Err(Error::new(
+                "UNSUPPORTED_EXPR_FOR_WINDOW",
+                format!("{} is neither an aggregate nor a window function.", call.name),
+            ));
         };
         let is_count = call.name == "count";
         let counts_rows = is_count && !call.is_distinct && call.args == [syntax::Expr::star()];
         let mut args = if counts_rows { vec![self.literal(1.into())] } else { self.arguments(&call.args)? };
         if is_count && args.is_empty() {
-            return Err(Error::new("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "count needs an argument.").with_hint("Write count(*)."));
+            return Err(Error::new("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "count needs an argument.")
+                .with_hint("Write count(*)."));
         }
         let mut spelled = texts(&args);
         if let Some(first) = spelled.first_mut().filter(|_| call.is_distinct) {
@@ -154,12 +184,17 @@ impl Binder<'_> {
         }
         let mut text = (entry.header)(&call.name, &spelled);
         if let Some(ignores) = call.ignore_nulls {
-            if !["first", "last", "first_value", "last_value", "any_value"].contains(&call.name.as_str()) || args.len() != 1 {
+            if !["first", "last", "first_value", "last_value", "any_value"].contains(&call.name.as_str())
+                || args.len() != 1
+            {
                 return Err(refuse_clause(&call.name, "IGNORE NULLS"));
             }
             args.push(self.literal(ignores.into()));
         }
-        if is_count && !call.is_distinct && args.iter().all(|arg| arg.expr.as_literal().is_some_and(|value| !value.is_null())) {
+        if is_count
+            && !call.is_distinct
+            && args.iter().all(|arg| arg.expr.as_literal().is_some_and(|value| !value.is_null()))
+        {
             args.clear();
         }
         let order: Vec<(bool, bool)> = call.within_group.iter().map(|key| (key.descending, key.nulls_first)).collect();
@@ -168,24 +203,39 @@ impl Binder<'_> {
         } else {
             let (keys, spelled) = self.sort_keys(&call.within_group)?;
             // Spark spells the order in full only for listagg.
-            let spelled = if call.name.starts_with("percentile") { spelled.replace(" ASC NULLS FIRST", "").replace(" NULLS LAST", "") } else { spelled };
+            let spelled = if call.name.starts_with("percentile") {
+                spelled.replace(" ASC NULLS FIRST", "").replace(" NULLS LAST", "")
+            } else {
+                spelled
+            };
             text += &format!(" WITHIN GROUP (ORDER BY {spelled})");
             args.extend(keys.into_iter().map(|key| Value::new(key.expr, "")));
-            (self.with_call(&call.name, &args, |call| function::ordered_aggregate(call, &order))?, format!("{}{order:?}", call.name))
+            (
+                self.with_call(&call.name, &args, |call| function::ordered_aggregate(call, &order))?,
+                format!("{}{order:?}", call.name),
+            )
         };
         let args = self.cast_arguments(args, &bound.argument_types, at);
-        if call.is_distinct && let Some(arg) = args.iter().find(|arg| !arg.data_type.is_orderable()) {
+        if call.is_distinct
+            && let Some(arg) = args.iter().find(|arg| !arg.data_type.is_orderable())
+        {
             return Err(Error::unsupported(format!("DISTINCT over {}", arg.data_type)));
         }
         let filter = call.filter.as_ref().map(|filter| self.expression(filter)).transpose()?;
         if let Some(filter) = &filter {
             if *filter.data_type() != SqlType::Boolean {
-                return Err(Error::new("INVALID_AGGREGATE_FILTER.NOT_BOOLEAN", format!("The filter {} is no BOOLEAN.", filter.text)));
+                return Err(Error::new(
+                    "INVALID_AGGREGATE_FILTER.NOT_BOOLEAN",
+                    format!("The filter {} is no BOOLEAN.", filter.text),
+                ));
             }
             text += &format!(" FILTER (WHERE {})", filter.text);
         }
         let function = Arc::new(AggregateFunction { name, bound });
-        Ok((AggregateCall { function, args, filter: filter.map(|filter| filter.expr), is_distinct: call.is_distinct }, text))
+        Ok((
+            AggregateCall { function, args, filter: filter.map(|filter| filter.expr), is_distinct: call.is_distinct },
+            text,
+        ))
     }
 
     fn group_aggregate(&mut self, call: &syntax::Call, at: At) -> Result<Value> {
@@ -196,20 +246,34 @@ impl Binder<'_> {
 
         // An aggregate of nothing but outer columns belongs to the outer query.
         let columns = Expr::columns_of(call.expressions());
-        let is_outer = |column: &Attribute| self.blocks.iter().rev().nth(1).is_some_and(|outer| outer.scope.columns.iter().any(|own| own.attribute == *column));
+        let is_outer = |column: &Attribute| {
+            self.blocks
+                .iter()
+                .rev()
+                .nth(1)
+                .is_some_and(|outer| outer.scope.columns.iter().any(|own| own.attribute == *column))
+        };
         let outer_count = columns.iter().filter(|column| is_outer(column)).count();
         if (1..columns.len()).contains(&outer_count) {
             let message = format!("{text} mixes columns of the subquery with those of the query around it.");
-            return Err(Error::new("UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.AGGREGATE_FUNCTION_MIXED_OUTER_LOCAL_REFERENCES", message));
+            return Err(Error::new(
+                "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.AGGREGATE_FUNCTION_MIXED_OUTER_LOCAL_REFERENCES",
+                message,
+            ));
         }
         let owner = self.blocks.len() - 1 - outer_count.min(1);
         let block = &mut self.blocks[owner];
         if was_inside || call.expressions().any(|expr| block.reads_aggregate(expr)) {
-            return Err(Error::new("NESTED_AGGREGATE_FUNCTION", "One aggregate is inside another.").with_hint("Compute the inner one in a subquery."));
+            return Err(Error::new("NESTED_AGGREGATE_FUNCTION", "One aggregate is inside another.")
+                .with_hint("Compute the inner one in a subquery."));
         } else if call.expressions().any(|expr| block.reads_window(expr)) {
-            return Err(Error::new("UNSUPPORTED_EXPR_FOR_OPERATOR", "A window function is inside an aggregate.").with_hint("Compute it in a subquery."));
+            return Err(Error::new("UNSUPPORTED_EXPR_FOR_OPERATOR", "A window function is inside an aggregate.")
+                .with_hint("Compute it in a subquery."));
         } else if block.clause == Clause::Row {
-            let error = Error::new("INVALID_WHERE_CONDITION", format!("{text} is an aggregate, and here there is only one row at a time."));
+            let error = Error::new(
+                "INVALID_WHERE_CONDITION",
+                format!("{text} is an aggregate, and here there is only one row at a time."),
+            );
             return Err(error.with_hint("To filter groups, use HAVING."));
         }
         let known = block.aggregates.iter().position(|(_, other)| *other == call).unwrap_or_else(|| {

@@ -39,7 +39,12 @@ impl Value {
     }
 
     pub fn argument(&self) -> Argument {
-        Argument { data_type: self.data_type().clone(), constant: self.expr.as_literal().cloned(), is_literal: self.is_literal, name: self.name.clone() }
+        Argument {
+            data_type: self.data_type().clone(),
+            constant: self.expr.as_literal().cloned(),
+            is_literal: self.is_literal,
+            name: self.name.clone(),
+        }
     }
 }
 
@@ -73,7 +78,11 @@ impl Block {
         match items.as_slice() {
             [] => Ok(None),
             [(item, parts_used)] => {
-                let expr = if self.clause == Clause::GroupBy { self.definition(item.value.expr.clone()) } else { item.value.expr.clone() };
+                let expr = if self.clause == Clause::GroupBy {
+                    self.definition(item.value.expr.clone())
+                } else {
+                    item.value.expr.clone()
+                };
                 let mut value = Value::named(expr, &parts[parts_used - 1]);
                 if self.clause == Clause::Select {
                     value.text = format!("lateralAliasReference({})", value.text);
@@ -81,8 +90,15 @@ impl Block {
                 Ok(Some(Found { value, parts_used: *parts_used }))
             }
             _ => {
-                let class = if self.clause == Clause::Select { "AMBIGUOUS_LATERAL_COLUMN_ALIAS" } else { "AMBIGUOUS_REFERENCE" };
-                Err(Error::new(class, format!("{} is ambiguous: the select list has it {} times.", quote_path(parts), items.len())))
+                let class = if self.clause == Clause::Select {
+                    "AMBIGUOUS_LATERAL_COLUMN_ALIAS"
+                } else {
+                    "AMBIGUOUS_REFERENCE"
+                };
+                Err(Error::new(
+                    class,
+                    format!("{} is ambiguous: the select list has it {} times.", quote_path(parts), items.len()),
+                ))
             }
         }
     }
@@ -118,11 +134,16 @@ impl Binder<'_> {
             ExprKind::Parameter(name) => self.parameter(name),
             ExprKind::Star { .. } => Err(Error::new("INVALID_USAGE_OF_STAR_OR_REGEX", "A * cannot stand here.")),
             ExprKind::Call(call) => self.call(call, at),
-            ExprKind::Case { operand, branches, otherwise } => self.case(operand.as_deref(), branches, otherwise.as_deref(), at),
+            ExprKind::Case { operand, branches, otherwise } => {
+                self.case(operand.as_deref(), branches, otherwise.as_deref(), at)
+            }
             ExprKind::Cast { value, to, is_try } => {
                 let value = self.expression(value)?;
                 let text = format!("{}CAST({} AS {to})", if *is_try { "TRY_" } else { "" }, value.text);
-                Ok(Value::new(self.explicit_cast(value, to, if *is_try { CastMode::Try } else { CastMode::Strict }, at)?, text))
+                Ok(Value::new(
+                    self.explicit_cast(value, to, if *is_try { CastMode::Try } else { CastMode::Strict }, at)?,
+                    text,
+                ))
             }
             ExprKind::Row(members) => {
                 let mut args = Vec::new();
@@ -137,12 +158,23 @@ impl Binder<'_> {
                 let (value, index) = (self.expression(value)?, self.expression(index)?);
                 self.subscript(value, index, at)
             }
-            ExprKind::Lambda(..) => Err(Error::new("INVALID_LAMBDA_FUNCTION_CALL.NON_HIGHER_ORDER_FUNCTION", "This function takes no lambda.")),
+            ExprKind::Lambda(..) => Err(Error::new(
+                "INVALID_LAMBDA_FUNCTION_CALL.NON_HIGHER_ORDER_FUNCTION",
+                "This function takes no lambda.",
+            )),
             ExprKind::Alias(value, names) if names.len() == 1 => {
                 let value = self.expression(value)?;
-                Ok(Value { text: format!("{} AS {}", value.text, names[0]), name: Some(names[0].clone()), qualifier: None, ..value })
+                Ok(Value {
+                    text: format!("{} AS {}", value.text, names[0]),
+                    name: Some(names[0].clone()),
+                    qualifier: None,
+                    ..value
+                })
             }
-            ExprKind::Alias(..) => Err(Error::new("MULTI_ALIAS_WITHOUT_GENERATOR", "Only a generator, such as explode, takes several names.")),
+            ExprKind::Alias(..) => Err(Error::new(
+                "MULTI_ALIAS_WITHOUT_GENERATOR",
+                "Only a generator, such as explode, takes several names.",
+            )),
             ExprKind::Subquery(_) | ExprKind::Exists(_) | ExprKind::InQuery(..) => self.subquery(expr),
         }
     }
@@ -153,8 +185,13 @@ impl Binder<'_> {
         if matches!(value.data_type(), SqlType::Boolean | SqlType::Void) {
             return Ok(self.cast(value.expr, &SqlType::Boolean, condition.at));
         }
-        let message = format!("The condition of {clause} must be a BOOLEAN, and {} is {}.", value.text, value.data_type());
-        let error = if clause == "ON" { Error::new("JOIN_CONDITION_IS_NOT_BOOLEAN_TYPE", message) } else { mismatch("FILTER_NOT_BOOLEAN", message) };
+        let message =
+            format!("The condition of {clause} must be a BOOLEAN, and {} is {}.", value.text, value.data_type());
+        let error = if clause == "ON" {
+            Error::new("JOIN_CONDITION_IS_NOT_BOOLEAN_TYPE", message)
+        } else {
+            mismatch("FILTER_NOT_BOOLEAN", message)
+        };
         Err(error.at(self.place(condition.at)))
     }
 
@@ -172,7 +209,10 @@ impl Binder<'_> {
 
     pub(super) fn explicit_cast(&self, value: Value, to: &SqlType, mode: CastMode, at: At) -> Result<Expr> {
         if !cast::can_cast(value.data_type(), to) {
-            return Err(mismatch("CAST_WITHOUT_SUGGESTION", format!("{} is {}, which cannot be cast to {to}.", value.text, value.data_type())));
+            return Err(mismatch(
+                "CAST_WITHOUT_SUGGESTION",
+                format!("{} is {}, which cannot be cast to {to}.", value.text, value.data_type()),
+            ));
         }
         Ok(self.cast_in_mode(value.expr, to, mode, CastSite { position: self.place(at), is_implicit: false }))
     }
@@ -182,7 +222,9 @@ impl Binder<'_> {
             let word = parts[0].to_lowercase();
             return match parts.len() {
                 1 if BARE_FUNCTIONS.contains(&word.as_str()) => self.apply(&word, Vec::new(), at),
-                1 if word == "grouping__id" => self.apply("grouping_id", Vec::new(), at).map(|id| Value::named(id.expr, &parts[0])),
+                1 if word == "grouping__id" => {
+                    self.apply("grouping_id", Vec::new(), at).map(|id| Value::named(id.expr, &parts[0]))
+                }
                 _ => Err(self.unresolved(parts)),
             };
         };
@@ -203,7 +245,11 @@ impl Binder<'_> {
         }
         // As in Spark, a subquery sees only the query directly around it, and no alias of a select list.
         let Some(outer) = enclosing.last_mut() else { return Ok(None) };
-        let found = if outer.clause == Clause::Select { outer.find_column(parts)? } else { outer.find(parts, block.in_aggregate || outer.in_aggregate)? };
+        let found = if outer.clause == Clause::Select {
+            outer.find_column(parts)?
+        } else {
+            outer.find(parts, block.in_aggregate || outer.in_aggregate)?
+        };
         Ok(found.map(|mut found| {
             let mut path = found.value.qualifier.take().unwrap_or_default();
             outer.names_read.push(found.value.text.clone());
@@ -217,7 +263,11 @@ impl Binder<'_> {
         let block = self.block();
         let aliases = block.items.iter().filter(|item| item.qualifier.is_none()).map(|item| quote_name(&item.header));
         let advice = suggestion(&quote_path(parts), block.scope.spellings(parts.len() > 1).chain(aliases));
-        let class = if advice.is_empty() { "UNRESOLVED_COLUMN.WITHOUT_SUGGESTION" } else { "UNRESOLVED_COLUMN.WITH_SUGGESTION" };
+        let class = if advice.is_empty() {
+            "UNRESOLVED_COLUMN.WITHOUT_SUGGESTION"
+        } else {
+            "UNRESOLVED_COLUMN.WITH_SUGGESTION"
+        };
         Error::new(class, format!("No column is named {}.{advice}", quote_path(parts)))
     }
 
@@ -226,16 +276,24 @@ impl Binder<'_> {
         let holder = if let SqlType::Array(element) = value.data_type() { element } else { value.data_type() };
         let fields = match holder {
             SqlType::Struct(fields) => fields,
-            _ if matches!(value.data_type(), SqlType::Map(..)) => return self.subscript(value, self.literal(name.into()), at),
+            _ if matches!(value.data_type(), SqlType::Map(..)) => {
+                return self.subscript(value, self.literal(name.into()), at);
+            }
             _ => {
-                let message = format!("{} is {}, which has no member {}.", value.text, value.data_type(), quote_name(name));
+                let message =
+                    format!("{} is {}, which has no member {}.", value.text, value.data_type(), quote_name(name));
                 return Err(Error::new("INVALID_EXTRACT_BASE_FIELD_TYPE", message));
             }
         };
         let mut places = (0..fields.len()).filter(|&place| same_name(&fields[place].name, name));
         match (places.next(), places.next()) {
-            (Some(place), None) => Ok(Value::new(self.field(value.expr.clone(), place), format!("{}.{name}", value.text))),
-            (Some(_), Some(_)) => Err(Error::new("AMBIGUOUS_REFERENCE_TO_FIELDS", format!("The struct has {} more than once.", quote_name(name)))),
+            (Some(place), None) => {
+                Ok(Value::new(self.field(value.expr.clone(), place), format!("{}.{name}", value.text)))
+            }
+            (Some(_), Some(_)) => Err(Error::new(
+                "AMBIGUOUS_REFERENCE_TO_FIELDS",
+                format!("The struct has {} more than once.", quote_name(name)),
+            )),
             (None, _) => {
                 let advice = suggestion(name, fields.iter().map(|field| quote_name(&field.name)));
                 Err(Error::new("FIELD_NOT_FOUND", format!("The struct has no member {}.{advice}", quote_name(name))))

@@ -56,8 +56,11 @@ impl FromClause<'_> {
             Relation::File(spec, _) => vec![file_name(&spec.path)],
             _ => return plan,
         };
-        let is_named = |wanted: &Vec<String>| wanted.len() <= name.len() && wanted.iter().rev().zip(name.iter().rev()).all(|(a, b)| same_name(a, b));
-        for request in self.requests.iter_mut().rev().filter(|request| request.relation.as_ref().is_some_and(is_named)) {
+        let is_named = |wanted: &Vec<String>| {
+            wanted.len() <= name.len() && wanted.iter().rev().zip(name.iter().rev()).all(|(a, b)| same_name(a, b))
+        };
+        for request in self.requests.iter_mut().rev().filter(|request| request.relation.as_ref().is_some_and(is_named))
+        {
             request.is_placed = true;
             plan = plan.under(Node::Hint(request.hint.clone()));
         }
@@ -83,7 +86,12 @@ impl Binder<'_> {
             };
             for relation in args.iter().map(relation).chain(args.is_empty().then_some(None)) {
                 let text = relation.as_ref().map_or(name.clone(), |relation| format!("{name}({})", relation.join(".")));
-                from.requests.push(Request { hint: Hint { kind: kind.clone(), text, position: self.place(hint.at) }, relation, is_placed: false, at: hint.at });
+                from.requests.push(Request {
+                    hint: Hint { kind: kind.clone(), text, position: self.place(hint.at) },
+                    relation,
+                    is_placed: false,
+                    at: hint.at,
+                });
             }
         }
         from
@@ -97,9 +105,17 @@ impl Binder<'_> {
                 result.plan = result.plan.under(Node::Hint(hint));
                 continue;
             }
-            let names = if from.names_seen.is_empty() { "None is in scope.".to_string() } else { format!("Those in scope are: {}.", from.names_seen.join(", ")) };
+            let names = if from.names_seen.is_empty() {
+                "None is in scope.".to_string()
+            } else {
+                format!("Those in scope are: {}.", from.names_seen.join(", "))
+            };
             if is_assertion {
-                return Err(Error::new("INVALID_ASSERTION", format!("The assertion {hint} names no relation. {names}")).at(hint.position));
+                return Err(Error::new(
+                    "INVALID_ASSERTION",
+                    format!("The assertion {hint} names no relation. {names}"),
+                )
+                .at(hint.position));
             }
             self.warn(format!("The hint {hint} names no relation, and is ignored. {names}"), at);
         }
@@ -107,24 +123,35 @@ impl Binder<'_> {
             let (name, args) = name_and_arguments(hint);
             if !PARTITIONING.contains(&name.as_str()) {
                 let known = RELATION_HINTS.iter().map(|(name, _)| *name).chain(PARTITIONING).collect::<Vec<_>>();
-                let message = format!("The hint {name} is unknown. Did you mean {}?", tenon_compute::nearest_names(&name, known, 1)[0]);
+                let message = format!(
+                    "The hint {name} is unknown. Did you mean {}?",
+                    tenon_compute::nearest_names(&name, known, 1)[0]
+                );
                 if name.starts_with("ASSERT") {
                     return Err(Error::new("INVALID_ASSERTION", message).at(self.place(hint.at)));
                 }
                 self.warn(message + " It is ignored.", hint.at);
                 continue;
             }
-            let count = args.first().and_then(|first| if let ExprKind::Literal(count) = &first.kind { count.as_i64() } else { None });
+            let count = args
+                .first()
+                .and_then(|first| if let ExprKind::Literal(count) = &first.kind { count.as_i64() } else { None });
             let keys = &args[usize::from(count.is_some())..];
             let (keys, _) = self.within(Block::over(result.scope.clone()), |binder| binder.arguments(keys))?;
             let is_valid = count.is_none_or(|count| count > 0)
                 && keys.iter().all(|key| key.name.is_some())
                 && (name != "COALESCE" || (count.is_some() && keys.is_empty()));
             if !is_valid {
-                let message = format!("{name} takes a positive number of partitions{}.", if name == "COALESCE" { "" } else { ", columns, or both" });
+                let message = format!(
+                    "{name} takes a positive number of partitions{}.",
+                    if name == "COALESCE" { "" } else { ", columns, or both" }
+                );
                 return Err(Error::new("INVALID_PARTITION_HINT", message).at(self.place(hint.at)));
             }
-            let kind = HintKind::Partitions { count: count.map(|count| count as usize), keys: keys.into_iter().map(|key| key.expr).collect() };
+            let kind = HintKind::Partitions {
+                count: count.map(|count| count as usize),
+                keys: keys.into_iter().map(|key| key.expr).collect(),
+            };
             let text = format!("{name}({})", args.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "));
             result.plan = result.plan.under(Node::Hint(Hint { kind, text, position: self.place(hint.at) }));
         }

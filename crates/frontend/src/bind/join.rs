@@ -20,7 +20,9 @@ pub fn shared_columns(constraint: &Constraint, scopes: [&Scope; 2]) -> Result<Ve
         Constraint::Using(listed) => names.extend(listed),
         Constraint::Natural => {
             for name in scopes[0].visible().map(|column| &column.name) {
-                if scopes[1].visible().any(|other| same_name(&other.name, name)) && !names.iter().any(|other| same_name(other, name)) {
+                if scopes[1].visible().any(|other| same_name(&other.name, name))
+                    && !names.iter().any(|other| same_name(other, name))
+                {
                     names.push(name);
                 }
             }
@@ -31,7 +33,11 @@ pub fn shared_columns(constraint: &Constraint, scopes: [&Scope; 2]) -> Result<Ve
     let find = |name: &str, side: Side| {
         let scope = scopes[side as usize];
         scope.visible().find(|column| same_name(&column.name, name)).cloned().ok_or_else(|| {
-            let message = format!("The {side} side of the join has no column {}.{}", quote_name(name), suggestion(&quote_name(name), scope.spellings(false)));
+            let message = format!(
+                "The {side} side of the join has no column {}.{}",
+                quote_name(name),
+                suggestion(&quote_name(name), scope.spellings(false))
+            );
             Error::new("UNRESOLVED_USING_COLUMN_FOR_JOIN", message)
         })
     };
@@ -69,8 +75,14 @@ impl Binder<'_> {
         let (kind, at) = (&written.kind, written.at);
         let mut left = self.source(&written.sides[0], from)?;
         let mut right = if written.is_lateral {
-            if kind.keeps_unmatched(Side::Right) || !kind.gives_pairs() || matches!(written.constraint, Constraint::Using(_) | Constraint::Natural) {
-                return Err(Error::new("INVALID_LATERAL_JOIN_TYPE", "LATERAL goes with an inner, left or cross join, and not with USING or NATURAL."));
+            if kind.keeps_unmatched(Side::Right)
+                || !kind.gives_pairs()
+                || matches!(written.constraint, Constraint::Using(_) | Constraint::Natural)
+            {
+                return Err(Error::new(
+                    "INVALID_LATERAL_JOIN_TYPE",
+                    "LATERAL goes with an inner, left or cross join, and not with USING or NATURAL.",
+                ));
             }
             if let Some(generated) = self.lateral_view(written, &mut left)? {
                 return Ok(generated);
@@ -80,11 +92,20 @@ impl Binder<'_> {
             self.source(&written.sides[1], from)?
         };
         if written.constraint == Constraint::Natural && (!kind.gives_pairs() || written.is_cross) {
-            return Err(Error::new("INCOMPATIBLE_JOIN_TYPES", format!("NATURAL does not go with {}.", written.keywords())));
+            return Err(Error::new(
+                "INCOMPATIBLE_JOIN_TYPES",
+                format!("NATURAL does not go with {}.", written.keywords()),
+            ));
         }
-        let origin = JoinOrigin { names: [side_name(&left.scope), side_name(&right.scope)], is_cross: written.is_cross };
+        let origin =
+            JoinOrigin { names: [side_name(&left.scope), side_name(&right.scope)], is_cross: written.is_cross };
         let is_dependent = written.is_lateral && !right.plan.outer_columns().is_empty();
-        let join = Join { origin: Some(Arc::new(origin)), position: self.place(at), is_dependent, ..Join::new(kind.clone(), Vec::new()) };
+        let join = Join {
+            origin: Some(Arc::new(origin)),
+            position: self.place(at),
+            is_dependent,
+            ..Join::new(kind.clone(), Vec::new())
+        };
 
         let shared = shared_columns(&written.constraint, [&left.scope, &right.scope])?;
         let both: Scope = left.scope.columns.iter().chain(&right.scope.columns).cloned().collect();
@@ -92,7 +113,10 @@ impl Binder<'_> {
             let value = |column: &Named| Value::new(column.attribute.expr(), &column.name);
             match &written.constraint {
                 Constraint::On(condition) => binder.condition(condition, "ON").map(Expr::into_conjuncts),
-                _ => shared.iter().map(|[left, right]| binder.compare(Comparison::Eq, &value(left), &value(right), at)).collect(),
+                _ => shared
+                    .iter()
+                    .map(|[left, right]| binder.compare(Comparison::Eq, &value(left), &value(right), at))
+                    .collect(),
             }
         })?;
         self.record_join(written, [&left, &right], from.filter)?;
@@ -124,7 +148,11 @@ impl Binder<'_> {
             keys.push(match kind {
                 JoinKind::Right => right.clone(),
                 JoinKind::Full => {
-                    let value = self.apply("coalesce", [left, right].map(|key| Value::new(key.attribute.expr(), &key.name)).into(), at)?;
+                    let value = self.apply(
+                        "coalesce",
+                        [left, right].map(|key| Value::new(key.attribute.expr(), &key.name)).into(),
+                        at,
+                    )?;
                     let attribute = Attribute::new(&*left.name, value.data_type().clone());
                     merged.push((attribute.clone(), value.expr));
                     Named::new(&left.name, attribute)
@@ -132,9 +160,13 @@ impl Binder<'_> {
                 _ => left.clone(),
             });
         }
-        let is_among = |column: &Named, others: &[Named]| others.iter().any(|other| other.attribute == column.attribute && other.name == column.name);
+        let is_among = |column: &Named, others: &[Named]| {
+            others.iter().any(|other| other.attribute == column.attribute && other.name == column.name)
+        };
         let others = joined.scope.columns.into_iter().filter(|column| !is_among(column, &keys));
-        let others: Vec<Named> = others.map(|column| Named { is_hidden: column.is_hidden || is_among(&column, shared.as_flattened()), ..column }).collect();
+        let others: Vec<Named> = others
+            .map(|column| Named { is_hidden: column.is_hidden || is_among(&column, shared.as_flattened()), ..column })
+            .collect();
         Ok(Bound { plan: joined.plan.extend(merged), scope: keys.into_iter().chain(others).collect() })
     }
 }
@@ -162,7 +194,9 @@ fn join_plans(mut sides: [Plan; 2], mut join: Join, conjuncts: Vec<Expr>, block:
     let (condition, dependent) = (Expr::and(conjuncts), Join { is_dependent: true, ..join.clone() });
     match join.kind {
         JoinKind::Inner => block.filter(left.join(right, join), condition, None),
-        JoinKind::Right => Ok(right.join(block.filter(left, condition, None)?, Join { kind: JoinKind::Left, ..dependent })),
+        JoinKind::Right => {
+            Ok(right.join(block.filter(left, condition, None)?, Join { kind: JoinKind::Left, ..dependent }))
+        }
         JoinKind::Full => Err(Error::unsupported("a subquery that reads both sides in the condition of a full join")),
         _ => Ok(left.join(block.filter(right, condition, None)?, dependent)),
     }

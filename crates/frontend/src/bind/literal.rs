@@ -18,27 +18,35 @@ impl Binder<'_> {
 
     pub(super) fn parameter(&self, name: &str) -> Result<Value> {
         let value = self.parameters.get(name).ok_or_else(|| {
-            Error::new("UNBOUND_SQL_PARAMETER", format!("The parameter :{name} has no value.")).with_hint(format!("Give it with --param {name}=…."))
+            Error::new("UNBOUND_SQL_PARAMETER", format!("The parameter :{name} has no value."))
+                .with_hint(format!("Give it with --param {name}=…."))
         });
         Ok(self.literal(value?.clone()))
     }
 
     /// `DATE '…'`, `TIMESTAMP '…'` and `X'…'`.
     pub(super) fn typed_literal(&self, type_name: &str, text: &str) -> Result<Value> {
-        let invalid = || Error::new("INVALID_TYPED_LITERAL", format!("{} is no valid {type_name} literal.", quote_text(text)));
+        let invalid =
+            || Error::new("INVALID_TYPED_LITERAL", format!("{} is no valid {type_name} literal.", quote_text(text)));
         let data_type = match type_name {
             "DATE" => SqlType::Date,
             "TIMESTAMP" | "TIMESTAMP_LTZ" => SqlType::Timestamp,
             "TIMESTAMP_NTZ" => SqlType::TimestampNtz,
             "X" => return hexadecimal(text).map(|bytes| self.literal(bytes)).ok_or_else(invalid),
-            _ => return Err(Error::new("UNSUPPORTED_TYPED_LITERAL", format!("Tenon has no literals of type {type_name}."))),
+            _ => {
+                return Err(Error::new(
+                    "UNSUPPORTED_TYPED_LITERAL",
+                    format!("Tenon has no literals of type {type_name}."),
+                ));
+            }
         };
         let convert = |value: &Scalar, to: &SqlType| {
             let array = cast::cast(value.array(), value.data_type(), to, CastMode::Try, &self.environment.time_zone)?;
             Ok::<_, Error>(Scalar::new(to.clone(), &array, 0))
         };
         let instant = |micros: i64| {
-            let array = arrow::array::TimestampMicrosecondArray::from(vec![micros]).with_data_type(SqlType::Timestamp.to_arrow());
+            let array = arrow::array::TimestampMicrosecondArray::from(vec![micros])
+                .with_data_type(SqlType::Timestamp.to_arrow());
             Scalar::new(SqlType::Timestamp, &(std::sync::Arc::new(array) as _), 0)
         };
         let day = |offset: i64| {
@@ -55,14 +63,19 @@ impl Binder<'_> {
             "tomorrow" => day(1)?,
             _ => text.into(),
         };
-        Some(convert(&source, &data_type)?).filter(|value| !value.is_null()).map(|value| self.literal(value)).ok_or_else(invalid)
+        Some(convert(&source, &data_type)?)
+            .filter(|value| !value.is_null())
+            .map(|value| self.literal(value))
+            .ok_or_else(invalid)
     }
 
     /// The value of an expression that may read no column, as in `LIMIT`.
     pub(super) fn constant(&mut self, expr: &syntax::Expr, role: &str) -> Result<Scalar> {
         let (value, _) = self.within(Block::default(), |binder| binder.expression(expr))?;
         if value.expr.is_volatile() || !value.expr.columns().is_empty() {
-            return Err(Error::new("NON_FOLDABLE_ARGUMENT", format!("{role} must be a constant.")).at(self.place(expr.at)));
+            return Err(
+                Error::new("NON_FOLDABLE_ARGUMENT", format!("{role} must be a constant.")).at(self.place(expr.at))
+            );
         }
         value.expr.evaluate()
     }
@@ -70,6 +83,7 @@ impl Binder<'_> {
 
 fn hexadecimal(text: &str) -> Option<Scalar> {
     let digits: Vec<u8> = text.chars().map(|c| c.to_digit(16).map(|digit| digit as u8)).collect::<Option<_>>()?;
-    let bytes: Vec<u8> = digits.rchunks(2).rev().map(|pair| pair.iter().fold(0, |byte, digit| byte * 16 + digit)).collect();
+    let bytes: Vec<u8> =
+        digits.rchunks(2).rev().map(|pair| pair.iter().fold(0, |byte, digit| byte * 16 + digit)).collect();
     Some(Scalar::new(SqlType::Binary, &(std::sync::Arc::new(BinaryViewArray::from(vec![bytes.as_slice()])) as _), 0))
 }

@@ -22,12 +22,12 @@ mod written;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use relation::file_name;
 use tenon_compute::cast::{self, CastMode};
 use tenon_compute::function::Environment;
 use tenon_compute::{Error, Field, Result, Scalar, TextPosition, TimeZone, quote_name};
 use tenon_files::FileSpec;
 use tenon_plan::{Attribute, CastSite, Expr, Op, Plan, Table};
-pub use relation::file_name;
 pub use written::{WrittenJoin, WrittenKey};
 
 use crate::syntax::{At, Query, Relation};
@@ -114,13 +114,24 @@ impl BoundQuery {
             let to = &field.data_type;
             let value = source.map_or_else(|| Expr::null(to.clone()), |source| self.columns[source].1.expr());
             if !cast::can_store(&value.data_type, to) {
-                let message = format!("Column {} holds {to}, and cannot safely store {}.", quote_name(&field.name), value.data_type);
-                return Err(Error::new("INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_SAFELY_CAST", message).with_hint("Add a CAST."));
+                let message = format!(
+                    "Column {} holds {to}, and cannot safely store {}.",
+                    quote_name(&field.name),
+                    value.data_type
+                );
+                return Err(
+                    Error::new("INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_SAFELY_CAST", message).with_hint("Add a CAST.")
+                );
             }
-            let value = if value.data_type == *to { value } else { Expr::new(Op::Cast(CastMode::Strict, zone.clone(), CastSite::default()), vec![value], to.clone()) };
+            let value = if value.data_type == *to {
+                value
+            } else {
+                Expr::new(Op::Cast(CastMode::Strict, zone.clone(), CastSite::default()), vec![value], to.clone())
+            };
             items.push((Attribute::new(&*field.name, to.clone()), value));
         }
-        let columns = fields.iter().zip(&items).map(|(field, (column, _))| (field.name.clone(), column.clone())).collect();
+        let columns =
+            fields.iter().zip(&items).map(|(field, (column, _))| (field.name.clone(), column.clone())).collect();
         Ok(Self { plan: self.plan.project(items), columns, ..self })
     }
 }
@@ -212,6 +223,7 @@ pub fn quote_path(parts: &[String]) -> String {
 /// The sentence that offers those of `candidates` that are most like `name`.
 pub fn suggestion(name: &str, candidates: impl IntoIterator<Item = String>) -> String {
     let mut distinct = hashbrown::HashSet::new();
-    let nearest = tenon_compute::nearest_names(name, candidates.into_iter().filter(|name| distinct.insert(name.clone())), 5);
+    let nearest =
+        tenon_compute::nearest_names(name, candidates.into_iter().filter(|name| distinct.insert(name.clone())), 5);
     if nearest.is_empty() { String::new() } else { format!(" Did you mean one of these? [{}]", nearest.join(", ")) }
 }

@@ -35,7 +35,11 @@ fn comparison_named(name: &str) -> Option<Comparison> {
 /// Spark reads a chain of `AND` or `OR` as a balanced tree, and its headers show that.
 fn balanced(operands: &[String], operator: &str) -> String {
     let (left, right) = operands.split_at(operands.len().div_ceil(2));
-    if right.is_empty() { left.concat() } else { format!("({} {operator} {})", balanced(left, operator), balanced(right, operator)) }
+    if right.is_empty() {
+        left.concat()
+    } else {
+        format!("({} {operator} {})", balanced(left, operator), balanced(right, operator))
+    }
 }
 
 fn header(name: &str, args: &[String]) -> String {
@@ -57,13 +61,16 @@ fn different_types(kind: &str, what: &str, values: &[&Value]) -> Error {
     let mut types: Vec<String> = values.iter().map(|value| value.data_type().to_string()).collect();
     types.dedup();
     types.truncate(5);
-    mismatch(kind, format!("The {what} have types that do not go together: {}.", types.join(", "))).with_hint("Add a CAST.")
+    mismatch(kind, format!("The {what} have types that do not go together: {}.", types.join(", ")))
+        .with_hint("Add a CAST.")
 }
 
 impl Binder<'_> {
     pub(super) fn built_in_call(&mut self, name: &str, mut args: Vec<Value>, at: At) -> Result<Value> {
         let mut text = header(name, &texts(&args));
-        if matches!(name, "between" | "nullif" | "nullifzero" | "in") && let Some(first) = args.first_mut() {
+        if matches!(name, "between" | "nullif" | "nullifzero" | "in")
+            && let Some(first) = args.first_mut()
+        {
             first.expr = self.evaluated_once(first.expr.clone());
         }
         let zero = || Value { is_literal: true, ..Value::new(Expr::literal(0), "0") };
@@ -74,11 +81,17 @@ impl Binder<'_> {
             ("not" | "!", [_]) => self.booleans(args, "UNEXPECTED_INPUT_TYPE", at)?.swap_remove(0).negated(),
             ("isnull", [a]) => a.expr.clone().null_test(),
             ("isnotnull", [a]) => a.expr.clone().null_test().negated(),
-            ("between", [a, low, high]) => Expr::and([self.compare(Comparison::GtEq, a, low, at)?, self.compare(Comparison::LtEq, a, high, at)?]),
+            ("between", [a, low, high]) => {
+                Expr::and([self.compare(Comparison::GtEq, a, low, at)?, self.compare(Comparison::LtEq, a, high, at)?])
+            }
             ("in", [_, _, ..]) => self.in_list(&args, at)?,
             ("if", [condition, a, b]) => self.choice(vec![condition.clone()], &[a, b], at)?,
-            ("nvl2", [tested, a, b]) => self.choice(vec![Value::new(tested.expr.clone().null_test().negated(), "")], &[a, b], at)?,
-            ("coalesce", [_, ..]) | ("nvl" | "ifnull", [_, _]) => Expr::coalesce(self.widened(&args.iter().collect::<Vec<_>>(), "arguments", at)?),
+            ("nvl2", [tested, a, b]) => {
+                self.choice(vec![Value::new(tested.expr.clone().null_test().negated(), "")], &[a, b], at)?
+            }
+            ("coalesce", [_, ..]) | ("nvl" | "ifnull", [_, _]) => {
+                Expr::coalesce(self.widened(&args.iter().collect::<Vec<_>>(), "arguments", at)?)
+            }
             ("zeroifnull", [a]) => Expr::coalesce(self.widened(&[a, &zero()], "arguments", at)?),
             ("nullif", [a, _]) | ("nullifzero", [a]) => {
                 let is_equal = self.compare(Comparison::Eq, a, args.get(1).unwrap_or(&zero()), at)?;
@@ -97,7 +110,10 @@ impl Binder<'_> {
             }
             _ => {
                 let signature = super::call::entry(name)?.signature;
-                return Err(Error::new("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", format!("{name} takes {signature}, not {} arguments.", args.len())));
+                return Err(Error::new(
+                    "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
+                    format!("{name} takes {signature}, not {} arguments.", args.len()),
+                ));
             }
         };
         Ok(Value::new(expr, text))
@@ -105,7 +121,11 @@ impl Binder<'_> {
 
     fn evaluated_once(&mut self, expr: Expr) -> Expr {
         let block = self.block();
-        if block.lambda_parameters.is_empty() && (expr.is_volatile() || expr.size() > MOST_COPIED) { block.computed(expr) } else { expr }
+        if block.lambda_parameters.is_empty() && (expr.is_volatile() || expr.size() > MOST_COPIED) {
+            block.computed(expr)
+        } else {
+            expr
+        }
     }
 
     fn booleans(&self, operands: Vec<Value>, error_kind: &str, at: At) -> Result<Vec<Expr>> {
@@ -127,12 +147,22 @@ impl Binder<'_> {
     /// digits when it meets a string; those are compared exactly here.
     pub(super) fn comparable(&mut self, values: &[&Value], common: Option<SqlType>, at: At) -> Result<Vec<Expr>> {
         let what = "compared values";
-        let common = common.ok_or_else(|| different_types(if values.len() == 2 { "BINARY_OP_DIFF_TYPES" } else { "DATA_DIFF_TYPES" }, what, values))?;
+        let common = common.ok_or_else(|| {
+            different_types(if values.len() == 2 { "BINARY_OP_DIFF_TYPES" } else { "DATA_DIFF_TYPES" }, what, values)
+        })?;
         if !common.is_orderable() && common != SqlType::CalendarInterval {
             return Err(mismatch("INVALID_ORDERING_TYPE", format!("Values of type {common} cannot be compared.")));
         }
-        let precision = values.iter().filter_map(|value| if let SqlType::Decimal(precision, _) = value.data_type() { Some(*precision) } else { None }).max();
-        if common != SqlType::Double || precision.is_none() || values.iter().any(|value| value.data_type().is_floating()) {
+        let precision = values
+            .iter()
+            .filter_map(
+                |value| if let SqlType::Decimal(precision, _) = value.data_type() { Some(*precision) } else { None },
+            )
+            .max();
+        if common != SqlType::Double
+            || precision.is_none()
+            || values.iter().any(|value| value.data_type().is_floating())
+        {
             return Ok(values.iter().map(|value| self.cast(value.expr.clone(), &common, at)).collect());
         }
         if precision > Some(DIGITS_OF_A_DOUBLE) {
@@ -142,7 +172,8 @@ impl Binder<'_> {
         }
         let exact = |value: &&Value| {
             let is_exact = matches!(value.data_type(), SqlType::Decimal(..));
-            let number = if is_exact { value.expr.clone() } else { self.cast(value.expr.clone(), &SqlType::String, at) };
+            let number =
+                if is_exact { value.expr.clone() } else { self.cast(value.expr.clone(), &SqlType::String, at) };
             Expr::call("exact_number", function::exact_number(&number.data_type), vec![number], self.place(at))
         };
         Ok(values.iter().map(exact).collect())
@@ -150,8 +181,13 @@ impl Binder<'_> {
 
     pub(super) fn compare(&mut self, comparison: Comparison, left: &Value, right: &Value, at: At) -> Result<Expr> {
         let common = coercion::comparison_type(&left.argument(), &right.argument());
-        if common == Some(SqlType::CalendarInterval) && !matches!(comparison, Comparison::Eq | Comparison::NotEq | Comparison::NullSafeEq) {
-            return Err(mismatch("INVALID_ORDERING_TYPE", "Intervals that mix months and days have no order.".to_string()));
+        if common == Some(SqlType::CalendarInterval)
+            && !matches!(comparison, Comparison::Eq | Comparison::NotEq | Comparison::NullSafeEq)
+        {
+            return Err(mismatch(
+                "INVALID_ORDERING_TYPE",
+                "Intervals that mix months and days have no order.".to_string(),
+            ));
         }
         Ok(Expr::new(Op::Compare(comparison), self.comparable(&[left, right], common, at)?, SqlType::Boolean))
     }
@@ -160,7 +196,8 @@ impl Binder<'_> {
         let common = coercion::wider_of(args.iter().map(Value::data_type));
         let mut list = self.comparable(&args.iter().collect::<Vec<_>>(), common, at)?;
         let value = list.remove(0);
-        let constants: Option<Vec<&dyn Array>> = list.iter().map(|item| item.as_literal().map(|item| &**item.array())).collect();
+        let constants: Option<Vec<&dyn Array>> =
+            list.iter().map(|item| item.as_literal().map(|item| &**item.array())).collect();
         match constants {
             Some(constants) if constants.len() > 1 => {
                 let values = arrow::compute::concat(&constants)?;
@@ -173,12 +210,20 @@ impl Binder<'_> {
 
     /// The value for the first of `conditions` that holds, or else the last value.
     fn choice(&self, conditions: Vec<Value>, values: &[&Value], at: At) -> Result<Expr> {
-        if let Some(wrong) = conditions.iter().find(|condition| !matches!(condition.data_type(), SqlType::Boolean | SqlType::Void)) {
-            return Err(mismatch("UNEXPECTED_INPUT_TYPE", format!("A condition must be a BOOLEAN, and {} is {}.", wrong.text, wrong.data_type())));
+        if let Some(wrong) =
+            conditions.iter().find(|condition| !matches!(condition.data_type(), SqlType::Boolean | SqlType::Void))
+        {
+            return Err(mismatch(
+                "UNEXPECTED_INPUT_TYPE",
+                format!("A condition must be a BOOLEAN, and {} is {}.", wrong.text, wrong.data_type()),
+            ));
         }
         let mut values = self.widened(values, "branches", at)?;
         let otherwise = values.pop().expect("there is a value for no condition");
-        Ok(Expr::case(conditions.into_iter().map(|condition| self.cast(condition.expr, &SqlType::Boolean, at)).zip(values), otherwise))
+        Ok(Expr::case(
+            conditions.into_iter().map(|condition| self.cast(condition.expr, &SqlType::Boolean, at)).zip(values),
+            otherwise,
+        ))
     }
 
     pub(super) fn case(

@@ -18,18 +18,29 @@ fn split_alias(expr: &syntax::Expr) -> (&syntax::Expr, Option<&String>) {
 
 impl Binder<'_> {
     /// Aggregates by the other columns and the pivot column, then picks each value's row out of its group.
-    pub(super) fn pivot(&mut self, input: Bound, aggregates: &[syntax::Expr], columns: &[syntax::Expr], values: &[syntax::Expr]) -> Result<Bound> {
+    pub(super) fn pivot(
+        &mut self,
+        input: Bound,
+        aggregates: &[syntax::Expr],
+        columns: &[syntax::Expr],
+        values: &[syntax::Expr],
+    ) -> Result<Bound> {
         let pivot = if let [column] = columns { column.clone() } else { ExprKind::Row(columns.to_vec()).into() };
         let block = Block { clause: Clause::Select, ..Block::over(input.scope) };
-        let ((pivot, results), mut block) = self.within(block, |binder| Ok((binder.expression(&pivot)?, binder.arguments(aggregates)?)))?;
+        let ((pivot, results), mut block) =
+            self.within(block, |binder| Ok((binder.expression(&pivot)?, binder.arguments(aggregates)?)))?;
         if let Some(result) = results.iter().find(|result| !block.reads_aggregate(&result.expr)) {
-            return Err(Error::new("INVALID_PIVOT_AGGREGATE", format!("PIVOT needs an aggregate, and {} is none.", result.text)));
+            return Err(Error::new(
+                "INVALID_PIVOT_AGGREGATE",
+                format!("PIVOT needs an aggregate, and {} is none.", result.text),
+            ));
         } else if !pivot.data_type().is_orderable() {
             return Err(Error::new("INCOMPARABLE_PIVOT_COLUMN", format!("{} cannot be compared.", pivot.text)));
         }
         let arguments = block.aggregates.iter().flat_map(|(_, call)| call.expressions());
         let used: AttributeSet = Expr::columns_of(arguments.chain([&pivot.expr])).into_iter().collect();
-        let kept: Vec<Named> = block.scope.visible().filter(|column| !used.contains(&column.attribute)).cloned().collect();
+        let kept: Vec<Named> =
+            block.scope.visible().filter(|column| !used.contains(&column.attribute)).cloned().collect();
         block.keys = kept.iter().map(|column| column.attribute.expr()).chain([pivot.expr.clone()]).collect();
         let groups = Groups::new(&block, false);
         let grouped = |expr: &Expr| {
@@ -51,9 +62,19 @@ impl Binder<'_> {
             let constant = self.explicit_cast(constant, pivot.data_type(), CastMode::Strict, value.at)?;
             let filter = Some(grouped(&pivot.expr)?.compare(Comparison::NullSafeEq, constant));
             for result in &results {
-                let name = if results.len() == 1 { label.to_string() } else { format!("{label}_{}", result.name.as_ref().unwrap_or(&result.text)) };
+                let name = if results.len() == 1 {
+                    label.to_string()
+                } else {
+                    format!("{label}_{}", result.name.as_ref().unwrap_or(&result.text))
+                };
                 let attribute = Attribute::new(&*name, result.data_type().clone());
-                calls.push((attribute.clone(), AggregateCall { filter: filter.clone(), ..AggregateCall::named("first", vec![grouped(&result.expr)?])? }));
+                calls.push((
+                    attribute.clone(),
+                    AggregateCall {
+                        filter: filter.clone(),
+                        ..AggregateCall::named("first", vec![grouped(&result.expr)?])?
+                    },
+                ));
                 scope.columns.push(Named::new(name, attribute));
             }
         }
@@ -62,27 +83,54 @@ impl Binder<'_> {
         Ok(Bound { plan: plan.aggregate(keys, calls)?, scope })
     }
 
-    pub(super) fn unpivot(&mut self, input: Bound, names: &[String], label: &str, sets: &[syntax::Expr], include_nulls: bool) -> Result<Bound> {
+    pub(super) fn unpivot(
+        &mut self,
+        input: Bound,
+        names: &[String],
+        label: &str,
+        sets: &[syntax::Expr],
+        include_nulls: bool,
+    ) -> Result<Bound> {
         let bind_set = |binder: &mut Self, set: &syntax::Expr| {
             let (columns, alias) = split_alias(set);
-            let values = binder.arguments(if let ExprKind::Row(columns) = &columns.kind { columns } else { std::slice::from_ref(columns) })?;
+            let values = binder.arguments(if let ExprKind::Row(columns) = &columns.kind {
+                columns
+            } else {
+                std::slice::from_ref(columns)
+            })?;
             if values.len() != names.len() || values.iter().any(|value| value.qualifier.is_none()) {
-                return Err(Error::new("UNPIVOT_VALUE_SIZE_MISMATCH", format!("Each entry of UNPIVOT must be {} columns.", names.len())).at(binder.place(set.at)));
+                return Err(Error::new(
+                    "UNPIVOT_VALUE_SIZE_MISMATCH",
+                    format!("Each entry of UNPIVOT must be {} columns.", names.len()),
+                )
+                .at(binder.place(set.at)));
             }
             Ok((alias.cloned().unwrap_or_else(|| super::expression::texts(&values).join("_")), values))
         };
-        let (sets, block) = self.within(Block::over(input.scope), |binder| sets.iter().map(|set| bind_set(binder, set)).collect::<Result<Vec<(String, Vec<Value>)>>>())?;
-        let used: AttributeSet = Expr::columns_of(sets.iter().flat_map(|(_, values)| values).map(|value| &value.expr)).into_iter().collect();
-        let mut scope: Scope = block.scope.visible().filter(|column| !used.contains(&column.attribute)).cloned().collect();
+        let (sets, block) = self.within(Block::over(input.scope), |binder| {
+            sets.iter().map(|set| bind_set(binder, set)).collect::<Result<Vec<(String, Vec<Value>)>>>()
+        })?;
+        let used: AttributeSet =
+            Expr::columns_of(sets.iter().flat_map(|(_, values)| values).map(|value| &value.expr)).into_iter().collect();
+        let mut scope: Scope =
+            block.scope.visible().filter(|column| !used.contains(&column.attribute)).cloned().collect();
         let kept = scope.attributes();
-        let mut rows: Vec<Vec<Expr>> = sets.iter().map(|(label, _)| kept.iter().map(Attribute::expr).chain([Expr::literal(label.as_str())]).collect()).collect();
+        let mut rows: Vec<Vec<Expr>> = sets
+            .iter()
+            .map(|(label, _)| kept.iter().map(Attribute::expr).chain([Expr::literal(label.as_str())]).collect())
+            .collect();
         scope.columns.push(Named::new(label, Attribute::new(label, SqlType::String)));
         let mut is_present = Vec::new();
         for (place, name) in names.iter().enumerate() {
             let types = || sets.iter().map(|(_, values)| values[place].data_type());
-            let common = coercion::wider_of(types()).filter(|common| *common == SqlType::String || types().all(|other| *other != SqlType::String));
-            let common = common.ok_or_else(|| Error::new("UNPIVOT_VALUE_DATA_TYPE_MISMATCH", format!("The columns for {name} have no common type.")))?;
-            rows.iter_mut().zip(&sets).for_each(|(row, (_, values))| row.push(self.cast(values[place].expr.clone(), &common, At::default())));
+            let common = coercion::wider_of(types())
+                .filter(|common| *common == SqlType::String || types().all(|other| *other != SqlType::String));
+            let common = common.ok_or_else(|| {
+                Error::new("UNPIVOT_VALUE_DATA_TYPE_MISMATCH", format!("The columns for {name} have no common type."))
+            })?;
+            rows.iter_mut()
+                .zip(&sets)
+                .for_each(|(row, (_, values))| row.push(self.cast(values[place].expr.clone(), &common, At::default())));
             let attribute = Attribute::new(&**name, common);
             is_present.push(attribute.expr().null_test().negated());
             scope.columns.push(Named::new(name, attribute));

@@ -41,27 +41,38 @@ impl Binder<'_> {
     pub(super) fn relation(&mut self, relation: &Relation) -> Result<Bound> {
         self.relations_bound += 1;
         if self.relations_bound > MOST_RELATIONS {
-            return Err(Error::unsupported(format!("a query that, with its views, has more than {MOST_RELATIONS} parts")));
+            return Err(Error::unsupported(format!(
+                "a query that, with its views, has more than {MOST_RELATIONS} parts"
+            )));
         }
         match relation {
             Relation::Named(name, at) => self.named(name, *at).map_err(|error| error.at(self.place(*at))),
-            Relation::File(spec, at) => Ok(scan(self.catalog.open(spec).map_err(|error| error.at(self.place(*at)))?, &[file_name(&spec.path)])),
+            Relation::File(spec, at) => {
+                Ok(scan(self.catalog.open(spec).map_err(|error| error.at(self.place(*at)))?, &[file_name(&spec.path)]))
+            }
             Relation::Rows(rows) => Ok(scan(rows.0.clone(), &[])),
             Relation::Values(rows) => self.values(rows),
-            Relation::Function { name, args, is_outer, at } => self.table_function(name, args, *is_outer, *at).map_err(|error| error.at(self.place(*at))),
+            Relation::Function { name, args, is_outer, at } => {
+                self.table_function(name, args, *is_outer, *at).map_err(|error| error.at(self.place(*at)))
+            }
             Relation::Aliased { input, name, columns, at } => {
                 let Bound { plan, scope } = self.relation(input)?;
                 Ok(Bound { plan, scope: self.renamed(scope, columns, *at)?.qualified(name.as_slice()) })
             }
-            Relation::Join(_) | Relation::Pivot { .. } | Relation::Unpivot { .. } => self.source(relation, &mut FromClause::default()),
+            Relation::Join(_) | Relation::Pivot { .. } | Relation::Unpivot { .. } => {
+                self.source(relation, &mut FromClause::default())
+            }
             Relation::Select(select) => self.select(select, Arrangement::default()),
             Relation::SetOperation { operator, keeps_repeats, inputs, at } => {
                 self.set_operation(*operator, *keeps_repeats, inputs, *at).map_err(|error| error.at(self.place(*at)))
             }
-            Relation::Arranged { input, order, distribution } => self.arranged(input, Arrangement { order, distribution }),
+            Relation::Arranged { input, order, distribution } => {
+                self.arranged(input, Arrangement { order, distribution })
+            }
             Relation::Limit { input, count, offset } => {
                 let Bound { plan, scope } = self.relation(input)?;
-                let (offset, count) = (self.row_count(offset.as_ref(), "OFFSET")?, self.row_count(count.as_ref(), "LIMIT")?);
+                let (offset, count) =
+                    (self.row_count(offset.as_ref(), "OFFSET")?, self.row_count(count.as_ref(), "LIMIT")?);
                 Ok(Bound { plan: plan.limit(offset.unwrap_or(0), count), scope })
             }
             Relation::With { definitions, is_recursive, body } => {
@@ -79,7 +90,11 @@ impl Binder<'_> {
         if names.is_empty() {
             return Ok(scope);
         } else if names.len() != count {
-            return Err(Error::new("ASSIGNMENT_ARITY_MISMATCH", format!("{} names are given for {count} columns.", names.len())).at(self.place(at)));
+            return Err(Error::new(
+                "ASSIGNMENT_ARITY_MISMATCH",
+                format!("{} names are given for {count} columns.", names.len()),
+            )
+            .at(self.place(at)));
         }
         Ok(scope.visible().zip(names).map(|(column, name)| Named::new(name, column.attribute.clone())).collect())
     }
@@ -93,7 +108,11 @@ impl Binder<'_> {
             Some(Err(_)) => "IS_NEGATIVE",
             None => "IS_NULL",
         };
-        Err(Error::new(format!("INVALID_LIMIT_LIKE_EXPRESSION.{problem}"), format!("{clause} takes an INT of 0 or more.")).at(self.place(expr.at)))
+        Err(Error::new(
+            format!("INVALID_LIMIT_LIKE_EXPRESSION.{problem}"),
+            format!("{clause} takes an INT of 0 or more."),
+        )
+        .at(self.place(expr.at)))
     }
 
     fn with(&mut self, definitions: &[Definition], is_recursive: bool, body: &Relation) -> Result<Bound> {
@@ -107,44 +126,68 @@ impl Binder<'_> {
             self.definitions.extend(is_recursive.then(|| Defined { syntax: definition.clone(), rows: None }));
             let Bound { plan, scope } = self.relation(&definition.query)?;
             self.definitions.truncate(outer);
-            let (id, scope) = (SharedId::new(&definition.name), self.renamed(scope, &definition.columns, definition.at)?);
+            let (id, scope) =
+                (SharedId::new(&definition.name), self.renamed(scope, &definition.columns, definition.at)?);
             self.definitions.push(Defined { syntax: definition.clone(), rows: Some((id.clone(), scope)) });
             plans.push((id, plan));
         }
         let Bound { plan, scope } = self.relation(body)?;
-        Ok(Bound { plan: plans.into_iter().rfold(plan, |body, (id, definition)| definition.shared_within(id, body)), scope })
+        Ok(Bound {
+            plan: plans.into_iter().rfold(plan, |body, (id, definition)| definition.shared_within(id, body)),
+            scope,
+        })
     }
 
     fn named(&mut self, name: &[String], at: At) -> Result<Bound> {
-        if let Some(defined) = self.definitions.iter().rfind(|defined| name.len() == 1 && same_name(&defined.syntax.name, &name[0])) {
+        if let Some(defined) =
+            self.definitions.iter().rfind(|defined| name.len() == 1 && same_name(&defined.syntax.name, &name[0]))
+        {
             let (id, scope) = defined.rows.as_ref().ok_or_else(|| Error::unsupported("recursive WITH"))?;
-            let columns: Vec<(Attribute, Attribute)> = scope.attributes().into_iter().map(|source| (source.clone(), source.twin())).collect();
+            let columns: Vec<(Attribute, Attribute)> =
+                scope.attributes().into_iter().map(|source| (source.clone(), source.twin())).collect();
             let own: hashbrown::HashMap<_, _> = columns.iter().cloned().collect();
-            let scope: Scope = scope.visible().map(|column| Named::new(&column.name, own[&column.attribute].clone())).collect();
-            return Ok(Bound { plan: Plan::leaf(Node::Reference { id: id.clone(), columns }), scope: scope.qualified(name) });
+            let scope: Scope =
+                scope.visible().map(|column| Named::new(&column.name, own[&column.attribute].clone())).collect();
+            return Ok(Bound {
+                plan: Plan::leaf(Node::Reference { id: id.clone(), columns }),
+                scope: scope.qualified(name),
+            });
         }
         let database = (self.in_stored_view && name.len() == 1).then(|| "default".to_string());
-        let Some(entry) = self.catalog.lookup(&database.into_iter().chain(name.iter().cloned()).collect::<Vec<_>>())? else {
+        let Some(entry) = self.catalog.lookup(&database.into_iter().chain(name.iter().cloned()).collect::<Vec<_>>())?
+        else {
             let names = self.definitions.iter().map(|defined| defined.syntax.name.clone()).chain(self.catalog.names());
-            let error = Error::new("TABLE_OR_VIEW_NOT_FOUND", format!("No table or view is named {}.{}", quote_path(name), suggestion(&name.join("."), names)));
+            let error = Error::new(
+                "TABLE_OR_VIEW_NOT_FOUND",
+                format!("No table or view is named {}.{}", quote_path(name), suggestion(&name.join("."), names)),
+            );
             let path = name.join(".");
-            return Err(if Path::new(&path).is_file() { error.with_hint(format!("To read the file, put it in quotes: '{path}'.")) } else { error });
+            return Err(if Path::new(&path).is_file() {
+                error.with_hint(format!("To read the file, put it in quotes: '{path}'."))
+            } else {
+                error
+            });
         };
-        if self.views.iter().any(|view| view.len() == entry.qualifier.len() && view.iter().zip(&entry.qualifier).all(|(a, b)| same_name(a, b))) {
-            return Err(Error::new("RECURSIVE_VIEW", format!("The view {} would read itself.", quote_path(name))).with_hint("Give the new view another name."));
+        if self.views.iter().any(|view| {
+            view.len() == entry.qualifier.len() && view.iter().zip(&entry.qualifier).all(|(a, b)| same_name(a, b))
+        }) {
+            return Err(Error::new("RECURSIVE_VIEW", format!("The view {} would read itself.", quote_path(name)))
+                .with_hint("Give the new view another name."));
         }
         match entry.body {
             Body::Table(table) => Ok(scan(table, &entry.qualifier)),
-            Body::View(_) if self.views.len() >= MOST_NESTED_VIEWS => {
-                Err(Error::new("VIEW_EXCEED_MAX_NESTED_DEPTH", format!("Views nest more than {MOST_NESTED_VIEWS} deep.")))
-            }
+            Body::View(_) if self.views.len() >= MOST_NESTED_VIEWS => Err(Error::new(
+                "VIEW_EXCEED_MAX_NESTED_DEPTH",
+                format!("Views nest more than {MOST_NESTED_VIEWS} deep."),
+            )),
             Body::View(view) => self.view(&view, entry.qualifier, at),
         }
     }
 
     /// A view's query sees nothing of the query that uses it.
     fn view(&mut self, view: &View, qualifier: Vec<String>, at: At) -> Result<Bound> {
-        let environment = tenon_compute::function::Environment { time_zone: view.time_zone.clone(), now: self.environment.now };
+        let environment =
+            tenon_compute::function::Environment { time_zone: view.time_zone.clone(), now: self.environment.now };
         let mut inner = Binder {
             views: self.views.iter().chain([&qualifier]).cloned().collect(),
             view_place: self.view_place.or(Some(at)),
@@ -161,9 +204,17 @@ impl Binder<'_> {
         let is_unchanged = scope.visible().map(|column| &column.name).eq(view.columns.iter().map(|(source, _)| source));
         let mut columns = Scope::default();
         for (place, (source, name)) in view.columns.iter().enumerate() {
-            let found = if is_unchanged { scope.visible().nth(place) } else { scope.find(std::slice::from_ref(source))?.map(|(column, _)| column) };
-            let gone = || format!("The query of view {} no longer has a column {}.", quote_path(&qualifier), quote_name(source));
-            let column = found.ok_or_else(|| Error::new("INCOMPATIBLE_VIEW_SCHEMA_CHANGE", gone()).with_hint("Create the view again."))?;
+            let found = if is_unchanged {
+                scope.visible().nth(place)
+            } else {
+                scope.find(std::slice::from_ref(source))?.map(|(column, _)| column)
+            };
+            let gone = || {
+                format!("The query of view {} no longer has a column {}.", quote_path(&qualifier), quote_name(source))
+            };
+            let column = found.ok_or_else(|| {
+                Error::new("INCOMPATIBLE_VIEW_SCHEMA_CHANGE", gone()).with_hint("Create the view again.")
+            })?;
             columns.columns.push(Named::new(name, column.attribute.clone()));
         }
         Ok(Bound { plan, scope: columns.qualified(&qualifier) })

@@ -22,7 +22,8 @@ impl Named {
 
     /// Whether `qualifier` is the end of this column's.
     pub fn is_within(&self, qualifier: &[String]) -> bool {
-        qualifier.len() <= self.qualifier.len() && self.qualifier.iter().rev().zip(qualifier.iter().rev()).all(|(a, b)| same_name(a, b))
+        qualifier.len() <= self.qualifier.len()
+            && self.qualifier.iter().rev().zip(qualifier.iter().rev()).all(|(a, b)| same_name(a, b))
     }
 
     /// The shortest qualified name.
@@ -66,14 +67,20 @@ impl Scope {
         for is_hidden in [false, true] {
             for qualifiers in (usize::from(is_hidden)..parts.len()).rev() {
                 let matches = |column: &&Named| {
-                    column.is_hidden == is_hidden && same_name(&column.name, &parts[qualifiers]) && column.is_within(&parts[..qualifiers])
+                    column.is_hidden == is_hidden
+                        && same_name(&column.name, &parts[qualifiers])
+                        && column.is_within(&parts[..qualifiers])
                 };
                 let mut found = self.columns.iter().filter(matches);
                 let Some(first) = found.next() else { continue };
                 if found.any(|other| other.attribute != first.attribute) {
-                    let candidates: Vec<_> = self.columns.iter().filter(matches).map(|column| quote_path(&column.path())).collect();
-                    let message = format!("{} is ambiguous. It could be any of [{}].", quote_path(parts), candidates.join(", "));
-                    return Err(Error::new("AMBIGUOUS_REFERENCE", message).with_hint("Put a table's name or alias before it."));
+                    let candidates: Vec<_> =
+                        self.columns.iter().filter(matches).map(|column| quote_path(&column.path())).collect();
+                    let message =
+                        format!("{} is ambiguous. It could be any of [{}].", quote_path(parts), candidates.join(", "));
+                    return Err(
+                        Error::new("AMBIGUOUS_REFERENCE", message).with_hint("Put a table's name or alias before it.")
+                    );
                 }
                 return Ok(Some((first, qualifiers + 1)));
             }

@@ -58,7 +58,8 @@ impl Binder<'_> {
             None => Bound { plan: Plan::one_row(), scope: Scope::default() },
         };
         if let Some(filter) = &select.filter {
-            let (condition, block) = self.within(Block::over(input.scope), |binder| binder.condition(filter, "WHERE"))?;
+            let (condition, block) =
+                self.within(Block::over(input.scope), |binder| binder.condition(filter, "WHERE"))?;
             input = Bound { plan: block.filter(input.plan, condition, None)?, scope: block.scope };
         }
         let mut result = self.select_over(input, select, arrangement)?;
@@ -77,7 +78,8 @@ impl Binder<'_> {
             plan = self.aggregate(plan, &block, groups, sets)?;
         }
         let items = std::mem::take(&mut block.items);
-        let attach = |plan: Plan, exprs: &mut dyn Iterator<Item = &Expr>| block.attach(plan, Expr::columns_of(exprs), groups);
+        let attach =
+            |plan: Plan, exprs: &mut dyn Iterator<Item = &Expr>| block.attach(plan, Expr::columns_of(exprs), groups);
         if let Some(having) = clauses.having {
             plan = block.filter(plan, having, groups)?;
         }
@@ -89,7 +91,11 @@ impl Binder<'_> {
             plan = block.filter(plan, qualify, groups)?;
         }
         let mut order = clauses.order;
-        let exprs = items.iter().map(|item| &item.value.expr).chain(order.iter().map(|key| &key.expr)).chain(&clauses.distribution);
+        let exprs = items
+            .iter()
+            .map(|item| &item.value.expr)
+            .chain(order.iter().map(|key| &key.expr))
+            .chain(&clauses.distribution);
         plan = attach(plan, &mut exprs.into_iter())?;
 
         let (mut columns, mut scope): (Vec<(Attribute, Expr)>, _) = (Vec::new(), Scope::default());
@@ -138,7 +144,8 @@ impl Binder<'_> {
         let rewrite = |expr: &mut Expr| groups.map_or(Ok(()), |groups| groups.rewrite(expr));
         // After the select list, Spark looks for an ungrouped column among the items, and does not find it.
         let rewrite_later = |binder: &Self, mut expr: Expr, at| {
-            let unresolved = |error: Error| Error::new("UNRESOLVED_COLUMN.WITH_SUGGESTION", error.message()).at(binder.place(at));
+            let unresolved =
+                |error: Error| Error::new("UNRESOLVED_COLUMN.WITH_SUGGESTION", error.message()).at(binder.place(at));
             rewrite(&mut expr).map_err(unresolved).map(|()| expr)
         };
         if let Some(having) = &select.having {
@@ -157,7 +164,8 @@ impl Binder<'_> {
             self.block().clause = Clause::Qualify;
             let condition = self.condition(qualify, "QUALIFY")?;
             if self.block().window_columns().is_empty() {
-                return Err(Error::new("QUALIFY_REQUIRES_WINDOW_FUNCTION", "QUALIFY needs a window function.").at(self.place(qualify.at)));
+                return Err(Error::new("QUALIFY_REQUIRES_WINDOW_FUNCTION", "QUALIFY needs a window function.")
+                    .at(self.place(qualify.at)));
             }
             clauses.qualify = Some(rewrite_later(self, condition, qualify.at)?);
         }
@@ -172,7 +180,10 @@ impl Binder<'_> {
         }
         let block = self.block();
         if groups.is_none() && !(block.aggregates.is_empty() && block.grouping_calls.is_empty()) {
-            return Err(Error::new("UNSUPPORTED_EXPR_FOR_OPERATOR", "The query is ordered or qualified by an aggregate, but does not aggregate."));
+            return Err(Error::new(
+                "UNSUPPORTED_EXPR_FOR_OPERATOR",
+                "The query is ordered or qualified by an aggregate, but does not aggregate.",
+            ));
         }
         for (place, at) in places.into_iter().enumerate() {
             rewrite(&mut self.block().items[place].value.expr).map_err(|error| error.at(self.place(at)))?;
@@ -182,8 +193,13 @@ impl Binder<'_> {
     }
 
     fn select_item(&mut self, item: &syntax::Expr, generators: &mut Vec<Generate>) -> Result<()> {
-        let (inner, aliases) = if let ExprKind::Alias(inner, aliases) = &item.kind { (&**inner, aliases.as_slice()) } else { (item, &[][..]) };
-        let is_generator = |name| tenon_compute::function::lookup(name).is_some_and(|entry| matches!(entry.kind, Kind::Generator(_)));
+        let (inner, aliases) = if let ExprKind::Alias(inner, aliases) = &item.kind {
+            (&**inner, aliases.as_slice())
+        } else {
+            (item, &[][..])
+        };
+        let is_generator =
+            |name| tenon_compute::function::lookup(name).is_some_and(|entry| matches!(entry.kind, Kind::Generator(_)));
         let values = match &inner.kind {
             ExprKind::Star { qualifier, except } if aliases.is_empty() => self.star(qualifier, except, item.at)?,
             ExprKind::Call(call) if is_generator(&call.name) && call.over.is_none() => {
@@ -212,7 +228,10 @@ impl Binder<'_> {
         let Some(position) = value.as_i64().filter(|_| *value.data_type() == SqlType::Int) else { return Ok(None) };
         let (place, items) = (self.place(key.at), &self.block().items);
         let item = usize::try_from(position - 1).ok().and_then(|index| items.get(index));
-        let missing = || Error::new(error_class, format!("The select list has no position {position}; it has 1 to {}.", items.len())).at(place);
+        let missing = || {
+            Error::new(error_class, format!("The select list has no position {position}; it has 1 to {}.", items.len()))
+                .at(place)
+        };
         item.map(|item| Some(item.value.clone())).ok_or_else(missing)
     }
 
@@ -221,7 +240,10 @@ impl Binder<'_> {
         for ordering in order {
             let at = ordering.expr.at;
             let says_all = order.len() == 1 && ordering.expr.as_word().is_some_and(|word| same_name(word, "all"));
-            let values = match self.item_at_position(&ordering.expr, "ORDER_BY_POS_OUT_OF_RANGE")?.map_or_else(|| self.expression(&ordering.expr), Ok) {
+            let values = match self
+                .item_at_position(&ordering.expr, "ORDER_BY_POS_OUT_OF_RANGE")?
+                .map_or_else(|| self.expression(&ordering.expr), Ok)
+            {
                 Err(_) if says_all => self.block().items.iter().map(|item| item.value.clone()).collect(),
                 value => vec![value?],
             };

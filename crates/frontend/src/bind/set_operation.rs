@@ -10,7 +10,10 @@ use crate::syntax::{At, Query, SetOperator};
 fn check_comparable(columns: &[Attribute]) -> Result<()> {
     match columns.iter().find(|column| !column.data_type.is_orderable()) {
         None => Ok(()),
-        Some(column) => Err(Error::new("UNSUPPORTED_FEATURE.SET_OPERATION_ON_MAP_TYPE", format!("Rows with a {} cannot be compared.", column.data_type))),
+        Some(column) => Err(Error::new(
+            "UNSUPPORTED_FEATURE.SET_OPERATION_ON_MAP_TYPE",
+            format!("Rows with a {} cannot be compared.", column.data_type),
+        )),
     }
 }
 
@@ -23,11 +26,21 @@ fn numbered(plan: Plan, columns: &mut Vec<Attribute>) -> Plan {
     let number = Attribute::new("copy", SqlType::BigInt);
     let partition = columns.iter().map(Attribute::expr).collect();
     columns.push(number.clone());
-    plan.under(Node::Window(Window { partition, order: Vec::new(), functions: vec![(number, WindowFunction::RowNumber)] }))
+    plan.under(Node::Window(Window {
+        partition,
+        order: Vec::new(),
+        functions: vec![(number, WindowFunction::RowNumber)],
+    }))
 }
 
 impl Binder<'_> {
-    pub(super) fn set_operation(&mut self, operator: SetOperator, keeps_repeats: bool, inputs: &[Query], at: At) -> Result<Bound> {
+    pub(super) fn set_operation(
+        &mut self,
+        operator: SetOperator,
+        keeps_repeats: bool,
+        inputs: &[Query],
+        at: At,
+    ) -> Result<Bound> {
         let inputs: Vec<Bound> = inputs.iter().map(|input| self.relation(input)).collect::<Result<_>>()?;
         let names: Vec<String> = inputs[0].scope.visible().map(|column| column.name.clone()).collect();
         let mut rows: Vec<Vec<Expr>> = Vec::new();
@@ -41,7 +54,11 @@ impl Binder<'_> {
             for (column, expr) in row.iter_mut().enumerate() {
                 let Some(so_far) = rows.first().map(|first| first[column].data_type.clone()) else { break };
                 let Some(common) = coercion::wider_type(&so_far, &expr.data_type) else {
-                    let message = format!("Column {} is {} in query {number}, and {so_far} before it.", column + 1, expr.data_type);
+                    let message = format!(
+                        "Column {} is {} in query {number}, and {so_far} before it.",
+                        column + 1,
+                        expr.data_type
+                    );
                     return Err(Error::new("INCOMPATIBLE_COLUMN_TYPE", message).with_hint("Add a CAST."));
                 };
                 let earlier = rows.iter_mut().filter(|_| common != so_far).map(|row| &mut row[column]);
@@ -49,7 +66,13 @@ impl Binder<'_> {
             }
             rows.push(row);
         }
-        let new_columns = || names.iter().zip(&rows[0]).map(|(name, expr)| Attribute::new(&**name, expr.data_type.clone())).collect::<Vec<_>>();
+        let new_columns = || {
+            names
+                .iter()
+                .zip(&rows[0])
+                .map(|(name, expr)| Attribute::new(&**name, expr.data_type.clone()))
+                .collect::<Vec<_>>()
+        };
         let mut columns = new_columns();
         // As in Spark, the result can still be ordered by the first query's qualified names.
         let named = |(first, attribute): (&Named, &Attribute)| Named { attribute: attribute.clone(), ..first.clone() };
@@ -62,14 +85,20 @@ impl Binder<'_> {
         } else {
             check_comparable(&columns)?;
             let kind = if operator == SetOperator::Intersect { JoinKind::Semi } else { JoinKind::Anti };
-            plan = plans.next().expect("a set operation has inputs").project(columns.iter().cloned().zip(rows[0].clone()).collect());
+            plan = plans
+                .next()
+                .expect("a set operation has inputs")
+                .project(columns.iter().cloned().zip(rows[0].clone()).collect());
             for (right, row) in plans.zip(&rows[1..]) {
                 let mut right_columns = new_columns();
                 let mut right = right.project(right_columns.iter().cloned().zip(row.clone()).collect());
                 if keeps_repeats {
                     (plan, right) = (numbered(plan, &mut columns), numbered(right, &mut right_columns));
                 }
-                let keys = columns.iter().zip(&right_columns).map(|(left, right)| JoinKey::null_safe(left.expr(), right.expr()));
+                let keys = columns
+                    .iter()
+                    .zip(&right_columns)
+                    .map(|(left, right)| JoinKey::null_safe(left.expr(), right.expr()));
                 plan = plan.join(right, Join::new(kind.clone(), keys.collect()));
                 columns.truncate(names.len());
             }

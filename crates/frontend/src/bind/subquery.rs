@@ -14,16 +14,21 @@ impl Binder<'_> {
             unreachable!("the caller matched a subquery")
         };
         if !self.block().lambda_parameters.is_empty() {
-            return Err(Error::new("UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.HIGHER_ORDER_FUNCTION", "A lambda cannot hold a subquery."));
+            return Err(Error::new(
+                "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.HIGHER_ORDER_FUNCTION",
+                "A lambda cannot hold a subquery.",
+            ));
         }
         if let Some((_, known)) = self.block().subqueries.iter().find(|(other, _)| other == expr) {
             return Ok(known.clone());
         }
-        let tested = if let ExprKind::InQuery(value, _) = &expr.kind { Some((value, self.expression(value)?)) } else { None };
+        let tested =
+            if let ExprKind::InQuery(value, _) = &expr.kind { Some((value, self.expression(value)?)) } else { None };
         self.block().names_read.clear();
         let Bound { mut plan, scope } = self.relation(query)?;
         let outer = std::mem::take(&mut self.block().names_read).join(", ");
-        let columns: Vec<Value> = scope.visible().map(|column| Value::new(column.attribute.expr(), &column.name)).collect();
+        let columns: Vec<Value> =
+            scope.visible().map(|column| Value::new(column.attribute.expr(), &column.name)).collect();
         let mark = |label: &str| Attribute::new(label, SqlType::Boolean);
 
         let (result, join, text) = match (&expr.kind, tested) {
@@ -43,8 +48,14 @@ impl Binder<'_> {
             }
             _ => {
                 let [column] = columns.as_slice() else {
-                    let message = format!("A subquery that stands for a value must have one column, and this has {}.", columns.len());
-                    return Err(Error::new("INVALID_SUBQUERY_EXPRESSION.SCALAR_SUBQUERY_RETURN_MORE_THAN_ONE_OUTPUT_COLUMN", message));
+                    let message = format!(
+                        "A subquery that stands for a value must have one column, and this has {}.",
+                        columns.len()
+                    );
+                    return Err(Error::new(
+                        "INVALID_SUBQUERY_EXPRESSION.SCALAR_SUBQUERY_RETURN_MORE_THAN_ONE_OUTPUT_COLUMN",
+                        message,
+                    ));
                 };
                 let result = Attribute::new("subquery", column.data_type().clone());
                 plan = plan.project(vec![(result.clone(), column.expr.clone())]);
@@ -60,11 +71,13 @@ impl Binder<'_> {
 
     fn in_keys(&mut self, values: &[Value], columns: &[Value], at: syntax::At) -> Result<Vec<JoinKey>> {
         if values.len() != columns.len() {
-            let message = format!("IN has {} values on its left, and its subquery has {} columns.", values.len(), columns.len());
+            let message =
+                format!("IN has {} values on its left, and its subquery has {} columns.", values.len(), columns.len());
             return Err(mismatch("IN_SUBQUERY_LENGTH_MISMATCH", message));
         }
         let key = |(value, column): (&Value, &Value)| {
-            let mut sides = self.comparable(&[value, column], coercion::wider_type(value.data_type(), column.data_type()), at)?;
+            let mut sides =
+                self.comparable(&[value, column], coercion::wider_type(value.data_type(), column.data_type()), at)?;
             Ok(JoinKey { sides: [sides.remove(0), sides.remove(0)], nulls: NullKeys::Unknown })
         };
         values.iter().zip(columns).map(key).collect()

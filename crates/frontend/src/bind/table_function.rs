@@ -15,42 +15,72 @@ use crate::syntax::{self, At};
 
 impl Binder<'_> {
     pub(super) fn values(&mut self, rows: &[Vec<syntax::Expr>]) -> Result<Bound> {
-        let Some(width) = rows.first().map(Vec::len) else { return Err(Error::new("PARSE_SYNTAX_ERROR", "VALUES needs a row.")) };
+        let Some(width) = rows.first().map(Vec::len) else {
+            return Err(Error::new("PARSE_SYNTAX_ERROR", "VALUES needs a row."));
+        };
         if let Some(row) = rows.iter().find(|row| row.len() != width) {
             let message = format!("This row has {} values, and the first has {width}.", row.len());
-            return Err(Error::new("INVALID_INLINE_TABLE.NUM_COLUMNS_MISMATCH", message).at(row.first().and_then(|cell| self.place(cell.at))));
+            return Err(Error::new("INVALID_INLINE_TABLE.NUM_COLUMNS_MISMATCH", message)
+                .at(row.first().and_then(|cell| self.place(cell.at))));
         }
-        let bind_column = |binder: &mut Self, column: usize| rows.iter().map(|row| binder.expression(&row[column])).collect::<Result<Vec<Value>>>();
-        let (columns, block) = self.within(Block::default(), |binder| (0..width).map(|column| bind_column(binder, column)).collect::<Result<Vec<_>>>())?;
+        let bind_column = |binder: &mut Self, column: usize| {
+            rows.iter().map(|row| binder.expression(&row[column])).collect::<Result<Vec<Value>>>()
+        };
+        let (columns, block) = self.within(Block::default(), |binder| {
+            (0..width).map(|column| bind_column(binder, column)).collect::<Result<Vec<_>>>()
+        })?;
         let (mut fields, mut exprs) = (Vec::new(), Vec::new());
         for (column, values) in columns.into_iter().enumerate() {
             let name = format!("col{}", column + 1);
             let is_text = |data_type: &SqlType| *data_type == SqlType::String;
-            let mixes_text = |common: &SqlType| !is_text(common) && values.iter().any(|value| is_text(value.data_type()));
-            let Some(common) = coercion::wider_of(values.iter().map(Value::data_type)).filter(|common| !mixes_text(common)) else {
+            let mixes_text =
+                |common: &SqlType| !is_text(common) && values.iter().any(|value| is_text(value.data_type()));
+            let Some(common) =
+                coercion::wider_of(values.iter().map(Value::data_type)).filter(|common| !mixes_text(common))
+            else {
                 let message = format!("The values of {} have types that do not go together.", quote_name(&name));
-                return Err(Error::new("INVALID_INLINE_TABLE.INCOMPATIBLE_TYPES_IN_INLINE_TABLE", message).at(self.place(rows[0][column].at)));
+                return Err(Error::new("INVALID_INLINE_TABLE.INCOMPATIBLE_TYPES_IN_INLINE_TABLE", message)
+                    .at(self.place(rows[0][column].at)));
             };
-            exprs.push(values.into_iter().zip(rows).map(|(value, row)| self.cast(value.expr, &common, row[column].at)).collect::<Vec<Expr>>());
+            exprs.push(
+                values
+                    .into_iter()
+                    .zip(rows)
+                    .map(|(value, row)| self.cast(value.expr, &common, row[column].at))
+                    .collect::<Vec<Expr>>(),
+            );
             fields.push(Field::new(name, common));
         }
         let plan = if exprs.iter().flatten().all(|expr| expr.columns().is_empty()) {
             let mut arrays = Vec::new();
             for column in &exprs {
-                let values = column.iter().map(|expr| expr.as_literal().cloned().map_or_else(|| expr.evaluate(), Ok)).collect::<Result<Vec<Scalar>>>()?;
-                arrays.push(arrow::compute::concat(&values.iter().map(|value| &**value.array()).collect::<Vec<&dyn Array>>())?);
+                let values = column
+                    .iter()
+                    .map(|expr| expr.as_literal().cloned().map_or_else(|| expr.evaluate(), Ok))
+                    .collect::<Result<Vec<Scalar>>>()?;
+                arrays.push(arrow::compute::concat(
+                    &values.iter().map(|value| &**value.array()).collect::<Vec<&dyn Array>>(),
+                )?);
             }
             let batches = Batch::from_arrays(arrays, rows.len()).into_pieces(BATCH_ROWS).collect();
             Plan::scan(Table::Memory(Arc::new(MemoryTable::new(fields, batches, Vec::new()))), "VALUES")
         } else {
             let columns = fields.into_iter().map(|field| Attribute::new(field.name, field.data_type)).collect();
             let rows = (0..rows.len()).map(|row| exprs.iter().map(|column| column[row].clone()).collect()).collect();
-            block.attach(Plan::one_row(), Expr::columns_of(exprs.iter().flatten()), None)?.under(Node::Expand(Branches { columns, rows }))
+            block
+                .attach(Plan::one_row(), Expr::columns_of(exprs.iter().flatten()), None)?
+                .under(Node::Expand(Branches { columns, rows }))
         };
         Ok(Bound { scope: Scope::of(plan.output()), plan })
     }
 
-    pub(super) fn table_function(&mut self, name: &str, args: &[syntax::Expr], is_outer: bool, at: At) -> Result<Bound> {
+    pub(super) fn table_function(
+        &mut self,
+        name: &str,
+        args: &[syntax::Expr],
+        is_outer: bool,
+        at: At,
+    ) -> Result<Bound> {
         if name == "range" {
             return self.range(args);
         }
@@ -60,8 +90,16 @@ impl Binder<'_> {
     }
 
     /// The rows of `input`, each joined to those that a generator makes of it, and the generator's columns.
-    pub(super) fn generated(&mut self, input: Bound, name: &str, args: &[syntax::Expr], is_outer: bool, at: At) -> Result<(Plan, Scope)> {
-        let (generator, block) = self.within(Block::over(input.scope), |binder| binder.generator(name, args, is_outer, at))?;
+    pub(super) fn generated(
+        &mut self,
+        input: Bound,
+        name: &str,
+        args: &[syntax::Expr],
+        is_outer: bool,
+        at: At,
+    ) -> Result<(Plan, Scope)> {
+        let (generator, block) =
+            self.within(Block::over(input.scope), |binder| binder.generator(name, args, is_outer, at))?;
         let scope = Scope::of(generator.columns.clone());
         Ok((block.attach(input.plan, Expr::columns_of(&generator.args), None)?.under(Node::Generate(generator)), scope))
     }
@@ -74,8 +112,14 @@ impl Binder<'_> {
         let args = self.arguments(args)?;
         let mut generator = self.with_call(name, &args, bind).map_err(|error| error.at(self.place(at)))?;
         generator.is_outer |= is_outer;
-        let columns = generator.fields.iter().map(|field| Attribute::new(&*field.name, field.data_type.clone())).collect();
-        Ok(Generate { name: name.to_string(), args: self.cast_arguments(args, &generator.argument_types, at), generator, columns })
+        let columns =
+            generator.fields.iter().map(|field| Attribute::new(&*field.name, field.data_type.clone())).collect();
+        Ok(Generate {
+            name: name.to_string(),
+            args: self.cast_arguments(args, &generator.argument_types, at),
+            generator,
+            columns,
+        })
     }
 
     fn range(&mut self, args: &[syntax::Expr]) -> Result<Bound> {
@@ -83,15 +127,28 @@ impl Binder<'_> {
         for arg in args {
             let value = self.constant(arg, "An argument of range")?;
             let is_number = value.data_type().is_numeric() || *value.data_type() == SqlType::String;
-            let number = if is_number { self.cast(Expr::literal(value), &SqlType::BigInt, arg.at).evaluate()?.as_i64() } else { None };
-            numbers.push(number.ok_or_else(|| Error::new("UNEXPECTED_INPUT_TYPE", "range takes integers.").at(self.place(arg.at)))?);
+            let number = if is_number {
+                self.cast(Expr::literal(value), &SqlType::BigInt, arg.at).evaluate()?.as_i64()
+            } else {
+                None
+            };
+            numbers.push(
+                number.ok_or_else(|| {
+                    Error::new("UNEXPECTED_INPUT_TYPE", "range takes integers.").at(self.place(arg.at))
+                })?,
+            );
         }
         let (start, end, step) = match numbers[..] {
             [end] => (0, end, 1),
             [start, end] => (start, end, 1),
             [_, _, 0, ..] => return Err(Error::new("FAILED_FUNCTION_CALL", "The step of range cannot be 0.")),
             [start, end, step] | [start, end, step, _] => (start, end, step),
-            _ => return Err(Error::new("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "range takes ([start,] end[, step[, partitions]]).")),
+            _ => {
+                return Err(Error::new(
+                    "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
+                    "range takes ([start,] end[, step[, partitions]]).",
+                ));
+            }
         };
         let count = if (end > start) == (step > 0) { end.abs_diff(start).div_ceil(step.unsigned_abs()) } else { 0 };
         let column = Attribute::new("id", SqlType::BigInt);

@@ -15,22 +15,31 @@ const RUNNING_ROWS: &str = "ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW";
 const RUNNING_RANGE: &str = "RANGE BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW";
 
 pub fn is_window_function(name: &str) -> bool {
-    ["row_number", "rank", "dense_rank", "percent_rank", "cume_dist", "ntile", "lag", "lead", "nth_value"].contains(&name)
+    ["row_number", "rank", "dense_rank", "percent_rank", "cume_dist", "ntile", "lag", "lead", "nth_value"]
+        .contains(&name)
 }
 
 fn whole_number(value: &Value, least: i64) -> Result<i64> {
     match value.expr.as_literal().and_then(Scalar::as_i64) {
         Some(number) if (least..=i32::MAX.into()).contains(&number) => Ok(number),
-        Some(number) => Err(mismatch("VALUE_OUT_OF_RANGE", format!("{number} is outside the range {least} to {}.", i32::MAX))),
+        Some(number) => {
+            Err(mismatch("VALUE_OUT_OF_RANGE", format!("{number} is outside the range {least} to {}.", i32::MAX)))
+        }
         None => Err(mismatch("NON_FOLDABLE_INPUT", format!("{} must be a constant integer.", value.text))),
     }
 }
 
 pub fn sort_key(value: Value, ordering: &Ordering) -> Result<SortKey> {
     if !value.data_type().is_orderable() {
-        return Err(mismatch("INVALID_ORDERING_TYPE", format!("{} is {}, which has no order.", value.text, value.data_type())));
+        return Err(mismatch(
+            "INVALID_ORDERING_TYPE",
+            format!("{} is {}, which has no order.", value.text, value.data_type()),
+        ));
     }
-    Ok(SortKey { expr: value.expr, options: SortOptions { descending: ordering.descending, nulls_first: ordering.nulls_first } })
+    Ok(SortKey {
+        expr: value.expr,
+        options: SortOptions { descending: ordering.descending, nulls_first: ordering.nulls_first },
+    })
 }
 
 impl Binder<'_> {
@@ -39,7 +48,8 @@ impl Binder<'_> {
         let (mut keys, mut spelled) = (Vec::new(), Vec::new());
         for ordering in order {
             let value = self.expression(&ordering.expr)?;
-            let (direction, nulls) = (if ordering.descending { "DESC" } else { "ASC" }, if ordering.nulls_first { "FIRST" } else { "LAST" });
+            let (direction, nulls) =
+                (if ordering.descending { "DESC" } else { "ASC" }, if ordering.nulls_first { "FIRST" } else { "LAST" });
             spelled.push(format!("{} {direction} NULLS {nulls}", value.text));
             keys.push(sort_key(value, ordering)?);
         }
@@ -51,14 +61,22 @@ impl Binder<'_> {
         for _ in 0..=windows.len() {
             let Some(name) = &spec.name else { return Ok(spec) };
             let found = windows.iter().find(|(other, _)| same_name(other, name));
-            spec = found.ok_or_else(|| Error::new("MISSING_WINDOW_SPECIFICATION", format!("No window is named {}.", quote_name(name))))?.1.clone();
+            spec = found
+                .ok_or_else(|| {
+                    Error::new("MISSING_WINDOW_SPECIFICATION", format!("No window is named {}.", quote_name(name)))
+                })?
+                .1
+                .clone();
         }
         Err(Error::new("MISSING_WINDOW_SPECIFICATION", "The named windows refer to each other in a circle."))
     }
 
     pub(super) fn window_call(&mut self, call: &syntax::Call, spec: &WindowSpec, at: At) -> Result<Value> {
         if !matches!(self.block().clause, Clause::Select | Clause::Qualify | Clause::OrderBy) {
-            let error = Error::new("UNSUPPORTED_EXPR_FOR_OPERATOR", "A window function can stand only in the select list, QUALIFY and ORDER BY.");
+            let error = Error::new(
+                "UNSUPPORTED_EXPR_FOR_OPERATOR",
+                "A window function can stand only in the select list, QUALIFY and ORDER BY.",
+            );
             return Err(error.with_hint("To filter by one, use QUALIFY."));
         }
         let spec = self.named_window(spec)?;
@@ -72,13 +90,18 @@ impl Binder<'_> {
         let (function, data_type, text) = if is_window_function(&call.name) {
             check_plain(call)?;
             if order.is_empty() {
-                return Err(Error::new("WINDOW_FUNCTION_FRAME_NOT_ORDERED", format!("{} needs ORDER BY in its window.", call.name)));
+                return Err(Error::new(
+                    "WINDOW_FUNCTION_FRAME_NOT_ORDERED",
+                    format!("{} needs ORDER BY in its window.", call.name),
+                ));
             }
             let (function, data_type, text) = self.positional_function(call, frame, at)?;
             let required = match &function {
                 WindowFunction::NthValue { .. } => frame_text.clone(),
                 WindowFunction::CumeDist => RUNNING_RANGE.to_string(),
-                WindowFunction::Shift { offset, .. } => format!("ROWS BETWEEN {offset} FOLLOWING AND {offset} FOLLOWING"),
+                WindowFunction::Shift { offset, .. } => {
+                    format!("ROWS BETWEEN {offset} FOLLOWING AND {offset} FOLLOWING")
+                }
                 _ => RUNNING_ROWS.to_string(),
             };
             if spec.frame.is_some() && frame_text != required {
@@ -95,15 +118,28 @@ impl Binder<'_> {
         };
 
         let clauses = [("PARTITION BY ", texts(&partition).join(", ")), ("ORDER BY ", order_text), ("", frame_text)];
-        let clauses: Vec<String> = clauses.iter().filter(|(_, text)| !text.is_empty()).map(|(keyword, text)| format!("{keyword}{text}")).collect();
+        let clauses: Vec<String> = clauses
+            .iter()
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(keyword, text)| format!("{keyword}{text}"))
+            .collect();
         let result = Attribute::new(function.to_string(), data_type);
-        let window = Window { partition: partition.into_iter().map(|key| key.expr).collect(), order, functions: vec![(result.clone(), function)] };
+        let window = Window {
+            partition: partition.into_iter().map(|key| key.expr).collect(),
+            order,
+            functions: vec![(result.clone(), function)],
+        };
         self.block().pending.push((result.clone(), Pending::Window(window)));
         Ok(Value::new(result.expr(), format!("{text} OVER ({})", clauses.join(" "))))
     }
 
     /// A function of a row's place, its type and its spelling.
-    fn positional_function(&mut self, call: &syntax::Call, frame: Frame, at: At) -> Result<(WindowFunction, SqlType, String)> {
+    fn positional_function(
+        &mut self,
+        call: &syntax::Call,
+        frame: Frame,
+        at: At,
+    ) -> Result<(WindowFunction, SqlType, String)> {
         let (name, mut args) = (call.name.as_str(), self.arguments(&call.args)?);
         let ignore_nulls = call.ignore_nulls == Some(true);
         if call.ignore_nulls.is_some() && !matches!(name, "lag" | "lead" | "nth_value") {
@@ -111,7 +147,8 @@ impl Binder<'_> {
         }
         if matches!(name, "lag" | "lead" | "ntile") {
             let defaults = [self.literal(1.into()), self.literal(Scalar::null(SqlType::Void))];
-            let missing = if name == "ntile" { defaults.get(args.len()..1) } else { defaults.get(args.len().wrapping_sub(1)..) };
+            let missing =
+                if name == "ntile" { defaults.get(args.len()..1) } else { defaults.get(args.len().wrapping_sub(1)..) };
             args.extend_from_slice(missing.unwrap_or_default());
         }
         let (function, data_type) = match (name, args.as_slice()) {
@@ -123,17 +160,39 @@ impl Binder<'_> {
             ("ntile", [buckets]) => (WindowFunction::Ntile(whole_number(buckets, 1)? as u32), SqlType::Int),
             ("nth_value", [value, n]) => {
                 let n = whole_number(n, 1)? as usize;
-                (WindowFunction::NthValue { value: value.expr.clone(), n, ignore_nulls, frame }, value.data_type().clone())
+                (
+                    WindowFunction::NthValue { value: value.expr.clone(), n, ignore_nulls, frame },
+                    value.data_type().clone(),
+                )
             }
             ("lag" | "lead", [value, offset, default]) => {
                 let offset = whole_number(offset, i32::MIN.into())? * if name == "lag" { -1 } else { 1 };
-                let data_type = if *value.data_type() == SqlType::Void { default.data_type() } else { value.data_type() };
-                let default = self.explicit_cast(default.clone(), data_type, tenon_compute::cast::CastMode::Strict, at)?;
-                (WindowFunction::Shift { value: self.cast(value.expr.clone(), data_type, at), default, offset, ignore_nulls }, data_type.clone())
+                let data_type =
+                    if *value.data_type() == SqlType::Void { default.data_type() } else { value.data_type() };
+                let default =
+                    self.explicit_cast(default.clone(), data_type, tenon_compute::cast::CastMode::Strict, at)?;
+                (
+                    WindowFunction::Shift {
+                        value: self.cast(value.expr.clone(), data_type, at),
+                        default,
+                        offset,
+                        ignore_nulls,
+                    },
+                    data_type.clone(),
+                )
             }
-            _ => return Err(Error::new("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", format!("{name} takes {}.", super::call::entry(name)?.signature))),
+            _ => {
+                return Err(Error::new(
+                    "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
+                    format!("{name} takes {}.", super::call::entry(name)?.signature),
+                ));
+            }
         };
-        let text = if name.ends_with("rank") { format!("{}()", name.to_uppercase()) } else { format!("{name}({})", texts(&args).join(", ")) };
+        let text = if name.ends_with("rank") {
+            format!("{}()", name.to_uppercase())
+        } else {
+            format!("{name}({})", texts(&args).join(", "))
+        };
         Ok((function, data_type, if ignore_nulls && name == "nth_value" { text + " ignore nulls" } else { text }))
     }
 
@@ -141,11 +200,15 @@ impl Binder<'_> {
         use syntax::FrameBound::{CurrentRow, Following, Preceding};
         let Some((is_range, bounds)) = &spec.frame else {
             return Ok(match order {
-                [] => ([FrameBound::Unbounded, FrameBound::Unbounded], "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING".to_string()),
+                [] => (
+                    [FrameBound::Unbounded, FrameBound::Unbounded],
+                    "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING".to_string(),
+                ),
                 _ => ([FrameBound::Unbounded, FrameBound::Peers], RUNNING_RANGE.to_string()),
             });
         };
-        let backwards = || mismatch("SPECIFIED_WINDOW_FRAME_WRONG_COMPARISON", "The frame starts after it ends.".to_string());
+        let backwards =
+            || mismatch("SPECIFIED_WINDOW_FRAME_WRONG_COMPARISON", "The frame starts after it ends.".to_string());
         if matches!(bounds, [Following(None), _] | [_, Preceding(None)]) {
             return Err(backwards());
         } else if *is_range && order.is_empty() && !matches!(bounds, [Preceding(None), Following(None)]) {
@@ -155,14 +218,24 @@ impl Binder<'_> {
         for bound in bounds {
             let (Preceding(Some(distance)) | Following(Some(distance))) = bound else {
                 spelled.push(bound.to_string());
-                frame.push(if *bound != CurrentRow { FrameBound::Unbounded } else if *is_range { FrameBound::Peers } else { FrameBound::Rows(0) });
+                frame.push(if *bound != CurrentRow {
+                    FrameBound::Unbounded
+                } else if *is_range {
+                    FrameBound::Peers
+                } else {
+                    FrameBound::Rows(0)
+                });
                 continue;
             };
             let distance = self.constant(distance, "A frame's bound").map(|distance| self.literal(distance))?;
             let precedes = matches!(bound, Preceding(_));
             spelled.push(format!("{} {}", distance.text, if precedes { "PRECEDING" } else { "FOLLOWING" }));
             let offset = if precedes { self.apply("negative", vec![distance], at)? } else { distance };
-            frame.push(if *is_range { self.value_bound(order, &offset, at)? } else { FrameBound::Rows(whole_number(&offset, i32::MIN.into())?) });
+            frame.push(if *is_range {
+                self.value_bound(order, &offset, at)?
+            } else {
+                FrameBound::Rows(whole_number(&offset, i32::MIN.into())?)
+            });
             offsets.push(offset);
         }
         if let [start, end] = offsets.as_slice()
@@ -176,19 +249,37 @@ impl Binder<'_> {
 
     /// The bound that lies `offset` from the current row's key, in the direction of the sort.
     fn value_bound(&mut self, order: &[SortKey], offset: &Value, at: At) -> Result<FrameBound> {
-        let [key] = order else { return Err(mismatch("RANGE_FRAME_MULTI_ORDER", "A RANGE frame with a distance takes one key in ORDER BY.".to_string())) };
+        let [key] = order else {
+            return Err(mismatch(
+                "RANGE_FRAME_MULTI_ORDER",
+                "A RANGE frame with a distance takes one key in ORDER BY.".to_string(),
+            ));
+        };
         let key_type = &key.expr.data_type;
         let offset = match (key_type, offset.data_type()) {
-            (key, offset_type) if key.is_numeric() && offset_type.is_numeric() => self.cast(offset.expr.clone(), key, at),
+            (key, offset_type) if key.is_numeric() && offset_type.is_numeric() => {
+                self.cast(offset.expr.clone(), key, at)
+            }
             (SqlType::Date, SqlType::Int)
             | (
-                SqlType::Date | SqlType::Timestamp | SqlType::TimestampNtz | SqlType::YearMonthInterval(..) | SqlType::DayTimeInterval(..),
+                SqlType::Date
+                | SqlType::Timestamp
+                | SqlType::TimestampNtz
+                | SqlType::YearMonthInterval(..)
+                | SqlType::DayTimeInterval(..),
                 SqlType::YearMonthInterval(..) | SqlType::DayTimeInterval(..) | SqlType::CalendarInterval,
             ) => offset.expr.clone(),
-            (_, other) => return Err(mismatch("RANGE_FRAME_INVALID_TYPE", format!("A key of type {key_type} cannot have a distance of type {other}."))),
+            (_, other) => {
+                return Err(mismatch(
+                    "RANGE_FRAME_INVALID_TYPE",
+                    format!("A key of type {key_type} cannot have a distance of type {other}."),
+                ));
+            }
         };
         let value = |expr: Expr| Value::new(expr, "");
-        let limit = self.apply(if key.options.descending { "-" } else { "+" }, vec![value(key.expr.clone()), value(offset)], at)?.expr;
+        let limit = self
+            .apply(if key.options.descending { "-" } else { "+" }, vec![value(key.expr.clone()), value(offset)], at)?
+            .expr;
         Ok(FrameBound::Value(Box::new([self.cast(key.expr.clone(), &limit.data_type, at), limit])))
     }
 }

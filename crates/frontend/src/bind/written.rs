@@ -56,7 +56,12 @@ impl Binder<'_> {
         }
         let columns = sides.map(|side| side.plan.output_set());
         let assertions = |side: &Bound| {
-            side.plan.hints().into_iter().filter(|hint| matches!(hint.kind, HintKind::AssertUnique | HintKind::AssertMatched)).cloned().collect()
+            side.plan
+                .hints()
+                .into_iter()
+                .filter(|hint| matches!(hint.kind, HintKind::AssertUnique | HintKind::AssertMatched))
+                .cloned()
+                .collect()
         };
         let mut written = WrittenJoin {
             syntax: join.clone(),
@@ -64,7 +69,9 @@ impl Binder<'_> {
             view: self.view_place.and(self.views.last()).and_then(|name| name.last().cloned()),
             definitions: self.definitions.iter().map(|defined| defined.syntax.clone()).collect(),
             names: sides.map(|side| side_name(&side.scope)),
-            columns: sides.map(|side| side.scope.visible().map(|column| (column.path(), column.attribute.data_type.clone())).collect()),
+            columns: sides.map(|side| {
+                side.scope.visible().map(|column| (column.path(), column.attribute.data_type.clone())).collect()
+            }),
             keys: Vec::new(),
             residual: Vec::new(),
             filters_on_padding: Default::default(),
@@ -87,10 +94,16 @@ impl Binder<'_> {
                 // A conjunct that does not bind reads a table which is joined later.
                 let Ok(value) = binder.expression(term) else { continue };
                 let read = binder.block().columns_behind(&value.expr);
-                if join.constraint == Constraint::None && join.kind == JoinKind::Inner && columns.iter().all(|side| !read.is_disjoint(side)) {
+                if join.constraint == Constraint::None
+                    && join.kind == JoinKind::Inner
+                    && columns.iter().all(|side| !read.is_disjoint(side))
+                {
                     binder.sort_conjunct(term, &columns, &mut written);
                 }
-                for side in Side::BOTH.into_iter().filter(|side| join.kind.gives_pairs() && join.kind.keeps_unmatched(side.other())) {
+                for side in Side::BOTH
+                    .into_iter()
+                    .filter(|side| join.kind.gives_pairs() && join.kind.keeps_unmatched(side.other()))
+                {
                     if value.expr.rejects_nulls_of(&columns[side as usize]) {
                         written.filters_on_padding[side as usize].push(term.clone());
                     }
@@ -105,11 +118,14 @@ impl Binder<'_> {
     /// Adds `term` to the keys or the residual of `join`, whose sides have `columns`.
     fn sort_conjunct(&mut self, term: &Expr, columns: &[AttributeSet; 2], join: &mut WrittenJoin) {
         let outer: AttributeSet = self.blocks.iter().rev().skip(1).flat_map(|block| block.scope.attributes()).collect();
-        join.is_correlated |= self.expression(term).is_ok_and(|value| !self.block().columns_behind(&value.expr).is_disjoint(&outer));
+        join.is_correlated |=
+            self.expression(term).is_ok_and(|value| !self.block().columns_behind(&value.expr).is_disjoint(&outer));
         let equality = term.as_call("=").or(term.as_call("<=>")).filter(|call| call.args.len() == 2);
         let key = equality.and_then(|call| {
             let values = [self.expression(&call.args[0]).ok()?, self.expression(&call.args[1]).ok()?];
-            let is_from = |operand: usize, side: usize| values[operand].expr.reads_any(&columns[side]) && values[operand].expr.reads_only(&columns[side]);
+            let is_from = |operand: usize, side: usize| {
+                values[operand].expr.reads_any(&columns[side]) && values[operand].expr.reads_only(&columns[side])
+            };
             let order = [[0, 1], [1, 0]].into_iter().find(|[left, right]| is_from(*left, 0) && is_from(*right, 1))?;
             let types = order.map(|operand| values[operand].data_type().clone());
             Some(WrittenKey::new(order.map(|operand| call.args[operand].clone()), types, call.name == "<=>"))
@@ -123,10 +139,17 @@ impl Binder<'_> {
 
 impl WrittenKey {
     fn new(sides: [Expr; 2], types: [SqlType; 2], is_null_safe: bool) -> Self {
-        let [left, right] = types.clone().map(|data_type| tenon_compute::function::Argument { data_type, constant: None, is_literal: false, name: None });
+        let [left, right] = types.clone().map(|data_type| tenon_compute::function::Argument {
+            data_type,
+            constant: None,
+            is_literal: false,
+            name: None,
+        });
         let common_type = match &types {
             // These are compared exactly, not as doubles.
-            [SqlType::Decimal(_, scale), SqlType::String] | [SqlType::String, SqlType::Decimal(_, scale)] => SqlType::Decimal(SqlType::MAX_PRECISION, *scale),
+            [SqlType::Decimal(_, scale), SqlType::String] | [SqlType::String, SqlType::Decimal(_, scale)] => {
+                SqlType::Decimal(SqlType::MAX_PRECISION, *scale)
+            }
             _ => tenon_compute::coercion::comparison_type(&left, &right).unwrap_or(left.data_type),
         };
         Self { sides, types, common_type, is_null_safe }

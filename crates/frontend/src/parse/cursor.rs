@@ -29,7 +29,8 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn place(&self) -> At {
-        let location = self.tokens.get(self.next).map(|token| token.span.start).or(self.tokens.last().map(|token| token.span.end));
+        let location =
+            self.tokens.get(self.next).map(|token| token.span.start).or(self.tokens.last().map(|token| token.span.end));
         location.map(at).unwrap_or_default()
     }
 
@@ -43,7 +44,10 @@ impl<'a> Cursor<'a> {
 
     /// Whether `words` come next. They are separated by spaces, and each may list alternatives with `|`.
     pub fn sees(&self, words: &str) -> bool {
-        words.split(' ').enumerate().all(|(distance, word)| is_any(self.ahead(distance), &word.split('|').collect::<Vec<_>>()))
+        words
+            .split(' ')
+            .enumerate()
+            .all(|(distance, word)| is_any(self.ahead(distance), &word.split('|').collect::<Vec<_>>()))
     }
 
     /// Passes over `words` if they come next.
@@ -70,7 +74,9 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn string(&mut self) -> Result<String> {
-        let Token::SingleQuotedString(text) = self.ahead(0).clone() else { return Err(self.expected("a string in quotes")) };
+        let Token::SingleQuotedString(text) = self.ahead(0).clone() else {
+            return Err(self.expected("a string in quotes"));
+        };
         self.next += 1;
         Ok(text)
     }
@@ -111,7 +117,11 @@ impl<'a> Cursor<'a> {
         self.list(|cursor| {
             let key = cursor.string().or_else(|_| cursor.table_name().map(|name| name.parts.join(".")))?;
             cursor.next += usize::from(as_operator(cursor.ahead(0)) == Some("="));
-            let value = if matches!(cursor.ahead(0), Token::Comma | Token::RParen) { "true".to_string() } else { cursor.any_token()? };
+            let value = if matches!(cursor.ahead(0), Token::Comma | Token::RParen) {
+                "true".to_string()
+            } else {
+                cursor.any_token()?
+            };
             Ok((key, value))
         })
     }

@@ -36,7 +36,8 @@ fn operator_precedence(symbol: &str) -> u8 {
 
 const PATTERN_WORDS: &[&str] = &["LIKE", "ILIKE", "RLIKE", "REGEXP"];
 /// Spark lets nearly any keyword be a name, but these are far more often a sign of a missing operand.
-const NEVER_NAMES: &[&str] = &["FROM", "WHERE", "SELECT", "WHEN", "THEN", "ELSE", "JOIN", "ON", "UNION", "AND", "OR", "AS", "HAVING"];
+const NEVER_NAMES: &[&str] =
+    &["FROM", "WHERE", "SELECT", "WHEN", "THEN", "ELSE", "JOIN", "ON", "UNION", "AND", "OR", "AS", "HAVING"];
 
 #[derive(Debug)]
 pub struct Spark;
@@ -81,7 +82,8 @@ impl Dialect for Spark {
     fn is_column_alias(&self, keyword: &Keyword, parser: &mut Parser) -> bool {
         // `SELECT a left FROM t` is legal, since no join can follow a select item.
         use Keyword::*;
-        matches!(keyword, LEFT | RIGHT | FULL | INNER | CROSS | SEMI | ANTI | NATURAL) || self.is_table_alias(keyword, parser)
+        matches!(keyword, LEFT | RIGHT | FULL | INNER | CROSS | SEMI | ANTI | NATURAL)
+            || self.is_table_alias(keyword, parser)
     }
 
     fn is_table_alias(&self, keyword: &Keyword, _parser: &mut Parser) -> bool {
@@ -142,7 +144,9 @@ fn prefix(parser: &mut Parser) -> Parsed<Option<Expr>> {
     let span = first.span;
     let is = |words: &[&str]| is_any(&first.token, words);
     let opens = second.token == Token::LParen;
-    let left_to_sqlparser = is(&["NULL", "TRUE", "FALSE", "CASE", "NOT"]) || second.token == Token::Arrow || (is(&["EXISTS"]) && opens && query_follows(parser));
+    let left_to_sqlparser = is(&["NULL", "TRUE", "FALSE", "CASE", "NOT"])
+        || second.token == Token::Arrow
+        || (is(&["EXISTS"]) && opens && query_follows(parser));
     if left_to_sqlparser {
         return Ok(None);
     }
@@ -172,7 +176,9 @@ fn prefix(parser: &mut Parser) -> Parsed<Option<Expr>> {
             parser.advance_token();
             Expr::Tuple(Vec::new())
         }
-        (Token::LParen, _) if !is_any(&second.token, &["SELECT", "WITH", "FROM"]) && holds_values(parser) => row(parser, span)?,
+        (Token::LParen, _) if !is_any(&second.token, &["SELECT", "WITH", "FROM"]) && holds_values(parser) => {
+            row(parser, span)?
+        }
         _ if is(&["INTERVAL"]) && interval_value(parser, false).is_some() => interval(parser, span),
         _ if is(&["CAST", "TRY_CAST"]) && opens => {
             parser.advance_token();
@@ -182,7 +188,9 @@ fn prefix(parser: &mut Parser) -> Parsed<Option<Expr>> {
             parser.expect_token(&Token::RParen)?;
             tagged(if is(&["CAST"]) { "cast" } else { "try_cast" }, span, vec![value, to])
         }
-        (Token::Word(word), Token::SingleQuotedString(value)) if word.quote_style.is_none() && word.keyword == Keyword::NoKeyword => {
+        (Token::Word(word), Token::SingleQuotedString(value))
+            if word.quote_style.is_none() && word.keyword == Keyword::NoKeyword =>
+        {
             parser.advance_token();
             tagged("typed", span, vec![text(word.value.to_uppercase(), span), text(value.clone(), span)])
         }
@@ -205,7 +213,8 @@ fn prefix(parser: &mut Parser) -> Parsed<Option<Expr>> {
 
 /// After `EXISTS`, which is also a function of arrays.
 fn query_follows(parser: &Parser) -> bool {
-    let first = (1..).map(|distance| &parser.token_at(parser.index() + distance).token).find(|token| **token != Token::LParen);
+    let first =
+        (1..).map(|distance| &parser.token_at(parser.index() + distance).token).find(|token| **token != Token::LParen);
     first.is_some_and(|token| is_any(token, &["SELECT", "WITH", "FROM"]))
 }
 
@@ -241,7 +250,11 @@ fn holds_values(parser: &Parser) -> bool {
 fn row(parser: &mut Parser, span: Span) -> Parsed {
     let mut items = parser.parse_comma_separated(|parser| {
         let expr = parser.parse_expr()?;
-        Ok(if parser.parse_keyword(Keyword::AS) { Expr::Named { expr: Box::new(expr), name: parser.parse_identifier()? } } else { expr })
+        Ok(if parser.parse_keyword(Keyword::AS) {
+            Expr::Named { expr: Box::new(expr), name: parser.parse_identifier()? }
+        } else {
+            expr
+        })
     })?;
     parser.expect_token(&Token::RParen)?;
     Ok(if items.len() == 1 { Expr::Nested(Box::new(items.swap_remove(0))) } else { tagged("row", span, items) })
@@ -249,7 +262,8 @@ fn row(parser: &mut Parser, span: Span) -> Parsed {
 
 /// The signed number or string that comes next in an interval.
 fn interval_value(parser: &mut Parser, consume: bool) -> Option<String> {
-    let sign = as_operator(&parser.peek_token_ref().token).filter(|sign| matches!(*sign, "-" | "+")).map(str::to_string);
+    let sign =
+        as_operator(&parser.peek_token_ref().token).filter(|sign| matches!(*sign, "-" | "+")).map(str::to_string);
     let length = 1 + usize::from(sign.is_some());
     let has_unit = is_any(&parser.peek_nth_token_ref(length).token, INTERVAL_UNITS);
     let value = match &parser.peek_nth_token_ref(length - 1).token {

@@ -27,7 +27,9 @@ pub fn expression(expr: ast::Expr, depth: usize) -> Result<Expr> {
     let depth = deeper(depth)?;
     let lower = |expr: Box<E>| expression(*expr, depth);
     let is_value = |operand, value: bool| Ok::<_, Error>(operator("<=>", vec![lower(operand)?, Expr::literal(value)]));
-    let is_unknown = |name, operand| Ok::<_, Error>(operator(name, vec![operator("not", vec![operator("not", vec![lower(operand)?])])]));
+    let is_unknown = |name, operand| {
+        Ok::<_, Error>(operator(name, vec![operator("not", vec![operator("not", vec![lower(operand)?])])]))
+    };
     Ok(match expr {
         E::Identifier(name) => path(vec![name]),
         E::CompoundIdentifier(parts) => path(parts),
@@ -63,24 +65,36 @@ pub fn expression(expr: ast::Expr, depth: usize) -> Result<Expr> {
         E::IsNotFalse(operand) => negated_if(true, is_value(operand, false)?),
         E::IsDistinctFrom(a, b) => negated_if(true, operator("<=>", vec![lower(a)?, lower(b)?])),
         E::IsNotDistinctFrom(a, b) => operator("<=>", vec![lower(a)?, lower(b)?]),
-        E::Between { expr, negated, low, high } => negated_if(negated, operator("between", vec![lower(expr)?, lower(low)?, lower(high)?])),
+        E::Between { expr, negated, low, high } => {
+            negated_if(negated, operator("between", vec![lower(expr)?, lower(low)?, lower(high)?]))
+        }
         E::In { expr, target: ast::InTarget::List(list), negated, .. } => {
             negated_if(negated, operator("in", expressions(std::iter::once(*expr).chain(list), depth)?))
         }
         E::In { expr, target: ast::InTarget::Subquery(subquery), negated, .. } => {
             let value = lower(expr)?;
-            negated_if(negated, Expr { at: value.at, kind: ExprKind::InQuery(Box::new(value), query(*subquery, depth)?) })
+            negated_if(
+                negated,
+                Expr { at: value.at, kind: ExprKind::InQuery(Box::new(value), query(*subquery, depth)?) },
+            )
         }
-        E::Like { negated, expr, pattern, escape_char, .. } => like("like", negated, lower(expr)?, lower(pattern)?, escape_char.map(lower).transpose()?),
-        E::ILike { negated, expr, pattern, escape_char, .. } => like("ilike", negated, lower(expr)?, lower(pattern)?, escape_char.map(lower).transpose()?),
-        E::RLike { negated, expr, pattern, .. } => negated_if(negated, operator("rlike", vec![lower(expr)?, lower(pattern)?])),
+        E::Like { negated, expr, pattern, escape_char, .. } => {
+            like("like", negated, lower(expr)?, lower(pattern)?, escape_char.map(lower).transpose()?)
+        }
+        E::ILike { negated, expr, pattern, escape_char, .. } => {
+            like("ilike", negated, lower(expr)?, lower(pattern)?, escape_char.map(lower).transpose()?)
+        }
+        E::RLike { negated, expr, pattern, .. } => {
+            negated_if(negated, operator("rlike", vec![lower(expr)?, lower(pattern)?]))
+        }
         E::Cast { expr, data_type, .. } => {
             let value = lower(expr)?;
             let to = ddl::parse_type(&data_type.to_string()).map_err(|error| error.at(value.at.0))?;
             Expr { at: value.at, kind: ExprKind::Cast { value: Box::new(value), to, is_try: false } }
         }
         E::Case { case_token, operand, conditions, else_result, .. } => {
-            let branch = |when: ast::CaseWhen| Ok((expression(when.condition, depth)?, expression(when.result, depth)?));
+            let branch =
+                |when: ast::CaseWhen| Ok((expression(when.condition, depth)?, expression(when.result, depth)?));
             let kind = ExprKind::Case {
                 operand: operand.map(lower).transpose()?.map(Box::new),
                 branches: conditions.into_iter().map(branch).collect::<Result<_>>()?,
@@ -124,7 +138,10 @@ fn path(mut parts: Vec<Ident>) -> Expr {
     let place = at(parts[0].span.start);
     let has_star = parts.pop_if(|last| is_star(last)).is_some();
     let parts = parts.into_iter().map(|part| part.value).collect();
-    Expr { kind: if has_star { ExprKind::Star { qualifier: parts, except: Vec::new() } } else { ExprKind::Name(parts) }, at: place }
+    Expr {
+        kind: if has_star { ExprKind::Star { qualifier: parts, except: Vec::new() } } else { ExprKind::Name(parts) },
+        at: place,
+    }
 }
 
 fn accesses(root: ast::Expr, chain: Vec<AccessExpr>, mut depth: usize) -> Result<Expr> {
@@ -134,13 +151,17 @@ fn accesses(root: ast::Expr, chain: Vec<AccessExpr>, mut depth: usize) -> Result
         depth = deeper(depth)?;
         let place = expr.at;
         let kind = match (access, &mut expr.kind) {
-            (AccessExpr::Dot(ast::Expr::Identifier(name)), _) if is_star(&name) => return Err(not_spark("* after an expression", place)),
+            (AccessExpr::Dot(ast::Expr::Identifier(name)), _) if is_star(&name) => {
+                return Err(not_spark("* after an expression", place));
+            }
             (AccessExpr::Dot(ast::Expr::Identifier(name)), ExprKind::Name(parts)) if extends_name => {
                 parts.push(name.value);
                 continue;
             }
             (AccessExpr::Dot(ast::Expr::Identifier(name)), _) => ExprKind::Member(Box::new(expr), name.value),
-            (AccessExpr::Subscript(ast::Subscript::Index { index }), _) => ExprKind::Subscript(Box::new(expr), Box::new(expression(index, depth)?)),
+            (AccessExpr::Subscript(ast::Subscript::Index { index }), _) => {
+                ExprKind::Subscript(Box::new(expr), Box::new(expression(index, depth)?))
+            }
             _ => return Err(not_spark("access of this form", place)),
         };
         (expr, extends_name) = (Expr { kind, at: place }, false);
@@ -173,9 +194,11 @@ fn tagged(tag: Ident, items: ast::Expr, depth: usize) -> Result<Expr> {
     let texts: Vec<String> = if tag.value == "row" { Vec::new() } else { items.iter().filter_map(text).collect() };
     let kind = match (tag.value.as_str(), texts.as_slice()) {
         ("row", _) => Ok(ExprKind::Row(items)),
-        ("cast" | "try_cast", [.., to]) => {
-            ddl::parse_type(to).map(|to| ExprKind::Cast { value: Box::new(items.swap_remove(0)), to, is_try: tag.value == "try_cast" })
-        }
+        ("cast" | "try_cast", [.., to]) => ddl::parse_type(to).map(|to| ExprKind::Cast {
+            value: Box::new(items.swap_remove(0)),
+            to,
+            is_try: tag.value == "try_cast",
+        }),
         ("typed", [type_name, text]) => Ok(ExprKind::TypedText(type_name.clone(), text.clone())),
         ("interval", [text]) => interval::parse_text(text).map(ExprKind::Literal),
         ("interval", parts) if parts.len() % 2 == 0 => {
@@ -192,7 +215,10 @@ fn tagged(tag: Ident, items: ast::Expr, depth: usize) -> Result<Expr> {
 /// `ANY (…)` after `LIKE` was read as a call.
 fn like(name: &str, is_negated: bool, value: Expr, pattern: Expr, escape: Option<Expr>) -> Expr {
     let test = |pattern: &Expr| {
-        negated_if(is_negated, operator(name, [value.clone(), pattern.clone()].into_iter().chain(escape.clone()).collect()))
+        negated_if(
+            is_negated,
+            operator(name, [value.clone(), pattern.clone()].into_iter().chain(escape.clone()).collect()),
+        )
     };
     for (quantifier, connective) in [("any", "or"), ("some", "or"), ("all", "and")] {
         if let Some(patterns) = pattern.as_call(quantifier).filter(|call| !call.args.is_empty()) {
@@ -225,8 +251,17 @@ fn function(function: ast::Function, depth: usize) -> Result<Expr> {
     let mut args = arguments(list.args, depth)?;
     let name = match path(parts).kind {
         ExprKind::Star { qualifier, .. } => {
-            let name = |arg: Expr| if let ExprKind::Name(parts) = arg.kind { Ok(parts) } else { Err(syntax_error("EXCEPT lists columns.", arg.at)) };
-            return Ok(Expr { kind: ExprKind::Star { qualifier, except: args.into_iter().map(name).collect::<Result<_>>()? }, at: place });
+            let name = |arg: Expr| {
+                if let ExprKind::Name(parts) = arg.kind {
+                    Ok(parts)
+                } else {
+                    Err(syntax_error("EXCEPT lists columns.", arg.at))
+                }
+            };
+            return Ok(Expr {
+                kind: ExprKind::Star { qualifier, except: args.into_iter().map(name).collect::<Result<_>>()? },
+                at: place,
+            });
         }
         ExprKind::Name(parts) => parts.join(".").to_lowercase(),
         _ => unreachable!("a path is a name or a star"),
@@ -273,7 +308,9 @@ pub fn orderings(keys: Vec<ast::OrderByExpr>, depth: usize) -> Result<Vec<Orderi
 
 pub fn window(spec: ast::WindowSpec, depth: usize) -> Result<WindowSpec> {
     let bound = |bound| {
-        let distance = |distance: Option<Box<ast::Expr>>| distance.map(|distance| expression(*distance, depth).map(Box::new)).transpose();
+        let distance = |distance: Option<Box<ast::Expr>>| {
+            distance.map(|distance| expression(*distance, depth).map(Box::new)).transpose()
+        };
         Ok::<_, Error>(match bound {
             ast::WindowFrameBound::CurrentRow => FrameBound::CurrentRow,
             ast::WindowFrameBound::Preceding(rows) => FrameBound::Preceding(distance(rows)?),
@@ -284,9 +321,16 @@ pub fn window(spec: ast::WindowSpec, depth: usize) -> Result<WindowSpec> {
         let end = frame.end_bound.unwrap_or(ast::WindowFrameBound::CurrentRow);
         Ok::<_, Error>((frame.units == ast::WindowFrameUnits::Range, [bound(frame.start_bound)?, bound(end)?]))
     });
-    let own = WindowSpec { name: None, partition: expressions(spec.partition_by, depth)?, order: orderings(spec.order_by, depth)?, frame: frame.transpose()? };
+    let own = WindowSpec {
+        name: None,
+        partition: expressions(spec.partition_by, depth)?,
+        order: orderings(spec.order_by, depth)?,
+        frame: frame.transpose()?,
+    };
     match spec.window_name {
-        Some(name) if own != WindowSpec::default() => Err(not_spark("way to add to a named window", at(name.span.start))),
+        Some(name) if own != WindowSpec::default() => {
+            Err(not_spark("way to add to a named window", at(name.span.start)))
+        }
         name => Ok(WindowSpec { name: name.map(|name| name.value), ..own }),
     }
 }

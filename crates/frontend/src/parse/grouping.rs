@@ -24,7 +24,9 @@ pub fn grouping(clause: GroupByExpr, place: At, depth: usize) -> Result<Option<G
         [GroupByWithModifier::Cube] => items = vec![Expr::call("cube", items)],
         _ => return Err(not_spark("such GROUP BY clause", place)),
     }
-    let is_plain = |item: &Expr| ["rollup", "cube", GROUPING_SETS, GROUPING_SETS_OF_KEYS].iter().all(|name| item.as_call(name).is_none());
+    let is_plain = |item: &Expr| {
+        ["rollup", "cube", GROUPING_SETS, GROUPING_SETS_OF_KEYS].iter().all(|name| item.as_call(name).is_none())
+    };
     if items.iter().all(is_plain) {
         return Ok((!items.is_empty()).then_some(Grouping::Keys(items)));
     }
@@ -42,7 +44,11 @@ pub fn grouping(clause: GroupByExpr, place: At, depth: usize) -> Result<Option<G
 }
 
 fn check_count(sets: usize, item: &Expr) -> Result<()> {
-    if sets > MOST_SETS { Err(Error::unsupported(format!("more than {MOST_SETS} grouping sets")).at(item.at.0)) } else { Ok(()) }
+    if sets > MOST_SETS {
+        Err(Error::unsupported(format!("more than {MOST_SETS} grouping sets")).at(item.at.0))
+    } else {
+        Ok(())
+    }
 }
 
 struct Keys(Vec<Expr>);
@@ -76,7 +82,15 @@ impl Keys {
             return Ok((0..=parts.len()).rev().map(|length| parts[..length].concat()).collect());
         }
         check_count(2_usize.saturating_pow(parts.len() as u32), item)?;
-        let subset = |omitted: usize| parts.iter().rev().enumerate().filter(|(bit, _)| omitted >> bit & 1 == 0).flat_map(|(_, part)| part.clone()).collect();
+        let subset = |omitted: usize| {
+            parts
+                .iter()
+                .rev()
+                .enumerate()
+                .filter(|(bit, _)| omitted >> bit & 1 == 0)
+                .flat_map(|(_, part)| part.clone())
+                .collect()
+        };
         Ok((0..1 << parts.len()).map(subset).collect())
     }
 }

@@ -40,7 +40,9 @@ pub fn parse_expression(text: &str) -> Result<Expr> {
 
 /// Whether the first of a call's arguments is a bare unit, as in `timestampadd(DAY, 1, t)`.
 pub fn takes_unit_word(function: &str, arguments: usize) -> bool {
-    arguments == 3 && ["timestampadd", "timestampdiff", "timediff", "dateadd", "date_add", "datediff", "date_diff"].contains(&function)
+    arguments == 3
+        && ["timestampadd", "timestampdiff", "timediff", "dateadd", "date_add", "datediff", "date_diff"]
+            .contains(&function)
 }
 
 fn query_from_tokens(tokens: Vec<TokenWithSpan>) -> Result<Query> {
@@ -51,10 +53,16 @@ fn query_from_tokens(tokens: Vec<TokenWithSpan>) -> Result<Query> {
 fn run<T>(tokens: Vec<TokenWithSpan>, rule: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
     let end = tokens.last().map(|token| token.span.end);
     let tokens = respell::respell(tokens);
-    if let Some(sample) = tokens.windows(2).find(|pair| tokens::is_any(&pair[0].token, &["TABLESAMPLE"]) && pair[1].token == Token::LParen) {
-        return Err(Error::unsupported("TABLESAMPLE").at(at(sample[0].span.start).0).with_hint("Use LIMIT, or WHERE rand() < 0.1."));
+    if let Some(sample) = tokens
+        .windows(2)
+        .find(|pair| tokens::is_any(&pair[0].token, &["TABLESAMPLE"]) && pair[1].token == Token::LParen)
+    {
+        return Err(Error::unsupported("TABLESAMPLE")
+            .at(at(sample[0].span.start).0)
+            .with_hint("Use LIMIT, or WHERE rand() < 0.1."));
     }
-    let mut parser = Parser::new(&dialect::Spark).with_recursion_limit(4 * MOST_NESTING).with_tokens_with_locations(tokens);
+    let mut parser =
+        Parser::new(&dialect::Spark).with_recursion_limit(4 * MOST_NESTING).with_tokens_with_locations(tokens);
     let parsed = rule(&mut parser).map_err(|error| from_parser_error(error, end))?;
     match parser.peek_token_ref() {
         TokenWithSpan { token: Token::EOF, .. } => Ok(parsed),
@@ -71,9 +79,14 @@ fn syntax_error(message: impl Into<String>, place: At) -> Error {
 }
 
 fn unexpected(token: &TokenWithSpan, expected: &str) -> Error {
-    let found = if token.token == Token::EOF { "the end of the statement".to_string() } else { format!("'{}'", token.token) };
+    let found =
+        if token.token == Token::EOF { "the end of the statement".to_string() } else { format!("'{}'", token.token) };
     let error = syntax_error(format!("Expected {expected}, but found {found}."), at(token.span.start));
-    if token.token == Token::VerticalBarRightAngleBracket { Error::unsupported("the pipe syntax |>").at(at(token.span.start).0) } else { error }
+    if token.token == Token::VerticalBarRightAngleBracket {
+        Error::unsupported("the pipe syntax |>").at(at(token.span.start).0)
+    } else {
+        error
+    }
 }
 
 /// The depth of something inside what is at `depth`.

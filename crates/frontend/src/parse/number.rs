@@ -33,11 +33,13 @@ pub fn number(text: &str) -> Result<Scalar> {
 fn decimal_type(text: &str) -> Result<SqlType> {
     let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let significant = whole.chars().chain(fraction.chars()).skip_while(|c| matches!(c, '-' | '0')).count().max(1) as i64;
+    let significant =
+        whole.chars().chain(fraction.chars()).skip_while(|c| matches!(c, '-' | '0')).count().max(1) as i64;
     let scale = fraction.len() as i64 - exponent.parse::<i32>().map_or(i32::MAX.into(), i64::from);
     let precision = if scale < 0 { significant - scale } else { significant.max(scale) };
     if precision > SqlType::MAX_PRECISION.into() {
-        let message = format!("The number has {precision} digits, and a decimal holds at most {}.", SqlType::MAX_PRECISION);
+        let message =
+            format!("The number has {precision} digits, and a decimal holds at most {}.", SqlType::MAX_PRECISION);
         return Err(Error::new("DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION", message));
     }
     Ok(SqlType::Decimal(precision as u8, scale.max(0) as u8))

@@ -13,7 +13,11 @@ use crate::syntax::{At, Definition, Expr, ExprKind, Ordering, Query, Relation, S
 
 pub fn query(query: ast::Query, depth: usize) -> Result<Query> {
     let depth = deeper(depth)?;
-    if query.fetch.is_some() || !query.locks.is_empty() || query.for_clause.is_some() || !query.pipe_operators.is_empty() {
+    if query.fetch.is_some()
+        || !query.locks.is_empty()
+        || query.for_clause.is_some()
+        || !query.pipe_operators.is_empty()
+    {
         return Err(not_spark("FETCH or FOR clause", At::default()).with_hint("Use LIMIT."));
     }
     let mut relation = set_expression(*query.body, depth)?;
@@ -48,7 +52,8 @@ pub fn query(query: ast::Query, depth: usize) -> Result<Query> {
 fn arranged(input: Query, keys: Vec<Ordering>) -> Query {
     let (mut order, mut distribution, mut clause) = (Vec::new(), Vec::new(), SORT);
     for key in keys {
-        if let Some(marker) = [DISTRIBUTE, SORT, CLUSTER].into_iter().find(|marker| key.expr.as_word() == Some(marker)) {
+        if let Some(marker) = [DISTRIBUTE, SORT, CLUSTER].into_iter().find(|marker| key.expr.as_word() == Some(marker))
+        {
             clause = marker;
             continue;
         }
@@ -71,12 +76,17 @@ fn set_expression(mut body: SetExpr, depth: usize) -> Result<Query> {
     };
     // A chain of one operator becomes one node, however long it is.
     let mut operands = Vec::new();
-    while matches!(&body, SetExpr::SetOperation { op: inner, set_quantifier, .. } if *inner == op && *set_quantifier == quantifier) {
+    while matches!(&body, SetExpr::SetOperation { op: inner, set_quantifier, .. } if *inner == op && *set_quantifier == quantifier)
+    {
         let SetExpr::SetOperation { left, right, .. } = body else { unreachable!("just matched") };
         operands.push(*right);
         body = *left;
     }
-    let place = if let Some(SetExpr::Select(select)) = operands.last() { at(select.select_token.0.span.start) } else { At::default() };
+    let place = if let Some(SetExpr::Select(select)) = operands.last() {
+        at(select.select_token.0.span.start)
+    } else {
+        At::default()
+    };
     if !matches!(quantifier, SetQuantifier::All | SetQuantifier::Distinct | SetQuantifier::None) {
         return Err(not_spark("BY NAME", place));
     }
@@ -88,20 +98,30 @@ fn set_expression(mut body: SetExpr, depth: usize) -> Result<Query> {
     let depth = deeper(depth + if operator == SetOperator::Union { 0 } else { operands.len() })?;
     operands.push(body);
     let inputs = operands.into_iter().rev().map(|operand| set_expression(operand, depth)).collect::<Result<_>>()?;
-    Ok(Arc::new(Relation::SetOperation { operator, keeps_repeats: quantifier == SetQuantifier::All, inputs, at: place }))
+    Ok(Arc::new(Relation::SetOperation {
+        operator,
+        keeps_repeats: quantifier == SetQuantifier::All,
+        inputs,
+        at: place,
+    }))
 }
 
 fn select(select: ast::Select, depth: usize) -> Result<Select> {
     let place = at(select.select_token.0.span.start);
     if matches!(select.distinct, Some(ast::Distinct::On(_))) {
-        return Err(not_spark("DISTINCT ON", place).with_hint("Use QUALIFY row_number() OVER (PARTITION BY … ORDER BY …) = 1."));
+        return Err(
+            not_spark("DISTINCT ON", place).with_hint("Use QUALIFY row_number() OVER (PARTITION BY … ORDER BY …) = 1.")
+        );
     }
-    let mut items: Vec<Expr> = select.projection.into_iter().map(|item| select_item(item, depth)).collect::<Result<_>>()?;
+    let mut items: Vec<Expr> =
+        select.projection.into_iter().map(|item| select_item(item, depth)).collect::<Result<_>>()?;
     if select.flavor == ast::SelectFlavor::FromFirstNoSelect {
         items.push(Expr::star());
     }
     let named_window = |ast::NamedWindowDefinition(name, definition)| match definition {
-        ast::NamedWindowExpr::NamedWindow(other) => Ok((name.value, WindowSpec { name: Some(other.value), ..WindowSpec::default() })),
+        ast::NamedWindowExpr::NamedWindow(other) => {
+            Ok((name.value, WindowSpec { name: Some(other.value), ..WindowSpec::default() }))
+        }
         ast::NamedWindowExpr::WindowSpec(spec) => Ok((name.value, window(spec, depth)?)),
     };
     let clause = |expr: Option<ast::Expr>| expr.map(|expr| expression(expr, depth)).transpose();
@@ -139,7 +159,12 @@ pub fn select_item(item: ast::SelectItem, depth: usize) -> Result<Expr> {
         ast::SelectItem::UnnamedExpr(expr) => return expression(expr, depth),
         ast::SelectItem::ExprWithAlias { expr, alias } => (expression(expr, depth)?, vec![alias]),
         ast::SelectItem::ExprWithAliases { expr, aliases } => (expression(expr, depth)?, aliases),
-        ast::SelectItem::Wildcard(_) | ast::SelectItem::QualifiedWildcard(..) => unreachable!("a star is respelled as a name"),
+        ast::SelectItem::Wildcard(_) | ast::SelectItem::QualifiedWildcard(..) => {
+            unreachable!("a star is respelled as a name")
+        }
     };
-    Ok(Expr { at: expr.at, kind: ExprKind::Alias(Box::new(expr), aliases.into_iter().map(|alias| alias.value).collect()) })
+    Ok(Expr {
+        at: expr.at,
+        kind: ExprKind::Alias(Box::new(expr), aliases.into_iter().map(|alias| alias.value).collect()),
+    })
 }

@@ -31,15 +31,67 @@ pub const EXTRACT: &str = "extract from";
 
 /// The words that start a clause or a join, and so are no alias unless `AS` comes first.
 pub const CLAUSE_WORDS: &[&str] = &[
-    "ANTI", "CLUSTER", "CROSS", "DISTRIBUTE", "EXCEPT", "FETCH", "FOR", "FROM", "FULL", "GROUP", "HAVING", "INNER", "INTERSECT",
-    "JOIN", "LATERAL", "LEFT", "LIMIT", "MINUS", "NATURAL", "OFFSET", "ON", "ORDER", "PIVOT", "QUALIFY", "RIGHT", "SELECT",
-    "SEMI", "SORT", "TABLESAMPLE", "UNION", "UNPIVOT", "USING", "WHERE", "WINDOW", "WITH",
+    "ANTI",
+    "CLUSTER",
+    "CROSS",
+    "DISTRIBUTE",
+    "EXCEPT",
+    "FETCH",
+    "FOR",
+    "FROM",
+    "FULL",
+    "GROUP",
+    "HAVING",
+    "INNER",
+    "INTERSECT",
+    "JOIN",
+    "LATERAL",
+    "LEFT",
+    "LIMIT",
+    "MINUS",
+    "NATURAL",
+    "OFFSET",
+    "ON",
+    "ORDER",
+    "PIVOT",
+    "QUALIFY",
+    "RIGHT",
+    "SELECT",
+    "SEMI",
+    "SORT",
+    "TABLESAMPLE",
+    "UNION",
+    "UNPIVOT",
+    "USING",
+    "WHERE",
+    "WINDOW",
+    "WITH",
 ];
-const INFIX_WORDS: &[&str] =
-    &["AND", "BETWEEN", "DIV", "ELSE", "ESCAPE", "ILIKE", "IN", "IS", "LIKE", "NOT", "OR", "RLIKE", "THEN", "WHEN", "CASE", "TO", "INTERVAL"];
+const INFIX_WORDS: &[&str] = &[
+    "AND", "BETWEEN", "DIV", "ELSE", "ESCAPE", "ILIKE", "IN", "IS", "LIKE", "NOT", "OR", "RLIKE", "THEN", "WHEN",
+    "CASE", "TO", "INTERVAL",
+];
 pub const INTERVAL_UNITS: &[&str] = &[
-    "YEAR", "YEARS", "MONTH", "MONTHS", "WEEK", "WEEKS", "DAY", "DAYS", "HOUR", "HOURS", "MINUTE", "MINUTES", "SECOND", "SECONDS",
-    "MILLISECOND", "MILLISECONDS", "MICROSECOND", "MICROSECONDS", "NANOSECOND", "NANOSECONDS",
+    "YEAR",
+    "YEARS",
+    "MONTH",
+    "MONTHS",
+    "WEEK",
+    "WEEKS",
+    "DAY",
+    "DAYS",
+    "HOUR",
+    "HOURS",
+    "MINUTE",
+    "MINUTES",
+    "SECOND",
+    "SECONDS",
+    "MILLISECOND",
+    "MILLISECONDS",
+    "MICROSECOND",
+    "MICROSECONDS",
+    "NANOSECOND",
+    "NANOSECONDS",
 ];
 
 /// An open parenthesis, or the statement itself.
@@ -65,7 +117,12 @@ struct Respeller {
 
 pub fn respell(mut tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     tokens.reverse();
-    let mut respeller = Respeller { output: Vec::with_capacity(tokens.len()), input: tokens, level: Level::default(), enclosing: Vec::new() };
+    let mut respeller = Respeller {
+        output: Vec::with_capacity(tokens.len()),
+        input: tokens,
+        level: Level::default(),
+        enclosing: Vec::new(),
+    };
     while let Some(token) = respeller.input.pop() {
         respeller.step(token);
     }
@@ -105,27 +162,37 @@ impl Respeller {
     }
 
     fn follows_value(&self) -> bool {
-        self.follows_operand() && !is_any(self.previous(), &["SELECT", "DISTINCT", "ALL", "BY", "WHERE", "ON", "HAVING"])
+        self.follows_operand()
+            && !is_any(self.previous(), &["SELECT", "DISTINCT", "ALL", "BY", "WHERE", "ON", "HAVING"])
     }
 
     fn starts_query(&self) -> bool {
         let previous = self.previous();
         matches!(previous, Token::EOF | Token::LParen | Token::RParen)
             || is_any(previous, &["UNION", "INTERSECT", "EXCEPT", "MINUS"])
-            || (is_any(previous, &["ALL", "DISTINCT"]) && self.output.len() > 2 && !is_any(&self.output[self.output.len() - 2].token, &["SELECT"]))
+            || (is_any(previous, &["ALL", "DISTINCT"])
+                && self.output.len() > 2
+                && !is_any(&self.output[self.output.len() - 2].token, &["SELECT"]))
     }
 
     fn step(&mut self, token: TokenWithSpan) {
         let span = token.span;
         let is = |words: &[&str]| is_any(&token.token, words);
-        let continues_value = is(INFIX_WORDS) || is(&["END"]) || (is(INTERVAL_UNITS) && *self.previous() != Token::RParen);
-        if token.token == Token::RParen || (matches!(token.token, Token::Word(_)) && !continues_value && self.follows_operand()) {
+        let continues_value =
+            is(INFIX_WORDS) || is(&["END"]) || (is(INTERVAL_UNITS) && *self.previous() != Token::RParen);
+        if token.token == Token::RParen
+            || (matches!(token.token, Token::Word(_)) && !continues_value && self.follows_operand())
+        {
             self.end_values();
         }
-        let next_is_operand = matches!(self.ahead(0), Token::LParen | Token::Number(..) | Token::SingleQuotedString(_) | Token::Colon)
-            || matches!(as_operator(self.ahead(0)), Some("-" | "+"))
-            || (matches!(self.ahead(0), Token::Word(_)) && !is_any(self.ahead(0), CLAUSE_WORDS) && !is_any(self.ahead(0), &["AS", "IS", "IN"]));
-        let starts_relation = is_any(self.previous(), &["FROM", "JOIN"]) || (self.level.in_from && *self.previous() == Token::Comma);
+        let next_is_operand =
+            matches!(self.ahead(0), Token::LParen | Token::Number(..) | Token::SingleQuotedString(_) | Token::Colon)
+                || matches!(as_operator(self.ahead(0)), Some("-" | "+"))
+                || (matches!(self.ahead(0), Token::Word(_))
+                    && !is_any(self.ahead(0), CLAUSE_WORDS)
+                    && !is_any(self.ahead(0), &["AS", "IS", "IN"]));
+        let starts_relation =
+            is_any(self.previous(), &["FROM", "JOIN"]) || (self.level.in_from && *self.previous() == Token::Comma);
 
         if token.token == Token::LParen {
             self.open(token);
@@ -159,7 +226,8 @@ impl Respeller {
         } else if is(&["LATERAL"]) && is_any(self.ahead(0), &["VIEW"]) {
             self.lateral_view(token);
         } else if is(&["GROUPING"]) && self.eat(&["SETS"]).is_some() {
-            let follows_keys = !matches!(self.previous(), Token::Comma | Token::LParen) && !is_any(self.previous(), &["BY"]);
+            let follows_keys =
+                !matches!(self.previous(), Token::Comma | Token::LParen) && !is_any(self.previous(), &["BY"]);
             if follows_keys {
                 self.emit(Token::Comma);
             }
@@ -170,10 +238,22 @@ impl Respeller {
             } else {
                 self.output.extend([word("ORDER", span), word("BY", span)]);
             }
-            self.output.push(name(if is(&["SORT"]) { SORT } else if is(&["CLUSTER"]) { CLUSTER } else { DISTRIBUTE }, None, span));
+            self.output.push(name(
+                if is(&["SORT"]) {
+                    SORT
+                } else if is(&["CLUSTER"]) {
+                    CLUSTER
+                } else {
+                    DISTRIBUTE
+                },
+                None,
+                span,
+            ));
             self.emit(Token::Comma);
             self.level.in_from = false;
-        } else if is(&["VALUES", "TABLE", "DISTRIBUTE", "SORT", "CLUSTER"]) || (is(&["FILTER"]) && !is_any(self.ahead(1), &["WHERE"])) {
+        } else if is(&["VALUES", "TABLE", "DISTRIBUTE", "SORT", "CLUSTER"])
+            || (is(&["FILTER"]) && !is_any(self.ahead(1), &["WHERE"]))
+        {
             self.output.push(as_name(token));
         } else {
             if is(&["FROM", "SELECT", "WHERE", "GROUP", "ORDER", "HAVING"]) {
@@ -196,7 +276,8 @@ impl Respeller {
             let side = self.eat(&["BOTH", "LEADING", "TRAILING"]);
             if let Some(side) = side.filter(|side| !is_any(&side.token, &["BOTH"])) {
                 let span = self.output[function].span;
-                self.output[function] = name(if is_any(&side.token, &["LEADING"]) { "ltrim" } else { "rtrim" }, None, span);
+                self.output[function] =
+                    name(if is_any(&side.token, &["LEADING"]) { "ltrim" } else { "rtrim" }, None, span);
             }
         }
         self.output.push(parenthesis);
@@ -231,7 +312,9 @@ impl Respeller {
         let span = self.output[self.output.len() - 1].span;
         self.emit(Token::RParen);
         let next_name = |input: &mut Vec<TokenWithSpan>| {
-            let is_name = |token: &Token| matches!(token, Token::Word(_)) && !is_any(token, CLAUSE_WORDS) && !is_any(token, &["AS"]);
+            let is_name = |token: &Token| {
+                matches!(token, Token::Word(_)) && !is_any(token, CLAUSE_WORDS) && !is_any(token, &["AS"])
+            };
             input.pop_if(|token| is_name(&token.token)).map(as_name)
         };
         self.output.push(next_name(&mut self.input).unwrap_or_else(|| name("AS", None, span)));

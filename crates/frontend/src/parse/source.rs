@@ -17,7 +17,11 @@ use crate::syntax::{At, Constraint, Expr, ExprKind, Join, Query, Relation};
 pub fn from_clause(items: Vec<ast::TableWithJoins>, mut depth: usize) -> Result<Option<Query>> {
     let mut joined = None;
     for item in items {
-        let comma = ast::Join { relation: item.relation, global: false, join_operator: JoinOperator::Inner(JoinConstraint::None) };
+        let comma = ast::Join {
+            relation: item.relation,
+            global: false,
+            join_operator: JoinOperator::Inner(JoinConstraint::None),
+        };
         for step in std::iter::once(comma).chain(item.joins) {
             depth = deeper(depth)?;
             joined = Some(join(joined, step.relation, step.join_operator, depth)?);
@@ -35,9 +39,19 @@ fn join(left: Option<Query>, right: TableFactor, operator: JoinOperator, depth: 
     let items = |items: Vec<ast::ExprWithAlias>| items.into_iter().map(item).collect::<Result<Vec<Expr>>>();
     // PIVOT and UNPIVOT apply to all that is joined so far, not to the last table.
     match right {
-        TableFactor::Pivot { table, aggregate_functions, value_column, value_source: ast::PivotValueSource::List(values), alias, .. } => {
+        TableFactor::Pivot {
+            table,
+            aggregate_functions,
+            value_column,
+            value_source: ast::PivotValueSource::List(values),
+            alias,
+            ..
+        } => {
             let (input, columns) = (join(left, *table, operator, deeper(depth)?)?, expressions(value_column, depth)?);
-            return Ok(aliased(Relation::Pivot { input, aggregates: items(aggregate_functions)?, columns, values: items(values)? }, alias));
+            return Ok(aliased(
+                Relation::Pivot { input, aggregates: items(aggregate_functions)?, columns, values: items(values)? },
+                alias,
+            ));
         }
         TableFactor::Unpivot { table, value, name, columns, null_inclusion, alias } => {
             let value = expression(value, depth)?;
@@ -46,11 +60,15 @@ fn join(left: Option<Query>, right: TableFactor, operator: JoinOperator, depth: 
             let values = values.ok_or_else(|| syntax_error("UNPIVOT needs a name for each value column.", value.at))?;
             let include_nulls = null_inclusion == Some(ast::NullInclusion::IncludeNulls);
             let input = join(left, *table, operator, deeper(depth)?)?;
-            return Ok(aliased(Relation::Unpivot { input, values, name: name.value, columns: items(columns)?, include_nulls }, alias));
+            return Ok(aliased(
+                Relation::Unpivot { input, values, name: name.value, columns: items(columns)?, include_nulls },
+                alias,
+            ));
         }
         _ => {}
     }
-    let is_lateral = matches!(right, TableFactor::Derived { lateral: true, .. } | TableFactor::Function { lateral: true, .. });
+    let is_lateral =
+        matches!(right, TableFactor::Derived { lateral: true, .. } | TableFactor::Function { lateral: true, .. });
     let right = table_factor(right, depth)?;
     let Some(left) = left else { return Ok(right) };
     let is_cross = matches!(operator, JoinOperator::CrossJoin(_));
@@ -61,7 +79,11 @@ fn join(left: Option<Query>, right: TableFactor, operator: JoinOperator, depth: 
         JoinOperator::FullOuter(on) => (JoinKind::Full, on),
         JoinOperator::Semi(on) | JoinOperator::LeftSemi(on) => (JoinKind::Semi, on),
         JoinOperator::Anti(on) | JoinOperator::LeftAnti(on) => (JoinKind::Anti, on),
-        _ => return Err(not_spark("join of this kind", place).with_hint("For a right semi or anti join, swap the sides.")),
+        _ => {
+            return Err(
+                not_spark("join of this kind", place).with_hint("For a right semi or anti join, swap the sides.")
+            );
+        }
     };
     let constraint = match constraint {
         JoinConstraint::On(condition) => Constraint::On(expression(condition, depth)?),
@@ -76,7 +98,14 @@ fn join(left: Option<Query>, right: TableFactor, operator: JoinOperator, depth: 
         JoinConstraint::Natural => Constraint::Natural,
         JoinConstraint::None => Constraint::None,
     };
-    Ok(Arc::new(Relation::Join(Box::new(Join { sides: [left, right], kind, is_cross, is_lateral, constraint, at: place }))))
+    Ok(Arc::new(Relation::Join(Box::new(Join {
+        sides: [left, right],
+        kind,
+        is_cross,
+        is_lateral,
+        constraint,
+        at: place,
+    }))))
 }
 
 fn place_of(factor: &TableFactor) -> At {
@@ -84,7 +113,9 @@ fn place_of(factor: &TableFactor) -> At {
         TableFactor::Table { name, .. } | TableFactor::Function { name, .. } => {
             name.0[0].as_ident().map(|first| at(first.span.start)).unwrap_or_default()
         }
-        TableFactor::Derived { subquery, .. } if let ast::SetExpr::Select(select) = &*subquery.body => at(select.select_token.0.span.start),
+        TableFactor::Derived { subquery, .. } if let ast::SetExpr::Select(select) = &*subquery.body => {
+            at(select.select_token.0.span.start)
+        }
         TableFactor::Derived { alias: Some(alias), .. } => at(alias.name.span.start),
         TableFactor::NestedJoin { table_with_joins, .. } => place_of(&table_with_joins.relation),
         _ => At::default(),
@@ -94,15 +125,23 @@ fn place_of(factor: &TableFactor) -> At {
 fn aliased(input: impl Into<Query>, alias: Option<ast::TableAlias>) -> Query {
     let Some(alias) = alias else { return input.into() };
     let columns = alias.columns.into_iter().map(|column| column.name.value).collect();
-    Arc::new(Relation::Aliased { input: input.into(), at: at(alias.name.span.start), name: Some(alias.name.value), columns })
+    Arc::new(Relation::Aliased {
+        input: input.into(),
+        at: at(alias.name.span.start),
+        name: Some(alias.name.value),
+        columns,
+    })
 }
 
 fn table_factor(factor: TableFactor, depth: usize) -> Result<Query> {
     let place = place_of(&factor);
     Ok(match factor {
-        TableFactor::Table { with_hints, .. } if !with_hints.is_empty() => return Err(not_spark("WITH after a table", place)),
+        TableFactor::Table { with_hints, .. } if !with_hints.is_empty() => {
+            return Err(not_spark("WITH after a table", place));
+        }
         TableFactor::Table { name, alias, args: None, .. } => aliased(table(identifiers(name), place), alias),
-        TableFactor::Table { name, alias, args: Some(ast::TableFunctionArgs { args, .. }), .. } | TableFactor::Function { name, args, alias, .. } => {
+        TableFactor::Table { name, alias, args: Some(ast::TableFunctionArgs { args, .. }), .. }
+        | TableFactor::Function { name, args, alias, .. } => {
             let name: Vec<String> = identifiers(name).into_iter().map(|part| part.value).collect();
             aliased(table_function(name.join(".").to_lowercase(), arguments(args, depth)?, place)?, alias)
         }
@@ -118,7 +157,9 @@ fn table_factor(factor: TableFactor, depth: usize) -> Result<Query> {
 }
 
 fn table(parts: Vec<ast::Ident>, place: At) -> Relation {
-    let file = |path: &ast::Ident, format| Relation::File(FileSpec { path: path.value.clone(), format, options: Vec::new(), schema: None }, place);
+    let file = |path: &ast::Ident, format| {
+        Relation::File(FileSpec { path: path.value.clone(), format, options: Vec::new(), schema: None }, place)
+    };
     match parts.as_slice() {
         [path] if path.quote_style == Some('\'') => file(path, None),
         [format, path] if let Some(format) = FileFormat::from_name(&format.value) => file(path, Some(format)),
@@ -135,7 +176,12 @@ fn table_function(name: String, mut args: Vec<Expr>, place: At) -> Result<Relati
     match name.as_str() {
         VALUES => Ok(Relation::Values(args.into_iter().map(cells).collect())),
         LATERAL_VIEW | LATERAL_VIEW_OUTER => match args.pop().map(|arg| arg.kind) {
-            Some(ExprKind::Call(call)) => Ok(Relation::Function { name: call.name, args: call.args, is_outer: name == LATERAL_VIEW_OUTER, at: place }),
+            Some(ExprKind::Call(call)) => Ok(Relation::Function {
+                name: call.name,
+                args: call.args,
+                is_outer: name == LATERAL_VIEW_OUTER,
+                at: place,
+            }),
             _ => Err(syntax_error("LATERAL VIEW needs a function, such as explode.", place)),
         },
         _ => Ok(Relation::Function { name, args, is_outer: false, at: place }),

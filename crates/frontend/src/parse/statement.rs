@@ -15,7 +15,8 @@ use crate::syntax::{
 };
 
 /// The first words of Spark's statements that Tenon lacks.
-const UNSUPPORTED: &str = "ALTER|UPDATE|DELETE|MERGE|ANALYZE|LOAD|MSCK|REPAIR|ADD|LIST|DECLARE|EXECUTE|BEGIN|CALL|COMMENT|GRANT";
+const UNSUPPORTED: &str =
+    "ALTER|UPDATE|DELETE|MERGE|ANALYZE|LOAD|MSCK|REPAIR|ADD|LIST|DECLARE|EXECUTE|BEGIN|CALL|COMMENT|GRANT";
 
 pub fn parse(text: &str) -> Result<Statement> {
     if let Some(setting) = setting(text) {
@@ -44,7 +45,9 @@ fn setting(text: &str) -> Option<Statement> {
     if rest.len() == 3 && spelled(0).eq_ignore_ascii_case("TIME") && spelled(1).eq_ignore_ascii_case("ZONE") {
         let key = "spark.sql.session.timeZone".to_string();
         return Some(match rest[2].kind {
-            Kind::Text if rest[2].is_closed => Statement::Set { key: Some(key), value: Some(lexer::unquote_text(spelled(2))) },
+            Kind::Text if rest[2].is_closed => {
+                Statement::Set { key: Some(key), value: Some(lexer::unquote_text(spelled(2))) }
+            }
             _ if spelled(2).eq_ignore_ascii_case("LOCAL") => Statement::Reset(Some(key)),
             _ => Statement::Set { key: Some(key), value: Some(spelled(2).to_string()) },
         });
@@ -63,10 +66,17 @@ fn statement(cursor: &mut Cursor) -> Result<Statement> {
     let unknown = cursor.expected("a statement, such as SELECT or CREATE");
     Ok(match cursor.word().unwrap_or_default().to_ascii_uppercase().as_str() {
         "EXPLAIN" => {
-            let modes = [("EXTENDED|COST", ExplainMode::Extended), ("FORMATTED", ExplainMode::Formatted), ("ANALYZE", ExplainMode::Analyze)];
-            let mode = modes.into_iter().find(|(word, _)| cursor.eat(word)).map_or(ExplainMode::Simple, |(_, mode)| mode);
+            let modes = [
+                ("EXTENDED|COST", ExplainMode::Extended),
+                ("FORMATTED", ExplainMode::Formatted),
+                ("ANALYZE", ExplainMode::Analyze),
+            ];
+            let mode =
+                modes.into_iter().find(|(word, _)| cursor.eat(word)).map_or(ExplainMode::Simple, |(_, mode)| mode);
             if !cursor.sees_query() && !cursor.is_at_end() {
-                return Err(cursor.unsupported(&format!("EXPLAIN {}", cursor.ahead(0))).with_hint("EXPLAIN takes a query."));
+                return Err(cursor
+                    .unsupported(&format!("EXPLAIN {}", cursor.ahead(0)))
+                    .with_hint("EXPLAIN takes a query."));
             }
             Statement::Explain(mode, cursor.query()?)
         }
@@ -75,10 +85,15 @@ fn statement(cursor: &mut Cursor) -> Result<Statement> {
         "CREATE" => create(cursor)?,
         "INSERT" => insert(cursor)?,
         "COPY" => {
-            let query = if *cursor.ahead(0) == Token::LParen { cursor.query_in_parentheses()? } else { named(cursor.table_name()?) };
+            let query = if *cursor.ahead(0) == Token::LParen {
+                cursor.query_in_parentheses()?
+            } else {
+                named(cursor.table_name()?)
+            };
             cursor.expect("TO")?;
             let path = cursor.string()?;
-            let options = if cursor.eat("OPTIONS|WITH") || !cursor.is_at_end() { cursor.options()? } else { Vec::new() };
+            let options =
+                if cursor.eat("OPTIONS|WITH") || !cursor.is_at_end() { cursor.options()? } else { Vec::new() };
             Statement::Export { query, path, directory_format: None, options }
         }
         "DROP" if !cursor.sees("VIEW|TABLE") => return Err(cursor.unsupported(&format!("DROP {}", cursor.ahead(0)))),
@@ -97,7 +112,11 @@ fn statement(cursor: &mut Cursor) -> Result<Statement> {
             if cursor.eat("OPTIONS") {
                 cursor.options()?;
             }
-            Statement::Cache { name, is_lazy, query: if cursor.eat("AS") || !cursor.is_at_end() { Some(cursor.query()?) } else { None } }
+            Statement::Cache {
+                name,
+                is_lazy,
+                query: if cursor.eat("AS") || !cursor.is_at_end() { Some(cursor.query()?) } else { None },
+            }
         }
         "UNCACHE" => {
             cursor.expect("TABLE")?;
@@ -127,7 +146,9 @@ fn query_or_table(cursor: &mut Cursor) -> Result<Query> {
     }
     let place = cursor.place();
     match cursor.string() {
-        Ok(path) => Ok(Arc::new(Relation::File(FileSpec { path, format: None, options: Vec::new(), schema: None }, place))),
+        Ok(path) => {
+            Ok(Arc::new(Relation::File(FileSpec { path, format: None, options: Vec::new(), schema: None }, place)))
+        }
         Err(_) => cursor.table_name().map(named),
     }
 }
@@ -150,7 +171,10 @@ fn show(cursor: &mut Cursor) -> Result<Statement> {
     if cursor.eat("FROM|IN") {
         cursor.expect("default")?;
     }
-    Ok(Statement::Show(listing, if cursor.eat("LIKE") || !cursor.is_at_end() { Some(cursor.any_token()?) } else { None }))
+    Ok(Statement::Show(
+        listing,
+        if cursor.eat("LIKE") || !cursor.is_at_end() { Some(cursor.any_token()?) } else { None },
+    ))
 }
 
 fn describe(cursor: &mut Cursor) -> Result<Statement> {
@@ -159,7 +183,9 @@ fn describe(cursor: &mut Cursor) -> Result<Statement> {
     if eat(cursor, "FUNCTION") {
         return Ok(Statement::DescribeFunction { extended: eat(cursor, "EXTENDED"), name: cursor.any_token()? });
     }
-    if !eat(cursor, "TABLE") && (eat(cursor, "QUERY") || cursor.sees_query() || matches!(cursor.ahead(0), Token::SingleQuotedString(_))) {
+    if !eat(cursor, "TABLE")
+        && (eat(cursor, "QUERY") || cursor.sees_query() || matches!(cursor.ahead(0), Token::SingleQuotedString(_)))
+    {
         return query_or_table(cursor).map(Statement::DescribeQuery);
     }
     Ok(Statement::DescribeTable { extended: eat(cursor, "EXTENDED|FORMATTED"), name: cursor.table_name()? })
@@ -182,10 +208,15 @@ fn column(cursor: &mut Cursor) -> Result<(String, Option<(Field, Option<u32>)>)>
     if tokens.get(1).is_none_or(|token| is_any(token, &["COMMENT"])) {
         return Ok((name.value.clone(), None));
     }
-    if let Some(word) = tokens[1..].iter().find(|token| is_any(token, &["DEFAULT", "GENERATED", "CHAR", "CHARACTER", "COLLATE"])) {
-        return Err(Error::unsupported(format!("{} in a column's definition", word.to_string().to_uppercase())).at(place.0));
+    if let Some(word) =
+        tokens[1..].iter().find(|token| is_any(token, &["DEFAULT", "GENERATED", "CHAR", "CHARACTER", "COLLATE"]))
+    {
+        return Err(
+            Error::unsupported(format!("{} in a column's definition", word.to_string().to_uppercase())).at(place.0)
+        );
     }
-    let length = tokens.get(3).filter(|_| is_any(&tokens[1], &["VARCHAR"])).and_then(|length| length.to_string().parse().ok());
+    let length =
+        tokens.get(3).filter(|_| is_any(&tokens[1], &["VARCHAR"])).and_then(|length| length.to_string().parse().ok());
     let field = ddl::parse_schema(&spell(&tokens)).map_err(|error| error.at(place.0))?.pop();
     Ok((name.value.clone(), field.map(|field| (field, length))))
 }
@@ -198,7 +229,11 @@ fn create(cursor: &mut Cursor) -> Result<Statement> {
     let is_temporary = cursor.eat("TEMP|TEMPORARY");
     cursor.eat("EXTERNAL");
     if !cursor.sees("VIEW|TABLE") || (is_temporary && cursor.sees("TABLE")) {
-        return Err(cursor.unsupported(&format!("CREATE {}{}", if is_temporary { "TEMP " } else { "" }, cursor.ahead(0))));
+        return Err(cursor.unsupported(&format!(
+            "CREATE {}{}",
+            if is_temporary { "TEMP " } else { "" },
+            cursor.ahead(0)
+        )));
     }
     let is_view = cursor.word()?.eq_ignore_ascii_case("VIEW");
     let existing = match (replaces, cursor.eat("IF NOT EXISTS")) {
@@ -250,7 +285,12 @@ fn create(cursor: &mut Cursor) -> Result<Statement> {
     let file = || {
         let path = path.clone().ok_or_else(|| Error::new("PATH_NOT_FOUND", "OPTIONS names no path.").at(name.at.0))?;
         let schema = Some(typed()?.into_iter().map(|(field, _)| field).collect()).filter(|_| has_columns);
-        Ok::<_, Error>(FileSpec { path, format: source.or((!is_short_form).then_some(FileFormat::Parquet)), options: options.clone(), schema })
+        Ok::<_, Error>(FileSpec {
+            path,
+            format: source.or((!is_short_form).then_some(FileFormat::Parquet)),
+            options: options.clone(),
+            schema,
+        })
     };
     if is_view && reads_files {
         let body = ViewBody::File(file()?);
@@ -259,7 +299,13 @@ fn create(cursor: &mut Cursor) -> Result<Statement> {
     if is_view {
         cursor.expect("AS")?;
         let body = ViewBody::Query { text: cursor.remaining_text().to_string(), query: cursor.query()? };
-        return Ok(Statement::CreateView { name, is_temporary, existing, columns: columns.into_iter().map(|(name, _)| name).collect(), body });
+        return Ok(Statement::CreateView {
+            name,
+            is_temporary,
+            existing,
+            columns: columns.into_iter().map(|(name, _)| name).collect(),
+            body,
+        });
     }
     let body = if reads_files {
         TableBody::External(file()?)

@@ -15,14 +15,95 @@ const MOST_TOKENS: usize = 2_000_000;
 /// The words that sqlparser may take as keywords within a query, in order. All others are plain names to it,
 /// so no other dialect's clause (`TOP`, `PREWHERE`, `GLOBAL`) is ever parsed and then lost.
 pub const KEYWORDS: &[&str] = &[
-    "ALL", "AND", "ANTI", "AS", "ASC", "BETWEEN", "BY", "CASE", "CLUSTER", "COLLATE", "CROSS", "CUBE", "CURRENT", "DESC",
-    "DISTINCT", "DISTRIBUTE", "DIV", "ELSE", "END", "ESCAPE", "EXCEPT", "EXCLUDE", "EXISTS", "FALSE", "FETCH", "FILTER",
-    "FIRST", "FOLLOWING", "FOR", "FROM", "FULL", "GROUP", "HAVING", "IGNORE", "ILIKE", "IN", "INCLUDE", "INNER",
-    "INTERSECT", "INTERVAL", "IS", "JOIN", "LAST", "LATERAL", "LEFT", "LIKE", "LIMIT", "MINUS", "NATURAL", "NOT", "NULL",
-    "NULLS", "OFFSET", "ON", "OR", "ORDER", "OUTER", "OVER", "PARTITION", "PIVOT", "PRECEDING", "QUALIFY", "RANGE",
-    "RECURSIVE", "REGEXP", "RESPECT", "RIGHT", "RLIKE", "ROLLUP", "ROW", "ROWS", "SELECT", "SEMI", "SORT", "TABLE",
-    "TABLESAMPLE", "THEN", "TRUE", "UNBOUNDED", "UNION", "UNKNOWN", "UNPIVOT", "USING", "VALUES", "WHEN", "WHERE",
-    "WINDOW", "WITH", "WITHIN",
+    "ALL",
+    "AND",
+    "ANTI",
+    "AS",
+    "ASC",
+    "BETWEEN",
+    "BY",
+    "CASE",
+    "CLUSTER",
+    "COLLATE",
+    "CROSS",
+    "CUBE",
+    "CURRENT",
+    "DESC",
+    "DISTINCT",
+    "DISTRIBUTE",
+    "DIV",
+    "ELSE",
+    "END",
+    "ESCAPE",
+    "EXCEPT",
+    "EXCLUDE",
+    "EXISTS",
+    "FALSE",
+    "FETCH",
+    "FILTER",
+    "FIRST",
+    "FOLLOWING",
+    "FOR",
+    "FROM",
+    "FULL",
+    "GROUP",
+    "HAVING",
+    "IGNORE",
+    "ILIKE",
+    "IN",
+    "INCLUDE",
+    "INNER",
+    "INTERSECT",
+    "INTERVAL",
+    "IS",
+    "JOIN",
+    "LAST",
+    "LATERAL",
+    "LEFT",
+    "LIKE",
+    "LIMIT",
+    "MINUS",
+    "NATURAL",
+    "NOT",
+    "NULL",
+    "NULLS",
+    "OFFSET",
+    "ON",
+    "OR",
+    "ORDER",
+    "OUTER",
+    "OVER",
+    "PARTITION",
+    "PIVOT",
+    "PRECEDING",
+    "QUALIFY",
+    "RANGE",
+    "RECURSIVE",
+    "REGEXP",
+    "RESPECT",
+    "RIGHT",
+    "RLIKE",
+    "ROLLUP",
+    "ROW",
+    "ROWS",
+    "SELECT",
+    "SEMI",
+    "SORT",
+    "TABLE",
+    "TABLESAMPLE",
+    "THEN",
+    "TRUE",
+    "UNBOUNDED",
+    "UNION",
+    "UNKNOWN",
+    "UNPIVOT",
+    "USING",
+    "VALUES",
+    "WHEN",
+    "WHERE",
+    "WINDOW",
+    "WITH",
+    "WITHIN",
 ];
 
 /// Whether `word` has a meaning of its own within a query.
@@ -62,14 +143,18 @@ pub fn tokenize_with_offsets(text: &str) -> Result<(Vec<TokenWithSpan>, Vec<usiz
         let span = Span::new(start, end);
         if !lexeme.is_closed {
             return Err(match lexeme.kind {
-                Kind::Comment | Kind::Hint => Error::new("UNCLOSED_BRACKETED_COMMENT", "This comment is never closed.").at(at(start).0),
+                Kind::Comment | Kind::Hint => {
+                    Error::new("UNCLOSED_BRACKETED_COMMENT", "This comment is never closed.").at(at(start).0)
+                }
                 _ => syntax_error("This quote is never closed.", at(start)),
             });
         }
         let previous = tokens.last_mut().map(|token| &mut token.token);
         let token = match (lexeme.kind, previous) {
             (Kind::Space | Kind::Comment, _) => continue,
-            (Kind::Hint, Some(previous)) if is_any(previous, &["SELECT"]) || matches!(previous, Token::Whitespace(_)) => {
+            (Kind::Hint, Some(previous))
+                if is_any(previous, &["SELECT"]) || matches!(previous, Token::Whitespace(_)) =>
+            {
                 Token::Whitespace(Whitespace::MultiLineComment(piece[2..piece.len() - 2].to_string()))
             }
             (Kind::Hint, _) => return Err(syntax_error("A hint must come right after SELECT.", at(start))),
@@ -78,7 +163,9 @@ pub fn tokenize_with_offsets(text: &str) -> Result<(Vec<TokenWithSpan>, Vec<usiz
             (Kind::QuotedName, _) => name(&lexer::unquote_name(piece), Some('`'), span).token,
             (Kind::Number, _) => Token::Number(piece.to_string(), false),
             (Kind::Text, _) => Token::SingleQuotedString(lexer::unquote_text(piece)),
-            (Kind::Symbol, _) => symbol(piece).ok_or_else(|| syntax_error(format!("'{piece}' has no meaning here."), at(start)))?,
+            (Kind::Symbol, _) => {
+                symbol(piece).ok_or_else(|| syntax_error(format!("'{piece}' has no meaning here."), at(start)))?
+            }
         };
         match token {
             Token::LParen | Token::LBracket => depth += 1,
@@ -88,8 +175,11 @@ pub fn tokenize_with_offsets(text: &str) -> Result<(Vec<TokenWithSpan>, Vec<usiz
         if depth > MOST_NESTING {
             return Err(too_deep().at(at(start).0));
         } else if tokens.len() == MOST_TOKENS {
-            return Err(Error::new("FAILED_TO_PARSE_TOO_COMPLEX", format!("The statement has more than {MOST_TOKENS} words and symbols."))
-                .with_hint("Put the data in a file, and join with that."));
+            return Err(Error::new(
+                "FAILED_TO_PARSE_TOO_COMPLEX",
+                format!("The statement has more than {MOST_TOKENS} words and symbols."),
+            )
+            .with_hint("Put the data in a file, and join with that."));
         }
         tokens.push(TokenWithSpan::new(token, span));
         offsets.push(lexeme.range.start);

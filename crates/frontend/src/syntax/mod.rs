@@ -42,11 +42,22 @@ pub enum ExprKind {
     TypedText(String, String),
     /// `:name`.
     Parameter(String),
-    Star { qualifier: Vec<String>, except: Vec<Vec<String>> },
+    Star {
+        qualifier: Vec<String>,
+        except: Vec<Vec<String>>,
+    },
     /// A function or an operator. Operators have Spark's function names: `+`, `=`, `and`, `isnull`, `in`, `like`.
     Call(Box<Call>),
-    Case { operand: Option<Box<Expr>>, branches: Vec<(Expr, Expr)>, otherwise: Option<Box<Expr>> },
-    Cast { value: Box<Expr>, to: SqlType, is_try: bool },
+    Case {
+        operand: Option<Box<Expr>>,
+        branches: Vec<(Expr, Expr)>,
+        otherwise: Option<Box<Expr>>,
+    },
+    Cast {
+        value: Box<Expr>,
+        to: SqlType,
+        is_try: bool,
+    },
     /// `(a, b)`.
     Row(Vec<Expr>),
     Member(Box<Expr>, String),
@@ -116,18 +127,56 @@ pub enum Relation {
     Rows(ProvidedRows),
     Values(Vec<Vec<Expr>>),
     /// `range(10)` or a generator. An outer one keeps, with NULLs, a row that it gives nothing for.
-    Function { name: String, args: Vec<Expr>, is_outer: bool, at: At },
+    Function {
+        name: String,
+        args: Vec<Expr>,
+        is_outer: bool,
+        at: At,
+    },
     /// A subquery in `FROM`, or a relation with an alias. Qualifiers from inside do not show through it.
-    Aliased { input: Query, name: Option<String>, columns: Vec<String>, at: At },
+    Aliased {
+        input: Query,
+        name: Option<String>,
+        columns: Vec<String>,
+        at: At,
+    },
     Join(Box<Join>),
-    Pivot { input: Query, aggregates: Vec<Expr>, columns: Vec<Expr>, values: Vec<Expr> },
-    Unpivot { input: Query, values: Vec<String>, name: String, columns: Vec<Expr>, include_nulls: bool },
+    Pivot {
+        input: Query,
+        aggregates: Vec<Expr>,
+        columns: Vec<Expr>,
+        values: Vec<Expr>,
+    },
+    Unpivot {
+        input: Query,
+        values: Vec<String>,
+        name: String,
+        columns: Vec<Expr>,
+        include_nulls: bool,
+    },
     Select(Box<Select>),
-    SetOperation { operator: SetOperator, keeps_repeats: bool, inputs: Vec<Query>, at: At },
+    SetOperation {
+        operator: SetOperator,
+        keeps_repeats: bool,
+        inputs: Vec<Query>,
+        at: At,
+    },
     /// `ORDER BY` and `SORT BY`, `DISTRIBUTE BY`, or both as `CLUSTER BY`.
-    Arranged { input: Query, order: Vec<Ordering>, distribution: Vec<Expr> },
-    Limit { input: Query, count: Option<Expr>, offset: Option<Expr> },
-    With { definitions: Vec<Definition>, is_recursive: bool, body: Query },
+    Arranged {
+        input: Query,
+        order: Vec<Ordering>,
+        distribution: Vec<Expr>,
+    },
+    Limit {
+        input: Query,
+        count: Option<Expr>,
+        offset: Option<Expr>,
+    },
+    With {
+        definitions: Vec<Definition>,
+        is_recursive: bool,
+        body: Query,
+    },
 }
 
 /// A table that has no name in SQL.
@@ -253,7 +302,13 @@ impl Expr {
 
     /// The name, if this is one of a single part.
     pub fn as_word(&self) -> Option<&str> {
-        if let ExprKind::Name(parts) = &self.kind && let [word] = parts.as_slice() { Some(word) } else { None }
+        if let ExprKind::Name(parts) = &self.kind
+            && let [word] = parts.as_slice()
+        {
+            Some(word)
+        } else {
+            None
+        }
     }
 
     /// The operands of `AND`, or the expression alone.

@@ -84,7 +84,9 @@ fn operator_form(call: &Call) -> Option<Form> {
         ("isnull", 1) => Form::IsNull,
         ("in", 2..) => Form::In,
         ("between", 3) => Form::Between,
-        ("extract", 2) if matches!(&call.args[0].kind, ExprKind::Literal(field) if field.as_str().is_some()) => Form::Extract,
+        ("extract", 2) if matches!(&call.args[0].kind, ExprKind::Literal(field) if field.as_str().is_some()) => {
+            Form::Extract
+        }
         _ => return None,
     })
 }
@@ -94,9 +96,13 @@ impl Display for Call {
         let operand = |place: usize| Operand(&self.args[place]);
         match operator_form(self) {
             Some(Form::Infix) => {
-                let is_comparison = |arg: &Expr| ["=", "<=>", "<", "<=", ">", ">=", "!="].iter().any(|name| arg.as_call(name).is_some());
+                let is_comparison = |arg: &Expr| {
+                    ["=", "<=>", "<", "<=", ">", ">=", "!="].iter().any(|name| arg.as_call(name).is_some())
+                };
                 let is_logical = matches!(self.name.as_str(), "and" | "or");
-                let operands = self.args.iter().map(|arg| if is_logical && is_comparison(arg) { arg.to_string() } else { Operand(arg).to_string() });
+                let operands = self.args.iter().map(|arg| {
+                    if is_logical && is_comparison(arg) { arg.to_string() } else { Operand(arg).to_string() }
+                });
                 return f.write_str(&joined(operands, &format!(" {} ", self.name.to_uppercase())));
             }
             Some(Form::Prefix(operator)) => return write!(f, "{operator}{}", operand(0)),
@@ -119,7 +125,11 @@ impl Display for Call {
         if let Some(filter) = &self.filter {
             write!(f, " FILTER (WHERE {filter})")?;
         }
-        clause(f, if self.ignore_nulls == Some(true) { "IGNORE" } else { "RESPECT" }, self.ignore_nulls.map(|_| "NULLS"))?;
+        clause(
+            f,
+            if self.ignore_nulls == Some(true) { "IGNORE" } else { "RESPECT" },
+            self.ignore_nulls.map(|_| "NULLS"),
+        )?;
         clause(f, "OVER", &self.over)
     }
 }
@@ -133,7 +143,11 @@ impl Display for Expr {
             ExprKind::Parameter(name) => write!(f, ":{}", identifier(name)),
             ExprKind::Star { qualifier, except } => {
                 write!(f, "{}{}*", path(qualifier), if qualifier.is_empty() { "" } else { "." })?;
-                if except.is_empty() { Ok(()) } else { write!(f, " EXCEPT ({})", list(except.iter().map(|name| path(name)))) }
+                if except.is_empty() {
+                    Ok(())
+                } else {
+                    write!(f, " EXCEPT ({})", list(except.iter().map(|name| path(name))))
+                }
             }
             ExprKind::Call(call) => call.fmt(f),
             ExprKind::Case { operand, branches, otherwise } => {
@@ -143,7 +157,9 @@ impl Display for Expr {
                 clause(f, "ELSE", otherwise)?;
                 f.write_str(" END")
             }
-            ExprKind::Cast { value, to, is_try } => write!(f, "{}CAST({value} AS {to})", if *is_try { "TRY_" } else { "" }),
+            ExprKind::Cast { value, to, is_try } => {
+                write!(f, "{}CAST({value} AS {to})", if *is_try { "TRY_" } else { "" })
+            }
             ExprKind::Row(values) => write!(f, "({})", list(values)),
             ExprKind::Member(value, name) => write!(f, "({value}).{}", identifier(name)),
             ExprKind::Subscript(value, index) => write!(f, "{}[{index}]", Operand(value)),
@@ -161,7 +177,11 @@ impl Display for Expr {
 impl Display for Ordering {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         write!(f, "{}{}", self.expr, if self.descending { " DESC" } else { "" })?;
-        clause(f, "NULLS", (self.nulls_first == self.descending).then_some(if self.nulls_first { "FIRST" } else { "LAST" }))
+        clause(
+            f,
+            "NULLS",
+            (self.nulls_first == self.descending).then_some(if self.nulls_first { "FIRST" } else { "LAST" }),
+        )
     }
 }
 
@@ -255,13 +275,23 @@ impl Display for Definition {
 impl Relation {
     /// Whether this is a query of its own, rather than something that stands in `FROM`.
     pub fn is_query(&self) -> bool {
-        matches!(self, Self::Select(_) | Self::SetOperation { .. } | Self::Arranged { .. } | Self::Limit { .. } | Self::With { .. })
+        matches!(
+            self,
+            Self::Select(_)
+                | Self::SetOperation { .. }
+                | Self::Arranged { .. }
+                | Self::Limit { .. }
+                | Self::With { .. }
+        )
     }
 
     /// As a whole query.
     pub fn as_query(&self) -> String {
-        let closed = |input: &Relation, is_bare: bool| if is_bare { input.as_query() } else { format!("({})", input.as_query()) };
-        let is_simple = |input: &Relation| matches!(input, Self::Select(_) | Self::SetOperation { .. }) || !input.is_query();
+        let closed = |input: &Relation, is_bare: bool| {
+            if is_bare { input.as_query() } else { format!("({})", input.as_query()) }
+        };
+        let is_simple =
+            |input: &Relation| matches!(input, Self::Select(_) | Self::SetOperation { .. }) || !input.is_query();
         let part = |keyword: &str, items: String| if items.is_empty() { items } else { format!(" {keyword} {items}") };
         match self {
             Self::Select(select) => select.to_string(),
@@ -287,7 +317,11 @@ impl Relation {
 
     /// As the right side of a join.
     pub fn as_operand(&self) -> String {
-        if matches!(self, Self::Join(_) | Self::Values(_)) { format!("({})", self.as_source()) } else { self.as_source() }
+        if matches!(self, Self::Join(_) | Self::Values(_)) {
+            format!("({})", self.as_source())
+        } else {
+            self.as_source()
+        }
     }
 
     /// As what follows `FROM`.
@@ -307,19 +341,32 @@ impl Relation {
             Self::Aliased { input, name: Some(name), columns, .. } => {
                 let columns = if columns.is_empty() { String::new() } else { format!("({})", names(columns)) };
                 let input = match **input {
-                    Self::Aliased { name: Some(_), .. } | Self::Pivot { .. } | Self::Unpivot { .. } => format!("({})", input.as_query()),
+                    Self::Aliased { name: Some(_), .. } | Self::Pivot { .. } | Self::Unpivot { .. } => {
+                        format!("({})", input.as_query())
+                    }
                     _ => input.as_operand(),
                 };
                 format!("{input} {}{columns}", identifier(name))
             }
             Self::Join(join) => join.to_string(),
             Self::Pivot { input, aggregates, columns, values } => {
-                format!("{} PIVOT ({} FOR ({}) IN ({}))", input.as_source(), list(aggregates), list(columns), list(values))
+                format!(
+                    "{} PIVOT ({} FOR ({}) IN ({}))",
+                    input.as_source(),
+                    list(aggregates),
+                    list(columns),
+                    list(values)
+                )
             }
             Self::Unpivot { input, values, name, columns, include_nulls } => {
                 let values = if values.len() == 1 { names(values) } else { format!("({})", names(values)) };
                 let nulls = if *include_nulls { "INCLUDE NULLS " } else { "" };
-                format!("{} UNPIVOT {nulls}({values} FOR {} IN ({}))", input.as_source(), identifier(name), list(columns))
+                format!(
+                    "{} UNPIVOT {nulls}({values} FOR {} IN ({}))",
+                    input.as_source(),
+                    identifier(name),
+                    list(columns)
+                )
             }
             _ => format!("({})", self.as_query()),
         }

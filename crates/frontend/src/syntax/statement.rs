@@ -26,25 +26,66 @@ pub enum Statement {
     /// Without a query, the last one is meant.
     Diagnose(Option<Query>),
     Summarize(Query),
-    CreateView { name: TableName, is_temporary: bool, existing: IfExists, columns: Vec<String>, body: ViewBody },
-    CreateTable { name: TableName, existing: IfExists, partitioned_by: Vec<String>, body: TableBody },
-    Insert { table: TableName, overwrite: bool, columns: InsertColumns, query: Query },
+    CreateView {
+        name: TableName,
+        is_temporary: bool,
+        existing: IfExists,
+        columns: Vec<String>,
+        body: ViewBody,
+    },
+    CreateTable {
+        name: TableName,
+        existing: IfExists,
+        partitioned_by: Vec<String>,
+        body: TableBody,
+    },
+    Insert {
+        table: TableName,
+        overwrite: bool,
+        columns: InsertColumns,
+        query: Query,
+    },
     /// `COPY`, or with a format `INSERT OVERWRITE DIRECTORY`.
-    Export { query: Query, path: String, directory_format: Option<FileFormat>, options: Options },
-    Drop { name: TableName, is_view: bool, if_exists: bool },
+    Export {
+        query: Query,
+        path: String,
+        directory_format: Option<FileFormat>,
+        options: Options,
+    },
+    Drop {
+        name: TableName,
+        is_view: bool,
+        if_exists: bool,
+    },
     Truncate(TableName),
-    Cache { name: TableName, is_lazy: bool, query: Option<Query> },
-    Uncache { name: TableName, if_exists: bool },
+    Cache {
+        name: TableName,
+        is_lazy: bool,
+        query: Option<Query>,
+    },
+    Uncache {
+        name: TableName,
+        if_exists: bool,
+    },
     ClearCache,
     Refresh(TableName),
     Use(TableName),
     Show(Listing, Option<String>),
     ShowColumns(TableName),
-    DescribeTable { name: TableName, extended: bool },
+    DescribeTable {
+        name: TableName,
+        extended: bool,
+    },
     DescribeQuery(Query),
-    DescribeFunction { name: String, extended: bool },
+    DescribeFunction {
+        name: String,
+        extended: bool,
+    },
     /// Without a value it shows the setting, and without a key all that are set.
-    Set { key: Option<String>, value: Option<String> },
+    Set {
+        key: Option<String>,
+        value: Option<String>,
+    },
     Reset(Option<String>),
 }
 

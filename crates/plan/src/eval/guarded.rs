@@ -31,7 +31,10 @@ fn condition(step: &Step, open: &BooleanBuffer, rows: Rows) -> Result<BooleanArr
         bits.set_indices().for_each(|i| spread.set_bit(positions[i] as usize, true));
         spread.finish()
     };
-    Ok(BooleanArray::new(spread(values.as_boolean().values()), values.nulls().map(|valid| spread(valid.inner()).into())))
+    Ok(BooleanArray::new(
+        spread(values.as_boolean().values()),
+        values.nulls().map(|valid| spread(valid.inner()).into()),
+    ))
 }
 
 pub fn all_true(conjuncts: &[Step], rows: Rows) -> Result<BooleanBuffer> {

@@ -23,7 +23,10 @@ pub struct Step {
 enum Action {
     Read(usize),
     /// An operation whose result depends on its arguments alone, and which of them may be a dictionary.
-    Compute { op: Op, runs_on_dictionary: bool },
+    Compute {
+        op: Op,
+        runs_on_dictionary: bool,
+    },
 }
 
 pub struct Compiler<'a> {
@@ -50,7 +53,9 @@ impl<'a> Compiler<'a> {
         let position = match (self.appended.get(expr), &expr.op) {
             (Some(position), _) => Some(position),
             (None, Op::Column(attribute)) => Some(
-                self.positions.get(attribute).ok_or_else(|| Error::internal(format!("Column {attribute} is not in the input.")))?,
+                self.positions
+                    .get(attribute)
+                    .ok_or_else(|| Error::internal(format!("Column {attribute} is not in the input.")))?,
             ),
             _ => None,
         };
@@ -86,7 +91,8 @@ impl<'a> Rows<'a> {
     }
 
     fn in_batch(self, indexes: UInt32Array) -> UInt32Array {
-        self.selection.map_or(indexes.clone(), |selection| gather(selection, &indexes).as_primitive::<UInt32Type>().clone())
+        self.selection
+            .map_or(indexes.clone(), |selection| gather(selection, &indexes).as_primitive::<UInt32Type>().clone())
     }
 
     /// Evaluates `step` for those of these rows whose bit is set.
@@ -137,7 +143,8 @@ impl Step {
             let (size, indexes) = (values.len(), indexes.clone());
             for column in &mut columns {
                 let values = column.values().clone();
-                *column = if matches!(column, Column::Constant(..)) { Column::Constant(values, size) } else { values.into() };
+                *column =
+                    if matches!(column, Column::Constant(..)) { Column::Constant(values, size) } else { values.into() };
             }
             return Ok(Column::Indexed(self.compute(op, &columns, size, rows)?, indexes));
         }

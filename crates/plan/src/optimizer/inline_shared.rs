@@ -15,7 +15,8 @@ pub fn inline_shared(plan: Plan) -> Plan {
     let saves_work = count(&definition, |node| matches!(node, Node::Aggregate { .. })) > 0
         && !definition.any_expression(Expr::can_fail)
         && count(&definition, |node| matches!(node, Node::Hint(_))) == 0;
-    let must_share = definition.any_expression(Expr::is_volatile) || uses * count(&definition, |_| true) > MOST_COPIED_NODES;
+    let must_share =
+        definition.any_expression(Expr::is_volatile) || uses * count(&definition, |_| true) > MOST_COPIED_NODES;
     if uses > 1 && !is_correlated && (saves_work || must_share) {
         return definition.shared_within(id, body);
     }
@@ -32,7 +33,8 @@ fn replace_references(plan: &mut Plan, shared: &SharedId, definition: &Plan) {
     match &plan.node {
         Node::Reference { id, columns } if id == shared => {
             let (copy, renamed) = definition.fresh_copy();
-            *plan = copy.project(columns.iter().map(|(source, column)| (column.clone(), renamed[source].clone())).collect());
+            *plan = copy
+                .project(columns.iter().map(|(source, column)| (column.clone(), renamed[source].clone())).collect());
         }
         _ => plan.inputs.iter_mut().for_each(|input| replace_references(input, shared, definition)),
     }

@@ -61,7 +61,8 @@ struct Cluster {
 }
 
 fn order(mut plan: Plan, orderer: &mut Orderer) -> Part {
-    if matches!(&plan.node, Node::Join(join) if matches!(join.kind, JoinKind::Inner | JoinKind::Semi | JoinKind::Anti)) {
+    if matches!(&plan.node, Node::Join(join) if matches!(join.kind, JoinKind::Inner | JoinKind::Semi | JoinKind::Anti))
+    {
         let is_free = orderer.order == JoinOrder::Cheapest && is_free(&mut plan);
         if is_free || matches!(&plan.node, Node::Join(join) if join.kind == JoinKind::Inner) {
             let mut cluster = Cluster::default();
@@ -139,7 +140,8 @@ impl Cluster {
 
     fn as_written(mut self) -> Part {
         while self.parts.len() > 1 {
-            let is_linked = |next: &usize| self.conjuncts.iter().any(|term| Self::fits(term, &self.parts[0], &self.parts[*next]));
+            let is_linked =
+                |next: &usize| self.conjuncts.iter().any(|term| Self::fits(term, &self.parts[0], &self.parts[*next]));
             self.merge(0, (1..self.parts.len()).find(is_linked).unwrap_or(1));
         }
         self.parts.swap_remove(0)
@@ -166,7 +168,8 @@ impl Cluster {
     fn cheapest_pair(&self) -> Option<(f64, usize, usize)> {
         let mut links: std::collections::BTreeMap<(usize, usize), Vec<Expr>> = Default::default();
         for conjunct in &self.conjuncts {
-            let readers: Vec<usize> = (0..self.parts.len()).filter(|&part| conjunct.reads_any(&self.parts[part].columns)).collect();
+            let readers: Vec<usize> =
+                (0..self.parts.len()).filter(|&part| conjunct.reads_any(&self.parts[part].columns)).collect();
             if let [first, second] = readers[..] {
                 links.entry((first, second)).or_default().push(conjunct.clone());
             }

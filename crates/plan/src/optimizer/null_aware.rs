@@ -18,7 +18,8 @@ pub fn spell_out(plan: Plan) -> Plan {
     let id = SharedId::new("subquery of IN");
     let mut marks = Vec::new();
     for check in [None, Some(NullCheck::InSubquery), Some(NullCheck::InValue)] {
-        let columns: Vec<(Attribute, Attribute)> = subquery.output().into_iter().map(|source| (source.clone(), source.twin())).collect();
+        let columns: Vec<(Attribute, Attribute)> =
+            subquery.output().into_iter().map(|source| (source.clone(), source.twin())).collect();
         let own: Substitution = columns.iter().map(|(source, twin)| (source.clone(), twin.expr())).collect();
         let mut node = Node::Join(Box::new(join.clone()));
         node.substitute(&own);
@@ -45,7 +46,8 @@ fn step_for(check: Option<NullCheck>, mut join: Join, subquery: Plan) -> (Join, 
     };
     let has_null = |side: usize| Expr::or(keys.iter().map(|key| key.sides[side].clone().null_test()));
     if keys.len() > 1 {
-        let may_be_equal = |key: &JoinKey| key.to_condition().compare(Comparison::NullSafeEq, Expr::literal(false)).negated();
+        let may_be_equal =
+            |key: &JoinKey| key.to_condition().compare(Comparison::NullSafeEq, Expr::literal(false)).negated();
         join.residual.extend(keys.iter().map(may_be_equal));
     }
     join.null_check = Some(check);

@@ -31,7 +31,10 @@ impl Pruner {
             }
             Node::Reference { id, columns } => {
                 columns.retain(|(_, column)| wanted.contains(column));
-                self.wanted_of_shared.entry(id.clone()).or_default().extend(columns.iter().map(|(source, _)| source.clone()));
+                self.wanted_of_shared
+                    .entry(id.clone())
+                    .or_default()
+                    .extend(columns.iter().map(|(source, _)| source.clone()));
             }
             Node::With(id) => {
                 let id = id.clone();
@@ -54,7 +57,8 @@ impl Pruner {
         if is_unused {
             return self.prune(plan.inputs.swap_remove(0), wanted);
         }
-        plan.node.visit_expressions_mut(&mut |expr| expr.visit_columns(&mut |column| _ = wanted.insert(column.clone())));
+        plan.node
+            .visit_expressions_mut(&mut |expr| expr.visit_columns(&mut |column| _ = wanted.insert(column.clone())));
         // The right input goes first, since a dependent one reads columns of the left.
         plan.inputs.reverse();
         plan = plan.map_inputs(|input| self.prune(input, wanted));

@@ -41,7 +41,8 @@ fn push(mut plan: Plan, mut filters: Vec<Expr>) -> Plan {
             return plan;
         }
         Node::Union(branches) => {
-            let rows = branches.rows.iter().map(|row| branches.columns.iter().cloned().zip(row.iter().cloned()).collect());
+            let rows =
+                branches.rows.iter().map(|row| branches.columns.iter().cloned().zip(row.iter().cloned()).collect());
             let mut rows = rows.collect::<Vec<Substitution>>().into_iter();
             let mut stuck = vec![false; filters.len()];
             plan = plan.map_inputs(|input| {
@@ -53,10 +54,14 @@ fn push(mut plan: Plan, mut filters: Vec<Expr>) -> Plan {
                 });
                 push(input, moved.flatten().collect())
             });
-            return plan.filter(filters.into_iter().zip(stuck).filter(|(_, stuck)| *stuck).map(|(filter, _)| filter).collect());
+            return plan.filter(
+                filters.into_iter().zip(stuck).filter(|(_, stuck)| *stuck).map(|(filter, _)| filter).collect(),
+            );
         }
         _ if filters.is_empty() => return plan.map_inputs(push_filters),
-        Node::Project(columns) if !columns.iter().any(|(_, expr)| expr.is_volatile()) => columns.iter().cloned().collect(),
+        Node::Project(columns) if !columns.iter().any(|(_, expr)| expr.is_volatile()) => {
+            columns.iter().cloned().collect()
+        }
         Node::Aggregate { keys, .. } if !keys.is_empty() => {
             // A group shows -0.0 as 0.0, so a condition could tell its rows apart from it.
             let is_exact = |expr: &Expr| !expr.data_type.contains(&|inner| inner.is_floating()) && !expr.is_volatile();
@@ -66,7 +71,9 @@ fn push(mut plan: Plan, mut filters: Vec<Expr>) -> Plan {
             let keys = window.partition.iter().filter_map(Expr::as_column);
             keys.filter(|key| !key.data_type.contains(&|inner| inner.is_floating())).map(|key| key.passed()).collect()
         }
-        Node::Sort(_) | Node::Hint(_) | Node::Generate(_) => plan.inputs[0].output().iter().map(|column| column.passed()).collect(),
+        Node::Sort(_) | Node::Hint(_) | Node::Generate(_) => {
+            plan.inputs[0].output().iter().map(|column| column.passed()).collect()
+        }
         _ => return plan.map_inputs(push_filters).filter(filters),
     };
     let input = plan.take_input();
@@ -98,7 +105,8 @@ fn rewrite(filter: &Expr, through: &Substitution, input: &AttributeSet) -> Optio
 /// The kind that gives the same rows as `kind` once `filters` have been applied.
 fn without_filtered_padding(kind: &JoinKind, filters: &[Expr], columns: &[AttributeSet; 2]) -> JoinKind {
     let survives = |side: Side| {
-        kind.keeps_unmatched(side) && !filters.iter().any(|filter| filter.rejects_nulls_of(&columns[side.other() as usize]))
+        kind.keeps_unmatched(side)
+            && !filters.iter().any(|filter| filter.rejects_nulls_of(&columns[side.other() as usize]))
     };
     match (kind, survives(Side::Left), survives(Side::Right)) {
         (JoinKind::Left | JoinKind::Right | JoinKind::Full, false, false) => JoinKind::Inner,
@@ -115,7 +123,8 @@ fn is_unique_on(plan: &Plan, columns: &AttributeSet) -> bool {
         Node::Limit { count: Some(0 | 1), .. } => true,
         Node::Filter(_) | Node::Sort(_) | Node::Limit { .. } | Node::Hint(_) => is_unique_on(&plan.inputs[0], columns),
         Node::Project(items) => {
-            let sources = items.iter().filter(|(column, _)| columns.contains(column)).filter_map(|(_, expr)| expr.as_column());
+            let sources =
+                items.iter().filter(|(column, _)| columns.contains(column)).filter_map(|(_, expr)| expr.as_column());
             is_unique_on(&plan.inputs[0], &sources.cloned().collect())
         }
         _ => false,
@@ -129,7 +138,8 @@ fn push_into_join(mut plan: Plan, mut filters: Vec<Expr>) -> Plan {
     let columns = [left.output_set(), right.output_set()];
 
     if let JoinKind::Mark(mark) = join.kind.clone()
-        && let Some(place) = filters.iter().position(|filter| *filter == mark.expr() || *filter == mark.expr().negated())
+        && let Some(place) =
+            filters.iter().position(|filter| *filter == mark.expr() || *filter == mark.expr().negated())
     {
         let wanted = filters.remove(place).op != Op::Not;
         join.kind = if wanted { JoinKind::Semi } else { JoinKind::Anti };
@@ -156,7 +166,8 @@ fn push_into_join(mut plan: Plan, mut filters: Vec<Expr>) -> Plan {
     for (terms, is_own) in [(own, true), (filters, false)] {
         let may_take = |side: Side| if is_own { drops_early(side) } else { filters_early(side) };
         for term in terms {
-            let target = Side::BOTH.into_iter().find(|&side| may_take(side) && term.reads_only(&columns[side as usize]));
+            let target =
+                Side::BOTH.into_iter().find(|&side| may_take(side) && term.reads_only(&columns[side as usize]));
             if let Some(side) = target.filter(|_| !term.is_volatile()) {
                 below[side as usize].push(term);
                 continue;
@@ -187,6 +198,10 @@ fn drop_padding(input: &mut Plan, join: &Join, side: Side) {
     if matches!(inner.kind, JoinKind::Left | JoinKind::Right | JoinKind::Full) {
         let keys = join.keys.iter().filter(|key| key.nulls == NullKeys::Unequal);
         let not_null: Vec<Expr> = keys.map(|key| key.sides[side as usize].clone().null_test().negated()).collect();
-        inner.kind = without_filtered_padding(&inner.kind, &not_null, &[input.inputs[0].output_set(), input.inputs[1].output_set()]);
+        inner.kind = without_filtered_padding(
+            &inner.kind,
+            &not_null,
+            &[input.inputs[0].output_set(), input.inputs[1].output_set()],
+        );
     }
 }

@@ -42,11 +42,14 @@ fn factor(condition: Expr) -> Vec<Expr> {
 /// A condition on `columns` alone that holds wherever `condition` does, and cannot fail.
 pub fn implied(condition: &Expr, columns: &AttributeSet) -> Option<Expr> {
     match condition.op {
-        Op::Or => condition.args.iter().map(|branch| implied(branch, columns)).collect::<Option<Vec<_>>>().map(Expr::or),
+        Op::Or => {
+            condition.args.iter().map(|branch| implied(branch, columns)).collect::<Option<Vec<_>>>().map(Expr::or)
+        }
         Op::And => {
             let terms: Vec<Expr> = condition.args.iter().filter_map(|term| implied(term, columns)).collect();
             (!terms.is_empty()).then(|| Expr::and(terms))
         }
-        _ => (condition.reads_only(columns) && !condition.can_fail() && !condition.is_volatile()).then(|| condition.clone()),
+        _ => (condition.reads_only(columns) && !condition.can_fail() && !condition.is_volatile())
+            .then(|| condition.clone()),
     }
 }

@@ -32,7 +32,8 @@ fn remove_dependency(left: Plan, mut right: Plan, mut join: Join) -> Result<Plan
     if outer.is_empty() {
         return Ok(left.join(right, join));
     }
-    let mut domain = Domain { outer_set: outer.iter().cloned().collect(), outer, id: SharedId::new("outer rows"), is_read: false };
+    let mut domain =
+        Domain { outer_set: outer.iter().cloned().collect(), outer, id: SharedId::new("outer rows"), is_read: false };
     let pads_with_nulls = join.kind == JoinKind::Single && join.keys.is_empty() && join.residual.is_empty();
     let may_omit = pads_with_nulls && null_over_no_rows(&right)?.is_some_and(|nulls| nulls == right.output_set());
     let (right, values) = domain.push(right, may_omit)?;
@@ -46,7 +47,9 @@ fn remove_dependency(left: Plan, mut right: Plan, mut join: Join) -> Result<Plan
 
 /// Takes the conditions that read `outer` columns out of the filters and projections at the top of `plan`.
 fn lift_conditions(mut plan: Plan, outer: &AttributeSet, lifted: &mut Vec<Expr>) -> Plan {
-    if !matches!(plan.node, Node::Filter(_) | Node::Project(_) | Node::Hint(_)) || plan.node.any_expression(Expr::is_volatile) {
+    if !matches!(plan.node, Node::Filter(_) | Node::Project(_) | Node::Hint(_))
+        || plan.node.any_expression(Expr::is_volatile)
+    {
         return plan;
     }
     let input = lift_conditions(plan.take_input(), outer, lifted);
@@ -180,7 +183,9 @@ impl Domain {
                 order.iter_mut().for_each(|key| key.expr.substitute(&substitution));
                 let number = Attribute::new("row_number", SqlType::BigInt);
                 let functions = vec![(number.clone(), WindowFunction::RowNumber)];
-                let bound = |comparison, rows: u64| number.expr().compare(comparison, Expr::literal(rows.min(i64::MAX as u64) as i64));
+                let bound = |comparison, rows: u64| {
+                    number.expr().compare(comparison, Expr::literal(rows.min(i64::MAX as u64) as i64))
+                };
                 let mut kept = vec![bound(Comparison::Gt, *offset)];
                 kept.extend(count.map(|count| bound(Comparison::LtEq, offset.saturating_add(count))));
                 let window = Window { partition: value_exprs().collect(), order, functions };
@@ -195,7 +200,8 @@ impl Domain {
     /// For each outer column, an expression of the `local` columns that a conjunct equates it with. These can
     /// stand in for the domain: they give rows for more values than it has, which the join back ignores.
     fn stand_ins(&self, conjuncts: &[Expr], local: &AttributeSet) -> Option<Vec<Expr>> {
-        let keys: Vec<JoinKey> = conjuncts.iter().filter_map(|term| JoinKey::from_condition(term, &self.outer_set, local)).collect();
+        let keys: Vec<JoinKey> =
+            conjuncts.iter().filter_map(|term| JoinKey::from_condition(term, &self.outer_set, local)).collect();
         let stand_in = |column: &Attribute| {
             let key = keys.iter().find(|key| key.sides[0].as_column() == Some(column) && !key.sides[1].can_fail())?;
             Some(key.sides[1].clone())
@@ -214,7 +220,10 @@ impl Domain {
             columns.push((output, Expr::case([(present.expr(), result.expr())], Expr::literal(call.empty_value()?))));
         }
         let groups = aggregate.extend(vec![(present, Expr::literal(true))]);
-        Ok((domain.join(groups, Join::new(JoinKind::Left, equal_values(&all_values, values))).project(columns), all_values))
+        Ok((
+            domain.join(groups, Join::new(JoinKind::Left, equal_values(&all_values, values))).project(columns),
+            all_values,
+        ))
     }
 
     fn push_into_join(&mut self, mut plan: Plan) -> Result<Pushed> {
@@ -222,7 +231,8 @@ impl Domain {
         let Node::Join(mut join) = plan.node else { unreachable!("the caller matched a join") };
         // A side needs the domain if it reads it, or if its rows appear without a partner that could bring it.
         let into_right = !join.is_dependent && (self.is_read_by(&mut right) || join.kind.keeps_unmatched(Side::Right));
-        let into_left = !into_right || self.is_read_by(&mut left) || !matches!(join.kind, JoinKind::Inner | JoinKind::Right);
+        let into_left =
+            !into_right || self.is_read_by(&mut left) || !matches!(join.kind, JoinKind::Inner | JoinKind::Right);
         let (mut left_values, mut right_values) = (Vec::new(), Vec::new());
         if into_left {
             (left, left_values) = self.push(left, false)?;
@@ -247,7 +257,8 @@ impl Domain {
         Ok(match kind {
             JoinKind::Full => {
                 let values = self.new_columns();
-                let merged = left_values.iter().zip(&right_values).map(|(l, r)| Expr::coalesce(vec![l.expr(), r.expr()]));
+                let merged =
+                    left_values.iter().zip(&right_values).map(|(l, r)| Expr::coalesce(vec![l.expr(), r.expr()]));
                 (joined.extend(values.iter().cloned().zip(merged).collect()), values)
             }
             _ if kind == JoinKind::Right || !into_left => (joined, right_values),

@@ -68,7 +68,9 @@ impl<const IS_HASHED: bool> Keys for Incoming<'_, IS_HASHED> {
 impl Interned {
     fn ids_of_array(&mut self, array: &ArrayRef, hash_mask: u64) -> Result<Vec<u32>> {
         let bytes = match &self.converter {
-            Some(converter) => BinaryViewArray::from_iter_values(converter.convert_columns(&[compare::normalize(array)])?.iter().map(|row| row.data())),
+            Some(converter) => BinaryViewArray::from_iter_values(
+                converter.convert_columns(&[compare::normalize(array)])?.iter().map(|row| row.data()),
+            ),
             None => as_bytes(array).expect("a key without a converter is a string or a binary"),
         };
         Ok(self.interner.ids(&bytes, hash_mask))
@@ -77,14 +79,17 @@ impl Interned {
     fn ids(&mut self, column: &Column, hash_mask: u64) -> Result<Vec<u32>> {
         let (values, indexes) = match column {
             Column::Constant(value, rows) => return Ok(vec![self.ids_of_array(value, hash_mask)?[0]; *rows]),
-            Column::Indexed(values, indexes) if indexes.null_count() == 0 && values.len() <= 4 * indexes.len() => (values, indexes.values()),
+            Column::Indexed(values, indexes) if indexes.null_count() == 0 && values.len() <= 4 * indexes.len() => {
+                (values, indexes.values())
+            }
             _ => return self.ids_of_array(&column.to_array(), hash_mask),
         };
         let known = self.dictionary.take().filter(|(known, _)| Arc::ptr_eq(known, values));
         let mut ids = known.map_or_else(|| vec![u32::MAX; values.len()], |(_, ids)| ids);
         let mut row_ids = gather_slice(&ids, indexes);
         if row_ids.contains(&u32::MAX) {
-            let mut is_first = |index: &u32| ids[*index as usize] == u32::MAX && std::mem::replace(&mut ids[*index as usize], 0) != 0;
+            let mut is_first =
+                |index: &u32| ids[*index as usize] == u32::MAX && std::mem::replace(&mut ids[*index as usize], 0) != 0;
             let new: UInt32Array = indexes.iter().copied().filter(|index| is_first(index)).collect::<Vec<u32>>().into();
             let new_ids = self.ids_of_array(&tenon_compute::gather::gather(values, &new), hash_mask)?;
             new.values().iter().zip(new_ids).for_each(|(&index, id)| ids[index as usize] = id);
@@ -97,14 +102,22 @@ impl Interned {
     fn values(&self, ids: impl ExactSizeIterator<Item = u32> + Clone, data_type: &DataType) -> Result<ArrayRef> {
         let bytes = self.interner.values(ids);
         let Some(converter) = &self.converter else {
-            return Ok(if *data_type == DataType::Utf8View { Arc::new(bytes.to_string_view()?) } else { Arc::new(bytes) });
+            return Ok(if *data_type == DataType::Utf8View {
+                Arc::new(bytes.to_string_view()?)
+            } else {
+                Arc::new(bytes)
+            });
         };
         let parser = converter.parser();
         Ok(converter.convert_rows(bytes.iter().flatten().map(|row| parser.parse(row)))?.swap_remove(0))
     }
 }
 
-fn array_of_integers(data_type: &DataType, values: impl ExactSizeIterator<Item = u64>, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+fn array_of_integers(
+    data_type: &DataType,
+    values: impl ExactSizeIterator<Item = u64>,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
     let rows = values.len();
     let buffer = match data_type.primitive_width() {
         None => return Ok(Arc::new(BooleanArray::new(values.map(|value| value != 0).collect(), nulls))),
@@ -113,7 +126,9 @@ fn array_of_integers(data_type: &DataType, values: impl ExactSizeIterator<Item =
         Some(4) => Buffer::from_vec(values.map(|value| value as u32).collect::<Vec<_>>()),
         Some(_) => Buffer::from_vec(values.collect::<Vec<_>>()),
     };
-    Ok(arrow::array::make_array(ArrayData::builder(data_type.clone()).len(rows).add_buffer(buffer).nulls(nulls).build()?))
+    Ok(arrow::array::make_array(
+        ArrayData::builder(data_type.clone()).len(rows).add_buffer(buffer).nulls(nulls).build()?,
+    ))
 }
 
 impl Groups {
@@ -133,11 +148,22 @@ impl Groups {
                 Key { data_type, value, is_null: (types.len() > 1).then(|| allot(1)), interned: None }
             } else {
                 let is_text = matches!(data_type, DataType::Utf8View | DataType::BinaryView);
-                let converter = if is_text { None } else { Some(RowConverter::new(vec![SortField::new(data_type.clone())])?) };
-                Key { data_type, value: allot(32), is_null: None, interned: Some(Interned { interner: Interner::default(), converter, dictionary: None }) }
+                let converter =
+                    if is_text { None } else { Some(RowConverter::new(vec![SortField::new(data_type.clone())])?) };
+                Key {
+                    data_type,
+                    value: allot(32),
+                    is_null: None,
+                    interned: Some(Interned { interner: Interner::default(), converter, dictionary: None }),
+                }
             });
         }
-        Ok(Self { keys, table: IdTable::default(), words: vec![Vec::new(); used.len()], hash_mask: if collides { 1 } else { u64::MAX } })
+        Ok(Self {
+            keys,
+            table: IdTable::default(),
+            words: vec![Vec::new(); used.len()],
+            hash_mask: if collides { 1 } else { u64::MAX },
+        })
     }
 
     /// The interner whose ids are the groups' own, where there is no other key.
@@ -150,7 +176,8 @@ impl Groups {
     }
 
     pub fn bytes(&self) -> usize {
-        let interned = self.keys.iter().filter_map(|key| key.interned.as_ref()).map(|interned| interned.interner.bytes());
+        let interned =
+            self.keys.iter().filter_map(|key| key.interned.as_ref()).map(|interned| interned.interner.bytes());
         self.table.bytes() + self.words.iter().map(|words| words.capacity() * 8).chain(interned).sum::<usize>()
     }
 
@@ -171,12 +198,18 @@ impl Groups {
         for (key, column) in self.keys.iter_mut().zip(columns) {
             let Bits { word, shift, mask } = key.value;
             if let Some(interned) = &mut key.interned {
-                words[word].iter_mut().zip(interned.ids(column, self.hash_mask)?).for_each(|(word, id)| *word |= u64::from(id) << shift);
+                words[word]
+                    .iter_mut()
+                    .zip(interned.ids(column, self.hash_mask)?)
+                    .for_each(|(word, id)| *word |= u64::from(id) << shift);
                 continue;
             }
             let array = column.to_array();
             let values = key_integers(&array).expect("a key that is not interned fits a word");
-            words[word].iter_mut().zip(values.iter()).for_each(|(word, &value)| *word |= (value as u64 & mask) << shift);
+            words[word]
+                .iter_mut()
+                .zip(values.iter())
+                .for_each(|(word, &value)| *word |= (value as u64 & mask) << shift);
             match (array.nulls().filter(|valid| valid.null_count() > 0), key.is_null) {
                 (Some(valid), Some(flag)) => (!valid.inner()).set_indices().for_each(|row| {
                     words[word][row] &= !(mask << shift);
@@ -187,10 +220,16 @@ impl Groups {
             }
         }
         if let [only] = words.as_slice() {
-            return Ok(self.table.ids(only, only_validity.as_ref(), &mut Incoming::<false> { rows: &words, kept: &mut self.words }));
+            return Ok(self.table.ids(
+                only,
+                only_validity.as_ref(),
+                &mut Incoming::<false> { rows: &words, kept: &mut self.words },
+            ));
         }
         let mut hashes = words[0].clone();
-        words[1..].iter().for_each(|words| hashes.iter_mut().zip(words).for_each(|(hash, &word)| *hash = combine(*hash, word) & self.hash_mask));
+        words[1..].iter().for_each(|words| {
+            hashes.iter_mut().zip(words).for_each(|(hash, &word)| *hash = combine(*hash, word) & self.hash_mask)
+        });
         Ok(self.table.ids(&hashes, None, &mut Incoming::<true> { rows: &words, kept: &mut self.words }))
     }
 
@@ -199,12 +238,15 @@ impl Groups {
         if let Some(only) = self.only_interned() {
             return Ok(vec![only.values(groups, &self.keys[0].data_type)?]);
         }
-        let read = |bits: Bits| groups.clone().map(move |group| self.words[bits.word][group as usize] >> bits.shift & bits.mask);
+        let read = |bits: Bits| {
+            groups.clone().map(move |group| self.words[bits.word][group as usize] >> bits.shift & bits.mask)
+        };
         let values = |key: &Key| match &key.interned {
             Some(interned) => interned.values(read(key.value).map(|id| id as u32), &key.data_type),
             None => {
                 let flagged = key.is_null.map(|flag| read(flag).map(|is_null| is_null == 0).collect::<NullBuffer>());
-                let nulls = flagged.or_else(|| self.table.null_id.map(|null| groups.clone().map(|group| group != null).collect()));
+                let nulls = flagged
+                    .or_else(|| self.table.null_id.map(|null| groups.clone().map(|group| group != null).collect()));
                 array_of_integers(&key.data_type, read(key.value), nulls.filter(|nulls| nulls.null_count() > 0))
             }
         };

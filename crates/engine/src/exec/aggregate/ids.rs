@@ -116,7 +116,8 @@ impl Keys for Incoming<'_> {
         if view as u32 <= INLINE_BYTES {
             return view == kept;
         }
-        view as u64 == kept as u64 && long_bytes(self.array, view) == &self.text[(kept >> 64) as usize..][..view as u32 as usize]
+        view as u64 == kept as u64
+            && long_bytes(self.array, view) == &self.text[(kept >> 64) as usize..][..view as u32 as usize]
     }
 
     fn push(&mut self, row: Option<usize>) {
@@ -133,7 +134,11 @@ impl Interner {
     pub fn ids(&mut self, array: &BinaryViewArray, hash_mask: u64) -> Vec<u32> {
         let mut hashes = hash_views(array);
         hashes.iter_mut().for_each(|hash| *hash &= hash_mask);
-        self.table.ids(&hashes, arrow::array::Array::nulls(array), &mut Incoming { array, views: &mut self.views, text: &mut self.text })
+        self.table.ids(
+            &hashes,
+            arrow::array::Array::nulls(array),
+            &mut Incoming { array, views: &mut self.views, text: &mut self.text },
+        )
     }
 
     pub fn bytes(&self) -> usize {

@@ -37,10 +37,12 @@ impl Call {
         if let Some(filter) = self.filter {
             let filter = batch.columns[filter].to_array();
             let passed = filter.as_boolean().values();
-            let kept: UInt32Array = set_indexes(&filter.nulls().map_or(passed.clone(), |valid| passed & valid.inner())).into();
+            let kept: UInt32Array =
+                set_indexes(&filter.nulls().map_or(passed.clone(), |valid| passed & valid.inner())).into();
             (args, kept_groups) = (args.select(&kept), groups.map(|groups| gather_slice(groups, kept.values())));
         }
-        let groups = kept_groups.as_deref().or(groups).map_or(function::Groups::Single(args.rows), function::Groups::Each);
+        let groups =
+            kept_groups.as_deref().or(groups).map_or(function::Groups::Single(args.rows), function::Groups::Each);
         if args.rows == 0 { Ok(()) } else { state.update(groups, &args.columns) }
     }
 }
@@ -72,10 +74,17 @@ impl Table<'_> {
 
 impl Aggregate {
     fn new_table<'a>(&self, cx: &Context, depth: u64) -> Result<Table<'a>> {
-        let types: Vec<DataType> = cx.node.layout[..self.keys.len()].iter().map(|key| key.data_type.to_arrow()).collect();
+        let types: Vec<DataType> =
+            cx.node.layout[..self.keys.len()].iter().map(|key| key.data_type.to_arrow()).collect();
         let mut states: Vec<_> = self.calls.iter().map(|call| (call.bound.accumulator)()).collect();
         states.iter_mut().for_each(|state| state.grow(usize::from(self.keys.is_empty())));
-        Ok(Table { groups: Groups::new(&types, cx.execution.tuning.collides_hashes)?, states, memory: cx.memory.reservation(), overflow: None, depth })
+        Ok(Table {
+            groups: Groups::new(&types, cx.execution.tuning.collides_hashes)?,
+            states,
+            memory: cx.memory.reservation(),
+            overflow: None,
+            depth,
+        })
     }
 
     fn split(&self, count: usize, depth: u64) -> Split<'_> {
@@ -86,7 +95,11 @@ impl Aggregate {
         if let Some(overflow) = &mut table.overflow {
             return overflow.push(cx, batch);
         }
-        let ids = if self.keys.is_empty() { None } else { Some(table.groups.ids(&batch.project(&self.keys).columns, batch.rows)?) };
+        let ids = if self.keys.is_empty() {
+            None
+        } else {
+            Some(table.groups.ids(&batch.project(&self.keys).columns, batch.rows)?)
+        };
         for (call, state) in self.calls.iter().zip(&mut table.states) {
             state.grow(table.groups.count().max(1));
             call.update(&mut **state, batch, ids.as_deref())?;
@@ -100,7 +113,9 @@ impl Aggregate {
             table.memory.force_grow(growth);
         }
         // Below the first split, a table always gets its thread's share.
-        if (is_full && (table.depth == 0 || table.memory.bytes() > cx.working_bytes() / cx.threads())) || table.groups.count() > i32::MAX as usize {
+        if (is_full && (table.depth == 0 || table.memory.bytes() > cx.working_bytes() / cx.threads()))
+            || table.groups.count() > i32::MAX as usize
+        {
             table.overflow = Some(Partitioner::new(cx, self.split(SPILL_PARTITIONS, table.depth)));
         }
         Ok(())
@@ -132,11 +147,21 @@ impl Aggregate {
     /// Splits the groups of `tables` into `count` parts, as their overflow is split.
     fn parts<'a>(&'a self, cx: &Context, mut tables: Vec<Table<'a>>, count: usize) -> Result<Parts<'a>> {
         let depth = tables[0].depth;
-        let blocks = Partitioner::finish(cx, self.split(count, depth), tables.iter_mut().filter_map(|table| table.overflow.take()))?;
+        let blocks = Partitioner::finish(
+            cx,
+            self.split(count, depth),
+            tables.iter_mut().filter_map(|table| table.overflow.take()),
+        )?;
         let keys: Vec<usize> = (0..self.keys.len()).collect();
         let grouped = |table: &Table| {
-            let parts_of = |groups: std::ops::Range<u32>| Split { keys: &keys, count, depth }.parts_of(&Batch::from_arrays(table.groups.keys(groups.clone())?, groups.len()));
-            Ok(group_by_part(&table.groups.ranges(BATCH_ROWS).map(parts_of).collect::<Result<Vec<_>>>()?.concat(), count))
+            let parts_of = |groups: std::ops::Range<u32>| {
+                Split { keys: &keys, count, depth }
+                    .parts_of(&Batch::from_arrays(table.groups.keys(groups.clone())?, groups.len()))
+            };
+            Ok(group_by_part(
+                &table.groups.ranges(BATCH_ROWS).map(parts_of).collect::<Result<Vec<_>>>()?.concat(),
+                count,
+            ))
         };
         Ok(Parts { groups: tables.par_iter().map(grouped).collect::<Result<_>>()?, tables, blocks })
     }
@@ -154,7 +179,10 @@ impl Aggregate {
         }
         parts.blocks[part].iter().try_for_each(|block| self.add(cx, &mut table, &cx.load(block)?))?;
         if table.overflow.is_none() {
-            return table.groups.ranges(cx.batch_rows()).try_for_each(|groups| sink(task, self.results(&table, groups)?));
+            return table
+                .groups
+                .ranges(cx.batch_rows())
+                .try_for_each(|groups| sink(task, self.results(&table, groups)?));
         }
         let parts = self.parts(cx, vec![table], SPILL_PARTITIONS)?;
         (0..SPILL_PARTITIONS).try_for_each(|part| self.finish_part(cx, &parts, part, task, sink))
@@ -175,7 +203,9 @@ impl Operator for Aggregate {
         let filters = KeyFilter::through(filters, &cx.node.layout, &keys);
         let mut tables = vec![self.new_table(cx, 0)?];
         if self.is_ordered {
-            in_order(cx.threads(), |sink| cx.run_input(0, &filters, sink), &mut |batch| Ok(self.add(cx, &mut tables[0], &batch)?))?;
+            in_order(cx.threads(), |sink| cx.run_input(0, &filters, sink), &mut |batch| {
+                Ok(self.add(cx, &mut tables[0], &batch)?)
+            })?;
         } else {
             let own = cx.per_worker(|| None);
             cx.run_input(0, &filters, &|task, batch| {
@@ -189,13 +219,18 @@ impl Operator for Aggregate {
         let count: usize = tables.iter().map(|table| table.groups.count()).sum();
         let has_overflow = tables.iter().any(|table| table.overflow.is_some());
         if has_overflow || (tables.len() > 1 && count > 2 * cx.batch_rows()) {
-            let part_count = if has_overflow { SPILL_PARTITIONS } else { (count / (4 * BATCH_ROWS)).max(2 * cx.threads()) };
+            let part_count =
+                if has_overflow { SPILL_PARTITIONS } else { (count / (4 * BATCH_ROWS)).max(2 * cx.threads()) };
             let parts = self.parts(cx, tables, part_count)?;
             return cx.for_each(part_count, &|task, part| self.finish_part(cx, &parts, part, task, sink));
         }
         let mut table = tables.remove(0);
         let all_groups = |table: &Table| if self.keys.is_empty() { 1 } else { table.groups.count() };
-        tables.into_iter().try_for_each(|other| self.merge(&mut table, &other, &(0..all_groups(&other) as u32).collect::<Vec<_>>()))?;
-        cx.for_each_range(all_groups(&table), &|task, groups| sink(task, self.results(&table, groups.start as u32..groups.end as u32)?))
+        tables.into_iter().try_for_each(|other| {
+            self.merge(&mut table, &other, &(0..all_groups(&other) as u32).collect::<Vec<_>>())
+        })?;
+        cx.for_each_range(all_groups(&table), &|task, groups| {
+            sink(task, self.results(&table, groups.start as u32..groups.end as u32)?)
+        })
     }
 }

@@ -33,13 +33,18 @@ impl Coder {
         let mut shift = 0;
         let pack = |(key, &is_null_safe): (&Column, &bool)| {
             // Where the build side has no NULL, `<=>` is `=`.
-            let key = Some(key.to_array()).filter(|key| fits_a_word(key.data_type()) && !(is_null_safe && key.null_count() > 0) && !collides)?;
+            let key = Some(key.to_array())
+                .filter(|key| fits_a_word(key.data_type()) && !(is_null_safe && key.null_count() > 0) && !collides)?;
             let range = range_of(&key).unwrap_or(0..=0);
             let (span, place) = (range.end().abs_diff(*range.start()), shift);
             shift += 64 - (span | 1).leading_zeros();
             (shift <= 64).then_some((*range.start(), span, place))
         };
-        Self { packing: keys.columns.iter().zip(null_safe).map(pack).collect(), null_safe: null_safe.to_vec(), hash_mask: if collides { 1 } else { u64::MAX } }
+        Self {
+            packing: keys.columns.iter().zip(null_safe).map(pack).collect(),
+            null_safe: null_safe.to_vec(),
+            hash_mask: if collides { 1 } else { u64::MAX },
+        }
     }
 
     pub fn is_exact(&self) -> bool {
@@ -48,8 +53,10 @@ impl Coder {
 
     /// Each row's word, and which rows can match at all.
     pub fn words(&self, keys: &Batch) -> Result<(Vec<u64>, Option<NullBuffer>)> {
-        let never_equal = keys.columns.iter().zip(&self.null_safe).filter(|(_, is_null_safe)| self.is_exact() || !**is_null_safe);
-        let mut valid = never_equal.fold(None, |valid, (key, _)| NullBuffer::union(valid.as_ref(), key.validity().as_ref()));
+        let never_equal =
+            keys.columns.iter().zip(&self.null_safe).filter(|(_, is_null_safe)| self.is_exact() || !**is_null_safe);
+        let mut valid =
+            never_equal.fold(None, |valid, (key, _)| NullBuffer::union(valid.as_ref(), key.validity().as_ref()));
         let Some(packing) = &self.packing else {
             let mut hashes = hash_keys(&keys.columns, keys.rows)?;
             if self.hash_mask != u64::MAX {
@@ -71,7 +78,10 @@ impl Coder {
             }
             // A value that overflows its bits would pass for another key.
             if excess.leading_zeros() < (span | 1).leading_zeros() {
-                valid = NullBuffer::union(valid.as_ref(), Some(&test_each(&values, |value| value.wrapping_sub(low) as u64 <= span).into()));
+                valid = NullBuffer::union(
+                    valid.as_ref(),
+                    Some(&test_each(&values, |value| value.wrapping_sub(low) as u64 <= span).into()),
+                );
             }
         }
         Ok((words, valid))
@@ -138,7 +148,10 @@ fn part_of(hash: u64, parts: usize) -> usize {
 }
 
 fn chunks(keys: &Batch) -> impl IndexedParallelIterator<Item = (u32, Batch)> {
-    (0..keys.rows).into_par_iter().step_by(CHUNK_ROWS).map(|start| (start as u32, keys.slice(start, CHUNK_ROWS.min(keys.rows - start))))
+    (0..keys.rows)
+        .into_par_iter()
+        .step_by(CHUNK_ROWS)
+        .map(|start| (start as u32, keys.slice(start, CHUNK_ROWS.min(keys.rows - start))))
 }
 
 impl HashTable {
@@ -153,8 +166,13 @@ impl HashTable {
             return Ok((Self { coder, layout: Layout::Direct(rows), longest_run: 1 }, None));
         }
         let part_count = keys.rows.div_ceil(PART_KEYS).min(1024);
-        let scattered: Vec<Scattered> = chunks(keys).map(|(first, keys)| Self::scatter(&coder, &keys, first, part_count)).collect::<Result<_>>()?;
-        let entries = |part: usize| scattered.iter().map(move |chunk| &chunk.entries[chunk.starts[part] as usize..chunk.starts[part + 1] as usize]);
+        let scattered: Vec<Scattered> =
+            chunks(keys).map(|(first, keys)| Self::scatter(&coder, &keys, first, part_count)).collect::<Result<_>>()?;
+        let entries = |part: usize| {
+            scattered
+                .iter()
+                .map(move |chunk| &chunk.entries[chunk.starts[part] as usize..chunk.starts[part + 1] as usize])
+        };
         let sizes: Vec<usize> = (0..part_count).map(|part| entries(part).map(<[_]>::len).sum()).collect();
         let fill = |part: usize| {
             let homes = sizes[part] * if part_count == 1 { 4 } else { 2 } + 1;
@@ -173,7 +191,12 @@ impl HashTable {
         let order = (longest_run > 1).then(|| {
             let mut order = vec![0; keys.rows];
             let mut rest = &mut order[..];
-            let mut take = |rows: usize| ((keys.rows - rest.len()) as u32, rest.split_off_mut(..rows).expect("the parts hold no more than all rows"));
+            let mut take = |rows: usize| {
+                (
+                    (keys.rows - rest.len()) as u32,
+                    rest.split_off_mut(..rows).expect("the parts hold no more than all rows"),
+                )
+            };
             let shares: Vec<(u32, &mut [u32])> = sizes.iter().map(|&rows| take(rows)).collect();
             parts.par_iter_mut().zip(shares).enumerate().for_each(|(number, (part, (first, order)))| {
                 // Each run is filled from its end, so that its start is right when it is full.
@@ -187,7 +210,9 @@ impl HashTable {
                     order[(slot.start - first) as usize] = row;
                 }
             });
-            rest.iter_mut().zip(scattered.iter().flat_map(|chunk| &chunk.unmatchable)).for_each(|(place, &row)| *place = row);
+            rest.iter_mut()
+                .zip(scattered.iter().flat_map(|chunk| &chunk.unmatchable))
+                .for_each(|(place, &row)| *place = row);
             order
         });
         Ok((Self { coder, layout: Layout::Hashed(parts), longest_run }, order))
@@ -195,10 +220,13 @@ impl HashTable {
 
     /// The direct layout, unless a key repeats and all its rows are needed.
     fn direct(keys: &Batch, coder: &Coder, size: usize, needs_all_rows: bool) -> Result<Option<Vec<u32>>> {
-        let rows: Vec<AtomicU32> = (0..size).into_par_iter().with_min_len(CHUNK_ROWS).map(|_| AtomicU32::new(0)).collect();
+        let rows: Vec<AtomicU32> =
+            (0..size).into_par_iter().with_min_len(CHUNK_ROWS).map(|_| AtomicU32::new(0)).collect();
         let fill = |(first, keys): (u32, Batch)| {
             let (words, valid) = coder.words(&keys)?;
-            for (place, &word) in words.iter().enumerate().filter(|(place, _)| valid.as_ref().is_none_or(|valid| valid.is_valid(*place))) {
+            for (place, &word) in
+                words.iter().enumerate().filter(|(place, _)| valid.as_ref().is_none_or(|valid| valid.is_valid(*place)))
+            {
                 prefetch(&rows, words.get(place + PREFETCH_DISTANCE).map_or(0, |&ahead| ahead as usize));
                 rows[word as usize].store(first + place as u32 + 1, Relaxed);
             }
@@ -206,7 +234,8 @@ impl HashTable {
         };
         let stored: usize = chunks(keys).map(fill).sum::<Result<usize>>()?;
         let rows: Vec<u32> = rows.into_iter().map(AtomicU32::into_inner).collect();
-        let distinct = || rows.par_chunks(CHUNK_ROWS).map(|rows| rows.iter().filter(|&&row| row != 0).count()).sum::<usize>();
+        let distinct =
+            || rows.par_chunks(CHUNK_ROWS).map(|rows| rows.iter().filter(|&&row| row != 0).count()).sum::<usize>();
         Ok((!needs_all_rows || distinct() == stored).then_some(rows))
     }
 
@@ -246,7 +275,10 @@ impl HashTable {
         let (mut runs, mut left, mut count) = (vec![0; words.len()], vec![0_u32; words.len()], 0);
         let try_slot = |slot: &Slot, word: u64| {
             let is_hit = slot.word == word;
-            ((u64::from(slot.length) << 32 | u64::from(slot.start)) * u64::from(is_hit), usize::from(!is_hit & (slot.length != 0)))
+            (
+                (u64::from(slot.length) << 32 | u64::from(slot.start)) * u64::from(is_hit),
+                usize::from(!is_hit & (slot.length != 0)),
+            )
         };
         for (row, ((slots, &word), run)) in homes.iter().zip(words).zip(&mut runs).enumerate() {
             if is_large && let Some(ahead) = homes.get(row + 2 * PREFETCH_DISTANCE) {
@@ -278,7 +310,8 @@ impl HashTable {
 
     pub fn find(&self, keys: &Batch) -> Result<Runs> {
         let (words, valid) = self.coder.words(keys)?;
-        let rows_of = |found: BooleanBuffer| set_indexes(&valid.as_ref().map_or(found.clone(), |valid| &found & valid.inner()));
+        let rows_of =
+            |found: BooleanBuffer| set_indexes(&valid.as_ref().map_or(found.clone(), |valid| &found & valid.inner()));
         match &self.layout {
             Layout::Direct(rows) => {
                 let last = rows.len() as u64 - 1;
@@ -289,7 +322,8 @@ impl HashTable {
             Layout::Hashed(parts) => {
                 let runs = Self::look_up(parts, &words);
                 let probe = rows_of(test_each(&runs, |run| (run >> 32) as u32 != 0));
-                let lengths = (self.longest_run > 1).then(|| probe.iter().map(|&row| (runs[row as usize] >> 32) as u32).collect());
+                let lengths = (self.longest_run > 1)
+                    .then(|| probe.iter().map(|&row| (runs[row as usize] >> 32) as u32).collect());
                 Ok(Runs { starts: probe.iter().map(|&row| runs[row as usize] as u32).collect(), probe, lengths })
             }
         }

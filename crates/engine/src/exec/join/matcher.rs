@@ -128,7 +128,10 @@ impl Matcher {
     fn finish(&self, side: Side, rows: &Batch, matched: BooleanBuffer, task: &Task, sink: Sink) -> Flow {
         let shown = rows.project(&self.input(side).shown);
         let mut output = match &self.kind {
-            JoinKind::Mark(_) => Batch { columns: [shown.columns, vec![Column::Flat(Arc::new(BooleanArray::from(matched)))]].concat(), ..shown },
+            JoinKind::Mark(_) => Batch {
+                columns: [shown.columns, vec![Column::Flat(Arc::new(BooleanArray::from(matched)))]].concat(),
+                ..shown
+            },
             JoinKind::Semi => shown.filter(&matched),
             _ => shown.filter(&!&matched),
         };
@@ -140,20 +143,33 @@ impl Matcher {
     }
 
     pub fn finish_probe(&self, probe: &Batch, matched: &[bool], task: &Task, sink: Sink) -> Flow {
-        if self.reports_probe_rows() { self.finish(self.build_side.other(), probe, test_each(matched, |matched| matched), task, sink) } else { Ok(()) }
+        if self.reports_probe_rows() {
+            self.finish(self.build_side.other(), probe, test_each(matched, |matched| matched), task, sink)
+        } else {
+            Ok(())
+        }
     }
 
     /// The same for `build`, which is these `rows` of those that `marks` covers.
     pub fn finish_build(&self, build: &Batch, marks: &Marks, rows: Range<usize>, task: &Task, sink: Sink) -> Flow {
         let matched = &marks.matched[rows];
-        self.finish(self.build_side, build, BooleanBuffer::collect_bool(matched.len(), |row| matched[row].load(Relaxed)), task, sink)
+        self.finish(
+            self.build_side,
+            build,
+            BooleanBuffer::collect_bool(matched.len(), |row| matched[row].load(Relaxed)),
+            task,
+            sink,
+        )
     }
 
     fn note_probe_matches(&self, rows: impl Iterator<Item = u32>, matched: &mut [bool]) -> Result<()> {
         let mut is_repeated = false;
         rows.for_each(|row| is_repeated |= std::mem::replace(&mut matched[row as usize], true));
         if is_repeated && self.kind == JoinKind::Single {
-            let error = Error::new("SCALAR_SUBQUERY_TOO_MANY_ROWS", "A subquery that stands for one value gave more than one row.");
+            let error = Error::new(
+                "SCALAR_SUBQUERY_TOO_MANY_ROWS",
+                "A subquery that stands for one value gave more than one row.",
+            );
             return Err(error.with_hint("Aggregate it, or use IN.").at(self.position));
         }
         Ok(())
@@ -188,12 +204,18 @@ impl Meeting<'_> {
                 *pairs = (gather_slice(pairs.0.values(), &kept).into(), gather_slice(pairs.1.values(), &kept).into());
             }
         };
-        for (&probe_key, &build_key) in matcher.probe().keys.iter().zip(&matcher.build().keys).filter(|_| self.compares_keys) {
-            let passed = equal_rows(&self.probe.columns[probe_key].select(&pairs.0), &self.build.columns[build_key].select(&pairs.1))?;
+        for (&probe_key, &build_key) in
+            matcher.probe().keys.iter().zip(&matcher.build().keys).filter(|_| self.compares_keys)
+        {
+            let passed = equal_rows(
+                &self.probe.columns[probe_key].select(&pairs.0),
+                &self.build.columns[build_key].select(&pairs.1),
+            )?;
             keep(&mut pairs, passed);
         }
         if let Some(residual) = &matcher.residual {
-            let (probe, build) = (self.probe.project(&matcher.probe().tested), self.build.project(&matcher.build().tested));
+            let (probe, build) =
+                (self.probe.project(&matcher.probe().tested), self.build.project(&matcher.build().tested));
             let passed = residual.test(&matcher.side_by_side(probe.select(&pairs.0), build.select(&pairs.1)))?;
             keep(&mut pairs, passed);
         }
@@ -229,7 +251,11 @@ impl Meeting<'_> {
         }
         let mut partners = vec![0; rows];
         probe.values().iter().zip(build.values()).for_each(|(&row, &partner)| partners[row as usize] = partner);
-        self.emit(None, &UInt32Array::new(partners.into(), Some(test_each(&matched(), |matched| matched).into())), false)
+        self.emit(
+            None,
+            &UInt32Array::new(partners.into(), Some(test_each(&matched(), |matched| matched).into())),
+            false,
+        )
     }
 
     fn join_pairs(&self, probe: Vec<u32>, build: Vec<u32>, matched: &mut [bool]) -> Flow {
@@ -243,7 +269,11 @@ impl Meeting<'_> {
     /// Gives the pairs among `runs` that match, a batch at a time, and notes which probe rows `matched`.
     pub fn join_runs(&self, runs: Runs, matched: &mut [bool]) -> Flow {
         let Some(lengths) = &runs.lengths else { return self.join_pairs(runs.probe, runs.starts, matched) };
-        let runs = runs.probe.iter().zip(runs.starts.iter().zip(lengths)).map(|(&row, (&start, &length))| (row, start..start + length));
+        let runs = runs
+            .probe
+            .iter()
+            .zip(runs.starts.iter().zip(lengths))
+            .map(|(&row, (&start, &length))| (row, start..start + length));
         if !self.matcher.kind.gives_pairs() {
             return self.find_matches(runs.collect(), matched);
         }
@@ -259,7 +289,11 @@ impl Meeting<'_> {
                 (rows.start, count) = (rows.start + taken as u32, count + taken);
                 if count == self.batch_rows {
                     [&mut probe, &mut build].into_iter().for_each(|full| full.truncate(count));
-                    self.join_pairs(std::mem::replace(&mut probe, new_buffer()), std::mem::replace(&mut build, new_buffer()), matched)?;
+                    self.join_pairs(
+                        std::mem::replace(&mut probe, new_buffer()),
+                        std::mem::replace(&mut build, new_buffer()),
+                        matched,
+                    )?;
                     count = 0;
                 }
             }
@@ -286,13 +320,14 @@ impl Meeting<'_> {
             let share = if left_is_built { self.batch_rows } else { self.batch_rows.div_ceil(runs.len()).max(2) };
             let (mut probe, mut build) = (Vec::new(), Vec::new());
             for (row, rows) in &mut runs {
-                while !rows.is_empty() && !matched[*row as usize] {
+                while rows.start < rows.end && !matched[*row as usize] {
                     if left_is_built {
                         rows.start = self.marks.next_unmatched(rows.clone());
                     }
                     let taken = rows.start..rows.end.min(rows.start + share as u32);
                     rows.start = taken.end;
-                    build.extend(taken.filter(|&row| !left_is_built || !self.marks.matched[row as usize].load(Relaxed)));
+                    build
+                        .extend(taken.filter(|&row| !left_is_built || !self.marks.matched[row as usize].load(Relaxed)));
                     probe.resize(build.len(), *row);
                     if probe.len() >= self.batch_rows {
                         self.join_pairs(std::mem::take(&mut probe), std::mem::take(&mut build), matched)?;
@@ -303,7 +338,7 @@ impl Meeting<'_> {
                 }
             }
             self.join_pairs(probe, build, matched)?;
-            runs.retain(|(row, rows)| !rows.is_empty() && !matched[*row as usize]);
+            runs.retain(|(row, rows)| rows.start < rows.end && !matched[*row as usize]);
         }
         Ok(())
     }
@@ -312,14 +347,23 @@ impl Meeting<'_> {
     pub fn join_all(&self, matched: &mut [bool]) -> Flow {
         let (matcher, rows) = (self.matcher, self.probe.rows);
         let flat = |positions: &[usize]| Batch::from_arrays(self.probe.project(positions).to_arrays(), rows);
-        let (tested, shown) = (flat(&matcher.probe().tested), if self.build.rows > 1 { flat(&matcher.probe().shown) } else { self.probe.project(&matcher.probe().shown) });
+        let (tested, shown) = (
+            flat(&matcher.probe().tested),
+            if self.build.rows > 1 { flat(&matcher.probe().shown) } else { self.probe.project(&matcher.probe().shown) },
+        );
         for row in 0..self.build.rows {
             self.task.check()?;
-            let constants = |positions: &[usize], rows: usize| {
-                Batch { columns: positions.iter().map(|&column| Column::Constant(self.build.columns[column].slice(row, 1).to_array(), rows)).collect(), rows }
+            let constants = |positions: &[usize], rows: usize| Batch {
+                columns: positions
+                    .iter()
+                    .map(|&column| Column::Constant(self.build.columns[column].slice(row, 1).to_array(), rows))
+                    .collect(),
+                rows,
             };
             let passed = match &matcher.residual {
-                Some(residual) => residual.test(&matcher.side_by_side(tested.clone(), constants(&matcher.build().tested, rows)))?,
+                Some(residual) => {
+                    residual.test(&matcher.side_by_side(tested.clone(), constants(&matcher.build().tested, rows)))?
+                }
                 None => BooleanBuffer::new_set(rows),
             };
             let count = passed.count_set_bits();
@@ -332,7 +376,10 @@ impl Meeting<'_> {
             if matcher.reports_build_rows() {
                 self.marks.mark(row as u32);
             }
-            (self.sink)(self.task, matcher.side_by_side(shown.clone().filter(&passed), constants(&matcher.build().shown, count)))?;
+            (self.sink)(
+                self.task,
+                matcher.side_by_side(shown.clone().filter(&passed), constants(&matcher.build().shown, count)),
+            )?;
         }
         Ok(())
     }

@@ -45,21 +45,35 @@ struct Stored {
 
 impl MergeJoin {
     fn out_of_order(&self, cx: &Context, side: Side) -> Error {
-        let keys: Vec<String> = self.0.input(side).keys.iter().map(|&key| cx.node.inputs[side as usize].layout[key].to_string()).collect();
-        Error::new("INPUT_NOT_SORTED", format!("The {side} side of a merge join is declared to be sorted by {}, and is not.", keys.join(", ")))
-            .with_hint("Remove the sortedBy option, or sort the file.")
-            .at(self.0.position)
+        let keys: Vec<String> =
+            self.0.input(side).keys.iter().map(|&key| cx.node.inputs[side as usize].layout[key].to_string()).collect();
+        Error::new(
+            "INPUT_NOT_SORTED",
+            format!("The {side} side of a merge join is declared to be sorted by {}, and is not.", keys.join(", ")),
+        )
+        .with_hint("Remove the sortedBy option, or sort the file.")
+        .at(self.0.position)
     }
 
     fn sorted(&self, coder: &RowKeys, side: Side, batch: &Batch) -> Result<Sorted> {
         let keys = self.0.input(side).keys.iter().zip(&self.0.null_safe).filter(|(_, is_null_safe)| !**is_null_safe);
-        let valid = keys.filter_map(|(&key, _)| batch.columns[key].validity()).map(|valid| valid.into_inner()).reduce(|a, b| &a & &b);
-        Ok(Sorted { keys: coder.encode(batch)?, rows: valid.map_or_else(|| (0..batch.rows as u32).collect(), |valid| set_indexes(&valid)) })
+        let valid = keys
+            .filter_map(|(&key, _)| batch.columns[key].validity())
+            .map(|valid| valid.into_inner())
+            .reduce(|a, b| &a & &b);
+        Ok(Sorted {
+            keys: coder.encode(batch)?,
+            rows: valid.map_or_else(|| (0..batch.rows as u32).collect(), |valid| set_indexes(&valid)),
+        })
     }
 
     fn checked(&self, cx: &Context, coder: &RowKeys, side: Side, batch: &Batch) -> Result<Sorted> {
         let sorted = self.sorted(coder, side, batch)?;
-        if (0..sorted.rows.len()).map(|place| sorted.key(place)).is_sorted() { Ok(sorted) } else { Err(self.out_of_order(cx, side)) }
+        if (0..sorted.rows.len()).map(|place| sorted.key(place)).is_sorted() {
+            Ok(sorted)
+        } else {
+            Err(self.out_of_order(cx, side))
+        }
     }
 
     fn check_spans<'a>(&self, cx: &Context, side: Side, spans: impl Iterator<Item = &'a Span>) -> Result<()> {
@@ -75,7 +89,8 @@ fn merge(probe: &Sorted, build: &Sorted) -> Runs {
             start = (end..build.rows.len()).find(|&next| build.key(next) >= key).unwrap_or(build.rows.len());
             end = (start..build.rows.len()).find(|&next| build.key(next) != key).unwrap_or(build.rows.len());
         }
-        let mut push = |rows: &[u32]| runs.push(probe.rows[place] as usize, rows[0] as usize..rows[0] as usize + rows.len());
+        let mut push =
+            |rows: &[u32]| runs.push(probe.rows[place] as usize, rows[0] as usize..rows[0] as usize + rows.len());
         match &build.rows[start..end] {
             [] => {}
             rows if rows[rows.len() - 1] - rows[0] == rows.len() as u32 - 1 => push(rows),
@@ -91,16 +106,22 @@ impl Operator for MergeJoin {
         let (matcher, build_side, probe_side) = (&self.0, self.0.build_side, self.0.build_side.other());
         let coder = |side: Side| RowKeys::ascending(&cx.node.inputs[side as usize].layout, &matcher.input(side).keys);
         let (build_coder, probe_coder) = (coder(build_side)?, coder(probe_side)?);
-        let run_side = |side: Side, sink: Sink| cx.run_input(side as usize, &matcher.filters_for(cx, side, filters), sink);
+        let run_side =
+            |side: Side, sink: Sink| cx.run_input(side as usize, &matcher.filters_for(cx, side, filters), sink);
 
         let stored = cx.collect(
             |sink| run_side(build_side, sink),
             |batch| {
                 let batch = Batch::from_arrays(batch.to_arrays(), batch.rows);
-                Ok(Stored { span: self.checked(cx, &build_coder, build_side, &batch)?.span(), marks: matcher.new_marks(batch.rows), block: cx.store(&batch)? })
+                Ok(Stored {
+                    span: self.checked(cx, &build_coder, build_side, &batch)?.span(),
+                    marks: matcher.new_marks(batch.rows),
+                    block: cx.store(&batch)?,
+                })
             },
         )?;
-        let spanned: Vec<(&Span, &Stored)> = stored.iter().filter_map(|stored| Some((stored.span.as_ref()?, stored))).collect();
+        let spanned: Vec<(&Span, &Stored)> =
+            stored.iter().filter_map(|stored| Some((stored.span.as_ref()?, stored))).collect();
         self.check_spans(cx, build_side, spanned.iter().map(|(span, _)| *span))?;
 
         // A thread's next batch mostly starts in the block that its last one ended in.
@@ -110,7 +131,9 @@ impl Operator for MergeJoin {
             let (sorted, mut matched) = (self.checked(cx, &probe_coder, probe_side, &probe)?, vec![false; probe.rows]);
             if let Some(span) = sorted.span() {
                 let first = spanned.partition_point(|([_, last], _)| *last < span[0]);
-                for (number, (_, stored)) in spanned.iter().enumerate().skip(first).take_while(|(_, ([first, _], _))| *first <= span[1]) {
+                for (number, (_, stored)) in
+                    spanned.iter().enumerate().skip(first).take_while(|(_, ([first, _], _))| *first <= span[1])
+                {
                     if matcher.is_settled(&matched) {
                         break;
                     }
@@ -119,7 +142,16 @@ impl Operator for MergeJoin {
                         *loaded = Some((number, build.clone(), self.sorted(&build_coder, build_side, &build)?));
                     }
                     let Some((_, build, build_keys)) = loaded else { unreachable!("just loaded") };
-                    let meeting = Meeting { matcher, probe: &probe, build, marks: &stored.marks, compares_keys: false, batch_rows: cx.batch_rows(), task, sink };
+                    let meeting = Meeting {
+                        matcher,
+                        probe: &probe,
+                        build,
+                        marks: &stored.marks,
+                        compares_keys: false,
+                        batch_rows: cx.batch_rows(),
+                        task,
+                        sink,
+                    };
                     meeting.join_runs(merge(&sorted, build_keys), &mut matched)?;
                 }
                 spans.push((task.number, span));

@@ -58,7 +58,9 @@ fn bytes_to_build(bytes: usize, rows: usize) -> usize {
 impl Matcher {
     /// Those of `filters` that hold for one input, also by way of an equal key on the other.
     fn filters_for(&self, cx: &Context, side: Side, filters: &[KeyFilter]) -> Vec<KeyFilter> {
-        let keys = |side: Side| self.input(side).keys.iter().map(move |&key| cx.node.inputs[side as usize].layout[key].clone());
+        let keys = |side: Side| {
+            self.input(side).keys.iter().map(move |&key| cx.node.inputs[side as usize].layout[key].clone())
+        };
         let own = filters.iter().filter(|filter| cx.node.inputs[side as usize].position_of(&filter.column).is_some());
         let (others, exprs): (Vec<_>, Vec<Expr>) = keys(side.other()).zip(keys(side).map(|key| key.expr())).unzip();
         // A row that loses its partners this way either vanishes, or comes out with a key that is filtered out.
@@ -69,7 +71,11 @@ impl Matcher {
 impl TableJoin {
     fn split(&self, side: Side, depth: u64) -> Split<'_> {
         let keys = &self.matcher.input(side).keys;
-        Split { keys, count: if keys.is_empty() { 1 } else { self.partitions.filter(|_| depth == 0).unwrap_or(SPILL_PARTITIONS) }, depth }
+        Split {
+            keys,
+            count: if keys.is_empty() { 1 } else { self.partitions.filter(|_| depth == 0).unwrap_or(SPILL_PARTITIONS) },
+            depth,
+        }
     }
 
     /// Filters for the probe side's scans, from the keys of `build`.
@@ -82,7 +88,10 @@ impl TableJoin {
         let filter = |((&build_key, &probe_key), &is_null_safe): ((&usize, &usize), &bool)| {
             let (keys, column) = (build.columns[build_key].to_array(), probe.layout[probe_key].clone());
             let is_integer = tenon_compute::gather::stored_integers(&keys.slice(0, 0)).is_some();
-            if !is_integer || (is_null_safe && keys.null_count() > 0) || (build.rows as f64) * 1.5 > probe.rows_scanned() {
+            if !is_integer
+                || (is_null_safe && keys.null_count() > 0)
+                || (build.rows as f64) * 1.5 > probe.rows_scanned()
+            {
                 return None;
             }
             let range = range_of(&keys)?;
@@ -92,12 +101,24 @@ impl TableJoin {
         matcher.build().keys.iter().zip(&matcher.probe().keys).zip(&matcher.null_safe).filter_map(filter).collect()
     }
 
-    fn run_in_memory(&self, cx: &Context, batches: Vec<Batch>, filters: &[KeyFilter], built: impl FnOnce(usize), sink: Sink) -> Flow {
+    fn run_in_memory(
+        &self,
+        cx: &Context,
+        batches: Vec<Batch>,
+        filters: &[KeyFilter],
+        built: impl FnOnce(usize),
+        sink: Sink,
+    ) -> Flow {
         let (matcher, probe_side) = (&self.matcher, self.matcher.build_side.other());
         let mut filters = matcher.filters_for(cx, probe_side, filters);
         if batches.is_empty() {
-            let pad = |task: &super::Task, batch: Batch| matcher.finish_probe(&batch, &vec![false; batch.rows], task, sink);
-            return if matcher.kind.keeps_unmatched(probe_side) { cx.run_input(probe_side as usize, &filters, &pad) } else { Ok(()) };
+            let pad =
+                |task: &super::Task, batch: Batch| matcher.finish_probe(&batch, &vec![false; batch.rows], task, sink);
+            return if matcher.kind.keeps_unmatched(probe_side) {
+                cx.run_input(probe_side as usize, &filters, &pad)
+            } else {
+                Ok(())
+            };
         }
         let build = concat(batches)?;
         let own_filters = self.key_filters(cx, &build);
@@ -120,7 +141,9 @@ impl Operator for TableJoin {
             let (held, held_bytes, memory, partitioner) = &mut *shares.of(task);
             let (batch, bytes) = compact(&batch)?;
             // Row numbers have 32 bits, and each row reserves more than 32 bytes.
-            let has_room = |memory: &mut _| cx.memory.used() < 32 << 31 && cx.try_reserve(memory, bytes_to_build(bytes, batch.rows));
+            let has_room = |memory: &mut _| {
+                cx.memory.used() < 32 << 31 && cx.try_reserve(memory, bytes_to_build(bytes, batch.rows))
+            };
             if !is_split.load(Relaxed) && has_room(memory) {
                 held.push((task.number, batch));
                 *held_bytes += bytes;

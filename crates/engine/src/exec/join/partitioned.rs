@@ -24,10 +24,17 @@ fn rows_of(blocks: &[Block]) -> usize {
 }
 
 impl TableJoin {
-    pub(super) fn run_partitioned(&self, cx: &Context, build: Vec<Vec<Block>>, filters: &[KeyFilter], sink: Sink) -> Flow {
+    pub(super) fn run_partitioned(
+        &self,
+        cx: &Context,
+        build: Vec<Vec<Block>>,
+        filters: &[KeyFilter],
+        sink: Sink,
+    ) -> Flow {
         let probe_side = self.matcher.build_side.other();
         let filters = self.matcher.filters_for(cx, probe_side, filters);
-        let probe = cx.partition(self.split(probe_side, 0), |sink| cx.run_input(probe_side as usize, &filters, sink))?;
+        let probe =
+            cx.partition(self.split(probe_side, 0), |sink| cx.run_input(probe_side as usize, &filters, sink))?;
         if cx.execution.is_measured && !self.matcher.build().keys.is_empty() {
             self.describe_skew(cx, &build, &probe)?;
         }
@@ -41,7 +48,8 @@ impl TableJoin {
             let needed: usize = build.iter().map(|block| bytes_to_build(block.bytes, block.rows)).sum();
             // A part that got most of the rows has a hot key, which no further split would break up.
             let would_split = !self.matcher.build().keys.is_empty() && (is_alone || rows_of(&build) * 4 < all_rows);
-            if needed > cx.working_bytes() && build.len() > 1 && !probe.is_empty() && depth < MOST_SPLITS && would_split {
+            if needed > cx.working_bytes() && build.len() > 1 && !probe.is_empty() && depth < MOST_SPLITS && would_split
+            {
                 let build = cx.partition(self.split(build_side, depth), move |sink| cx.replay(&build, sink))?;
                 let probe = cx.partition(self.split(build_side.other(), depth), move |sink| cx.replay(&probe, sink))?;
                 self.join_parts(cx, build, probe, depth + 1, sink)?;
@@ -66,7 +74,8 @@ impl TableJoin {
             return Ok(());
         }
         let is_whole = pieces.len() == 1;
-        let matched: Vec<Mutex<Vec<bool>>> = probe.iter().filter(|_| !is_whole).map(|block| Mutex::new(vec![false; block.rows])).collect();
+        let matched: Vec<Mutex<Vec<bool>>> =
+            probe.iter().filter(|_| !is_whole).map(|block| Mutex::new(vec![false; block.rows])).collect();
         for (piece, bytes) in pieces {
             let mut memory = cx.memory.reservation();
             memory.force_grow(bytes + rows_of(probe));
@@ -75,24 +84,37 @@ impl TableJoin {
             if is_whole {
                 cx.replay(probe, &|task, batch| table.join_whole(matcher, &batch, task, sink))?;
             } else {
-                cx.for_each(probe.len(), &|task, block| table.join_piece(matcher, &cx.load(&probe[block])?, &mut lock(&matched[block]), task, sink))?;
+                cx.for_each(probe.len(), &|task, block| {
+                    table.join_piece(matcher, &cx.load(&probe[block])?, &mut lock(&matched[block]), task, sink)
+                })?;
             }
             table.finish(cx, matcher, sink)?;
         }
         if is_whole || !matcher.reports_probe_rows() {
             return Ok(());
         }
-        cx.for_each(probe.len(), &|task, block| matcher.finish_probe(&cx.load(&probe[block])?, &lock(&matched[block]), task, sink))
+        cx.for_each(probe.len(), &|task, block| {
+            matcher.finish_probe(&cx.load(&probe[block])?, &lock(&matched[block]), task, sink)
+        })
     }
 
     fn describe_skew(&self, cx: &Context, build: &[Vec<Block>], probe: &[Vec<Block>]) -> Result<()> {
         /// Counting keys stops at this many. A key that matters shows up before that.
         const MOST_KEYS: usize = 100_000;
-        let mut sizes: Vec<(usize, usize)> = build.iter().zip(probe).map(|(build, probe)| rows_of(build) + rows_of(probe)).zip(0..).collect();
+        let mut sizes: Vec<(usize, usize)> =
+            build.iter().zip(probe).map(|(build, probe)| rows_of(build) + rows_of(probe)).zip(0..).collect();
         sizes.sort_unstable();
         let (median, (largest, part)) = (sizes[sizes.len() / 2].0, sizes[sizes.len() - 1]);
         let skew = largest as f64 / median.max(1) as f64;
-        cx.remark("partitions", format!("{}, median {} rows, largest {} rows, skew {skew:.1}x", sizes.len(), count(median as u64), count(largest as u64)));
+        cx.remark(
+            "partitions",
+            format!(
+                "{}, median {} rows, largest {} rows, skew {skew:.1}x",
+                sizes.len(),
+                count(median as u64),
+                count(largest as u64)
+            ),
+        );
         if skew < 2.0 {
             return Ok(());
         }
@@ -102,14 +124,19 @@ impl TableJoin {
                 let batch = cx.load(block)?.project(&input.keys);
                 for (row, hash) in hash_keys(&batch.columns, batch.rows)?.into_iter().enumerate() {
                     if keys.len() < MOST_KEYS || keys.contains_key(&hash) {
-                        keys.entry(hash).or_insert_with(|| (0, key_text(&batch, &self.matcher.key_types, row, &cx.execution.files.time_zone))).0 += 1;
+                        keys.entry(hash)
+                            .or_insert_with(|| {
+                                (0, key_text(&batch, &self.matcher.key_types, row, &cx.execution.files.time_zone))
+                            })
+                            .0 += 1;
                     }
                 }
             }
         }
         let mut hot: Vec<(usize, String)> = keys.into_values().filter(|(rows, _)| rows * 10 >= largest).collect();
         hot.sort_unstable_by(|a, b| b.cmp(a));
-        let hot: Vec<String> = hot.iter().take(3).map(|(rows, key)| format!("{key} ({} rows)", count(*rows as u64))).collect();
+        let hot: Vec<String> =
+            hot.iter().take(3).map(|(rows, key)| format!("{key} ({} rows)", count(*rows as u64))).collect();
         if !hot.is_empty() {
             cx.remark("hot keys", hot.join(", "));
         }

@@ -37,11 +37,18 @@ fn ranks(array: &ArrayRef) -> Option<Vec<i64>> {
     if let Some(decimals) = array.as_primitive_opt::<Decimal128Type>() {
         return Some(decimals.values().iter().map(|&digits| float_rank((digits as f64).to_bits() as i64)).collect());
     } else if let Some(texts) = as_bytes(array) {
-        let rank = |text: Option<&[u8]>| text.unwrap_or_default().iter().chain(&[0; 8]).take(8).fold(0, |rank, &byte| rank << 8 | i64::from(byte)) ^ i64::MIN;
+        let rank = |text: Option<&[u8]>| {
+            text.unwrap_or_default().iter().chain(&[0; 8]).take(8).fold(0, |rank, &byte| rank << 8 | i64::from(byte))
+                ^ i64::MIN
+        };
         return Some(texts.iter().map(rank).collect());
     }
     let integers = key_integers(array)?;
-    Some(if array.data_type().is_floating() { integers.iter().map(|&bits| float_rank(bits)).collect() } else { integers.to_vec() })
+    Some(if array.data_type().is_floating() {
+        integers.iter().map(|&bits| float_rank(bits)).collect()
+    } else {
+        integers.to_vec()
+    })
 }
 
 fn float_rank(bits: i64) -> i64 {
@@ -54,8 +61,11 @@ fn entries(coder: &Coder, keys: &Batch, bounds: Option<Batch>) -> Result<Vec<Opt
     let arrays = bounds.map(|bounds| bounds.to_arrays()).unwrap_or_default();
     let ranks: Vec<Vec<i64>> = arrays.iter().filter_map(ranks).collect();
     let entry = |row: usize| {
-        let can_match = valid.as_ref().is_none_or(|valid| valid.is_valid(row)) && arrays.iter().all(|array| array.is_valid(row));
-        can_match.then(|| if let [a, b] = ranks.as_slice() { (words[row], a[row], b[row]) } else { (words[row], i64::MAX, i64::MIN) })
+        let can_match =
+            valid.as_ref().is_none_or(|valid| valid.is_valid(row)) && arrays.iter().all(|array| array.is_valid(row));
+        can_match.then(|| {
+            if let [a, b] = ranks.as_slice() { (words[row], a[row], b[row]) } else { (words[row], i64::MAX, i64::MIN) }
+        })
     };
     Ok((0..keys.rows).map(entry).collect())
 }
@@ -88,7 +98,14 @@ impl RangeIndex {
     }
 
     /// Adds the stretches of `wanted` whose `high` is at least `least`, among the `rows` below `node`.
-    fn search(&self, node: usize, rows: Range<usize>, wanted: &Range<usize>, least: i64, found: &mut impl FnMut(Range<usize>)) {
+    fn search(
+        &self,
+        node: usize,
+        rows: Range<usize>,
+        wanted: &Range<usize>,
+        least: i64,
+        found: &mut impl FnMut(Range<usize>),
+    ) {
         let (smallest, greatest) = self.highs[node];
         if greatest < least || rows.end <= wanted.start || rows.start >= wanted.end {
             return;

@@ -2,10 +2,10 @@
 
 use tenon_compute::{Batch, Result};
 
+use super::Runs;
 use super::hash_table::{Coder, HashTable};
 use super::matcher::{Marks, Matcher, Meeting};
 use super::range::{RangeCondition, RangeIndex};
-use super::Runs;
 use crate::exec::held::reorder;
 use crate::exec::{Context, Flow, Sink, Task};
 
@@ -65,14 +65,25 @@ impl<'a> Table<'a> {
             Index::Hash(table) => !table.coder.is_exact(),
             Index::Range(ranges, _) => !ranges.coder.is_exact(),
         };
-        Meeting { matcher, probe, build: &self.rows, marks: &self.marks, compares_keys, batch_rows: self.batch_rows, task, sink }
+        Meeting {
+            matcher,
+            probe,
+            build: &self.rows,
+            marks: &self.marks,
+            compares_keys,
+            batch_rows: self.batch_rows,
+            task,
+            sink,
+        }
     }
 
     /// Joins `probe` with a table that holds all build rows that it could match.
     pub fn join_whole(&self, matcher: &Matcher, probe: &Batch, task: &Task, sink: Sink) -> Flow {
         let meeting = self.meeting(matcher, probe, task, sink);
         match &self.index {
-            Index::Hash(table) if table.longest_run == 1 => meeting.join_unique(table.find(&probe.project(&matcher.probe().keys))?),
+            Index::Hash(table) if table.longest_run == 1 => {
+                meeting.join_unique(table.find(&probe.project(&matcher.probe().keys))?)
+            }
             _ => {
                 let mut matched = vec![false; probe.rows];
                 self.join_piece(matcher, probe, &mut matched, task, sink)?;
@@ -86,8 +97,16 @@ impl<'a> Table<'a> {
         let (meeting, keys) = (self.meeting(matcher, probe, task, sink), probe.project(&matcher.probe().keys));
         match &self.index {
             Index::Hash(table) => meeting.join_runs(table.find(&keys)?, matched),
-            Index::Range(ranges, condition) => ranges.find(&keys, condition.probe.evaluate(probe).ok(), &mut |runs| meeting.join_runs(runs, matched)),
-            Index::None if matcher.kind.gives_pairs() && matcher.watch.row_ids.iter().all(Option::is_none) && (probe.rows >= self.batch_rows / 16 || self.rows.rows == 1) => meeting.join_all(matched),
+            Index::Range(ranges, condition) => {
+                ranges.find(&keys, condition.probe.evaluate(probe).ok(), &mut |runs| meeting.join_runs(runs, matched))
+            }
+            Index::None
+                if matcher.kind.gives_pairs()
+                    && matcher.watch.row_ids.iter().all(Option::is_none)
+                    && (probe.rows >= self.batch_rows / 16 || self.rows.rows == 1) =>
+            {
+                meeting.join_all(matched)
+            }
             Index::None => {
                 let mut runs = Runs::default();
                 (0..probe.rows).for_each(|row| runs.push(row, 0..self.rows.rows));
@@ -101,6 +120,8 @@ impl<'a> Table<'a> {
         if !matcher.reports_build_rows() {
             return Ok(());
         }
-        cx.for_each_range(self.rows.rows, &|task, rows| matcher.finish_build(&self.rows.slice(rows.start, rows.len()), &self.marks, rows, task, sink))
+        cx.for_each_range(self.rows.rows, &|task, rows| {
+            matcher.finish_build(&self.rows.slice(rows.start, rows.len()), &self.marks, rows, task, sink)
+        })
     }
 }

@@ -21,7 +21,9 @@ impl<'a> FrameFinder<'a> {
     pub fn new(frame: [Bound; 2], segment: &'a Segment) -> Result<Self> {
         let column = |place: usize| compare::normalize(&segment.arguments.columns[place].to_array());
         let comparator = |bound: Bound| match bound {
-            Bound::Value { key, limit, options } => Ok((bound, Some(make_comparator(&column(key), &column(limit), options)?))),
+            Bound::Value { key, limit, options } => {
+                Ok((bound, Some(make_comparator(&column(key), &column(limit), options)?)))
+            }
             _ => Ok((bound, None)),
         };
         Ok(Self { segment, bounds: frame.into_iter().map(comparator).collect::<Result<_>>()? })
@@ -32,9 +34,17 @@ impl<'a> FrameFinder<'a> {
         let (bound, comparator) = &self.bounds[usize::from(is_end)];
         let starts = if matches!(bound, Bound::Peers) { &self.segment.peers } else { &self.segment.partitions };
         let edge = |(row, (_, group)): (usize, (usize, Range<usize>))| match (bound, comparator) {
-            (Bound::Rows(offset), _) => (row as i64 + offset + i64::from(is_end)).clamp(group.start as i64, group.end as i64) as usize,
+            (Bound::Rows(offset), _) => {
+                (row as i64 + offset + i64::from(is_end)).clamp(group.start as i64, group.end as i64) as usize
+            }
             (_, Some(compare)) => {
-                let is_before = |place: usize| if is_end { compare(group.start + place, row).is_le() } else { compare(group.start + place, row).is_lt() };
+                let is_before = |place: usize| {
+                    if is_end {
+                        compare(group.start + place, row).is_le()
+                    } else {
+                        compare(group.start + place, row).is_lt()
+                    }
+                };
                 group.start + partition_point(group.len(), is_before)
             }
             _ if is_end => group.end,
@@ -44,7 +54,11 @@ impl<'a> FrameFinder<'a> {
     }
 
     pub fn frames(&self, rows: Range<usize>) -> Vec<Range<usize>> {
-        self.edges(rows.clone(), false).into_iter().zip(self.edges(rows, true)).map(|(start, end)| start..end.max(start)).collect()
+        self.edges(rows.clone(), false)
+            .into_iter()
+            .zip(self.edges(rows, true))
+            .map(|(start, end)| start..end.max(start))
+            .collect()
     }
 }
 

@@ -57,7 +57,9 @@ impl Counted {
     fn after(&self, row: usize, steps: i64, within: &Range<usize>) -> Option<u32> {
         let found = match &self.0 {
             None => row.checked_add_signed(steps as isize)?,
-            Some(rows) => *rows.get(rows.partition_point(|&other| (other as usize) < row).checked_add_signed(steps as isize)?)? as usize,
+            Some(rows) => *rows
+                .get(rows.partition_point(|&other| (other as usize) < row).checked_add_signed(steps as isize)?)?
+                as usize,
         };
         within.contains(&found).then_some(found as u32)
     }
@@ -68,39 +70,60 @@ fn integers(values: impl Iterator<Item = usize>) -> Result<Column> {
 }
 
 fn fractions(values: impl Iterator<Item = (usize, usize)>) -> Result<Column> {
-    Ok(Column::Flat(Arc::new(Float64Array::from_iter_values(values.map(|(part, whole)| part as f64 / whole.max(1) as f64)))))
+    Ok(Column::Flat(Arc::new(Float64Array::from_iter_values(
+        values.map(|(part, whole)| part as f64 / whole.max(1) as f64),
+    ))))
 }
 
 impl Function {
     pub fn needs_peers(&self) -> bool {
         match self {
             Self::RowNumber(_) | Self::Ntile(_) | Self::Shift { .. } => false,
-            Self::NthValue { frame, .. } | Self::Aggregate(_, frame) => frame.iter().any(|bound| matches!(bound, Bound::Peers)),
+            Self::NthValue { frame, .. } | Self::Aggregate(_, frame) => {
+                frame.iter().any(|bound| matches!(bound, Bound::Peers))
+            }
             _ => true,
         }
     }
 
     pub fn prepare<'a>(&'a self, segment: &'a Segment) -> Result<Evaluate<'a>> {
-        let partitions = |rows: Range<usize>| rows.clone().zip(groups_of(&segment.partitions, rows).map(|(_, partition)| partition));
-        let peers = move |rows: Range<usize>| groups_of(&segment.peers, rows.clone()).zip(partitions(rows).map(|(_, partition)| partition));
+        let partitions =
+            |rows: Range<usize>| rows.clone().zip(groups_of(&segment.partitions, rows).map(|(_, partition)| partition));
+        let peers = move |rows: Range<usize>| {
+            groups_of(&segment.peers, rows.clone()).zip(partitions(rows).map(|(_, partition)| partition))
+        };
         let column = |place: &usize| &segment.arguments.columns[*place];
         Ok(match self {
             Self::RowNumber(SqlType::BigInt) => Box::new(move |rows| {
                 let numbers = partitions(rows).map(|(row, partition)| (row - partition.start + 1) as i64);
                 Ok(Column::Flat(Arc::new(Int64Array::from_iter_values(numbers))))
             }),
-            Self::RowNumber(_) => Box::new(move |rows| integers(partitions(rows).map(|(row, partition)| row - partition.start + 1))),
-            Self::Rank => Box::new(move |rows| integers(peers(rows).map(|((_, peers), partition)| peers.start - partition.start + 1))),
+            Self::RowNumber(_) => {
+                Box::new(move |rows| integers(partitions(rows).map(|(row, partition)| row - partition.start + 1)))
+            }
+            Self::Rank => Box::new(move |rows| {
+                integers(peers(rows).map(|((_, peers), partition)| peers.start - partition.start + 1))
+            }),
             Self::DenseRank => Box::new(move |rows| {
-                let first_group = |partition: Range<usize>| segment.peers.partition_point(|&start| (start as usize) < partition.start);
+                let first_group = |partition: Range<usize>| {
+                    segment.peers.partition_point(|&start| (start as usize) < partition.start)
+                };
                 integers(peers(rows).map(|((group, _), partition)| group - first_group(partition) + 1))
             }),
-            Self::PercentRank => Box::new(move |rows| fractions(peers(rows).map(|((_, peers), all)| (peers.start - all.start, all.len() - 1)))),
-            Self::CumeDist => Box::new(move |rows| fractions(peers(rows).map(|((_, peers), all)| (peers.end - all.start, all.len())))),
+            Self::PercentRank => Box::new(move |rows| {
+                fractions(peers(rows).map(|((_, peers), all)| (peers.start - all.start, all.len() - 1)))
+            }),
+            Self::CumeDist => {
+                Box::new(move |rows| fractions(peers(rows).map(|((_, peers), all)| (peers.end - all.start, all.len()))))
+            }
             Self::Ntile(buckets) => Box::new(move |rows| {
                 integers(partitions(rows).map(|(row, partition)| {
                     // The first buckets take one row more than the others.
-                    let (place, size, larger) = (row - partition.start, partition.len() / *buckets as usize, partition.len() % *buckets as usize);
+                    let (place, size, larger) = (
+                        row - partition.start,
+                        partition.len() / *buckets as usize,
+                        partition.len() % *buckets as usize,
+                    );
                     1 + if place < larger * (size + 1) { place / (size + 1) } else { (place - larger) / size }
                 }))
             }),
@@ -109,16 +132,29 @@ impl Function {
                 let (values, defaults): (ArrayRef, ArrayRef) = (column(value).to_array(), column(default).to_array());
                 Box::new(move |rows| {
                     let source = |(row, partition): (usize, Range<usize>)| {
-                        let found = if *offset > 0 { counted.after(row + 1, offset - 1, &partition) } else { counted.after(row, *offset, &partition) };
+                        let found = if *offset > 0 {
+                            counted.after(row + 1, offset - 1, &partition)
+                        } else {
+                            counted.after(row, *offset, &partition)
+                        };
                         found.map_or((1, row), |found| (0, found as usize))
                     };
-                    Ok(arrow::compute::interleave(&[&*values, &*defaults], &partitions(rows).map(source).collect::<Vec<_>>())?.into())
+                    Ok(arrow::compute::interleave(
+                        &[&*values, &*defaults],
+                        &partitions(rows).map(source).collect::<Vec<_>>(),
+                    )?
+                    .into())
                 })
             }
             Self::NthValue { value, n, ignore_nulls, frame } => {
-                let (counted, finder) = (Counted::new(column(value), *ignore_nulls), FrameFinder::new(*frame, segment)?);
+                let (counted, finder) =
+                    (Counted::new(column(value), *ignore_nulls), FrameFinder::new(*frame, segment)?);
                 Box::new(move |rows| {
-                    let found: UInt32Array = finder.frames(rows).iter().map(|frame| counted.after(frame.start, *n as i64 - 1, frame)).collect();
+                    let found: UInt32Array = finder
+                        .frames(rows)
+                        .iter()
+                        .map(|frame| counted.after(frame.start, *n as i64 - 1, frame))
+                        .collect();
                     Ok(column(value).select(&found))
                 })
             }

@@ -64,10 +64,15 @@ impl Window {
     fn piece(&self, cx: &Context, batch: Batch) -> Result<Piece> {
         let keys = batch.project(&self.keys.concat());
         let (keys, rows) = (Batch::from_arrays(keys.to_arrays(), keys.rows), batch.rows);
-        let starts = self.differences(&keys.slice(0, rows - 1), &keys.slice(1, rows - 1))?.map(|later| with_first(true, &later));
+        let starts =
+            self.differences(&keys.slice(0, rows - 1), &keys.slice(1, rows - 1))?.map(|later| with_first(true, &later));
         let ends = compact(&keys.select(&vec![0, rows as u32 - 1].into()))?.0;
         let (passed, arguments) = (batch.project(&self.passed), batch.project(&self.arguments));
-        Ok(Piece { block: cx.store(&Batch { columns: [passed.columns, arguments.columns].concat(), rows })?, starts, ends })
+        Ok(Piece {
+            block: cx.store(&Batch { columns: [passed.columns, arguments.columns].concat(), rows })?,
+            starts,
+            ends,
+        })
     }
 
     fn run_segment(&self, cx: &Context, parts: &[(&Piece, Range<usize>)], task: &Task, sink: Sink) -> Flow {
@@ -80,7 +85,9 @@ impl Window {
         }
         let starts = |level: usize| {
             let mut bits = BooleanBufferBuilder::new(rows + 1);
-            parts.iter().for_each(|(piece, rows)| bits.append_buffer(&piece.starts[level].slice(rows.start, rows.len())));
+            parts
+                .iter()
+                .for_each(|(piece, rows)| bits.append_buffer(&piece.starts[level].slice(rows.start, rows.len())));
             bits.append(true);
             set_indexes(&bits.finish())
         };
