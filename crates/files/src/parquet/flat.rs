@@ -10,7 +10,7 @@ use bytes::Bytes;
 use parquet::basic::{Encoding, Type};
 use parquet::file::metadata::ColumnChunkMetaData;
 use tenon_compute::Column;
-use tenon_compute::gather::{gather, gather_slice, test_each};
+use tenon_compute::gather::{gather, test_each};
 
 use super::hybrid::Hybrid;
 use super::pages::{FlatPage, Pages};
@@ -206,12 +206,19 @@ impl OpenPage {
                 }
                 (values, (0..present as u32).collect())
             }
-            Values::Indexes(dictionary, indexes) => (dictionary.clone(), indexes.read(present, dictionary.len())?),
+            Values::Indexes(dictionary, indexes) => match (&nulls, &kept) {
+                (None, Some(kept)) => {
+                    return Ok(Column::Indexed(
+                        dictionary.clone(),
+                        indexes.read_kept(rows, kept, dictionary.len())?.into(),
+                    ));
+                }
+                _ => (dictionary.clone(), indexes.read(present, dictionary.len())?),
+            },
         };
-        let indexes = match (nulls, kept) {
-            (None, None) => UInt32Array::from(indexes),
-            (None, Some(kept)) => gather_slice(&indexes, &kept).into(),
-            (Some(nulls), kept) => {
+        let indexes = match nulls {
+            None => UInt32Array::from(indexes),
+            Some(nulls) => {
                 let mut spread = vec![0; rows];
                 nulls.valid_indices().zip(indexes).for_each(|(row, index)| spread[row] = index);
                 let spread = UInt32Array::new(spread.into(), Some(nulls));

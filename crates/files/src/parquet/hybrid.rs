@@ -1,9 +1,13 @@
 //! Parquet's hybrid of repeated and bit-packed runs, which holds dictionary indexes and definition levels.
 
 use bytes::Bytes;
+use tenon_compute::gather::gather_slice;
 
 use super::{Decoded, SHORT_PAGE};
 use crate::simd::unpack;
+
+/// Looking one number up costs about as much as unpacking this many in a row.
+const NUMBERS_PER_LOOKUP: usize = 90;
 
 /// A cursor over runs of numbers.
 pub(super) struct Hybrid {
@@ -33,7 +37,24 @@ impl Hybrid {
     /// Reads the next `count` numbers, which must be below `limit`.
     pub fn read(&mut self, count: usize, limit: usize) -> Decoded<Vec<u32>> {
         let mut numbers = vec![0; count];
-        let mut rest = numbers.as_mut_slice();
+        self.fill(&mut numbers, limit).map(|()| numbers)
+    }
+
+    /// As [`Self::read`], but gives only the numbers at the ascending positions `kept`.
+    pub fn read_kept(&mut self, count: usize, kept: &[u32], limit: usize) -> Decoded<Vec<u32>> {
+        if kept.len() * NUMBERS_PER_LOOKUP > count {
+            return Ok(gather_slice(&self.read(count, limit)?, kept));
+        }
+        let (mut numbers, mut passed) = (vec![0; kept.len()], 0);
+        for (number, &position) in numbers.chunks_mut(1).zip(kept) {
+            self.skip(position as usize - passed)?;
+            self.fill(number, limit)?;
+            passed = position as usize + 1;
+        }
+        self.skip(count - passed).map(|()| numbers)
+    }
+
+    fn fill(&mut self, mut rest: &mut [u32], limit: usize) -> Decoded<()> {
         while !rest.is_empty() {
             self.start_run()?;
             let out;
@@ -50,7 +71,7 @@ impl Hybrid {
             }
             self.advance(out.len());
         }
-        Ok(numbers)
+        Ok(())
     }
 
     /// Passes over `count` numbers.

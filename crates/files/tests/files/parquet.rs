@@ -111,7 +111,7 @@ fn any_file_gives_its_rows_under_any_filters() {
         write(&folder, &arrays, properties);
         let table = folder.open("t.parquet", None, &[], "").unwrap();
         let native: Vec<_> = arrays.iter().map(|array| to_native(array).unwrap().1).collect();
-        for tests in [vec![], vec![(1, 2)], vec![(0, 3), (9, 2)], vec![(0, 9001)]] {
+        for tests in [vec![], vec![(1, 2)], vec![(0, 3), (9, 2)], vec![(0, 101)], vec![(0, 9001)]] {
             let filters: Vec<Arc<dyn ScanFilter>> =
                 tests.iter().map(|&(column, of)| Arc::new(Multiples([column], of)) as _).collect();
             let keeps = filters
