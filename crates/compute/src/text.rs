@@ -37,8 +37,12 @@ pub(crate) fn spell_all(array: &ArrayRef, data_type: &SqlType, zone: &TimeZone, 
 
 /// The value as a cast to STRING gives it.
 pub(crate) fn spell(value: &Value, data_type: &SqlType, zone: &TimeZone) -> String {
+    spell_in(Style::Cast, value, data_type, zone)
+}
+
+pub(crate) fn spell_in(style: Style, value: &Value, data_type: &SqlType, zone: &TimeZone) -> String {
     let mut text = String::new();
-    write(&mut text, value, data_type, zone, Style::Cast);
+    write(&mut text, value, data_type, zone, style);
     text
 }
 

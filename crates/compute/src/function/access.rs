@@ -123,7 +123,12 @@ fn element_at(call: &Call) -> Result<BoundScalar> {
         );
     }
     let is_try = call.is_try();
-    element(call, &INT, move |index, length| match index {
+    const INDEX: Want = Want::Family(
+        "INT",
+        |found| found.is_integer() && *found != SqlType::BigInt,
+        |from| Want::Exactly(SqlType::Int).coerce(from),
+    );
+    element(call, &INDEX, move |index, length| match index {
         0 => Err(index_of_zero()),
         _ if index.abs() <= length => Ok(Some(if index > 0 { index - 1 } else { length + index })),
         _ if is_try => Ok(None),

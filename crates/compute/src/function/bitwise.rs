@@ -28,7 +28,7 @@ functions! {
     ["shiftrightunsigned", ">>>"] "(a, n)", "shiftrightunsigned(-1, 28)" => "15",
     Scalar(|call| shift(call, |value, places, width| (unsigned(value, width) >> places) as i64)),
     header::operator_or_call;
-    /// How many bits are set.
+    /// How many bits are set, of the number as a BIGINT.
     ["bit_count"] "(a)", "bit_count(7)" => "3",
     Scalar(bit_count);
     /// The bit at `position`, counted from 0 at the right.
@@ -62,10 +62,7 @@ fn shift(call: &Call, apply: fn(i64, i64, i64) -> i64) -> Result<BoundScalar> {
 fn bit_count(call: &Call) -> Result<BoundScalar> {
     const COUNTED: Want =
         Want::Family("an integer", |t| t.is_integer() || *t == SqlType::Boolean, |t| INTEGER.coerce(t));
-    let signature = call.takes(&[COUNTED])?;
-    let width = width(&signature.types[0]);
-    signature
-        .map(SqlType::Int, move |v| i64::from(unsigned(v[0].int() | i64::from(v[0].bool()), width).count_ones()).into())
+    call.takes(&[COUNTED])?.map(SqlType::Int, |v| i64::from((v[0].int() | i64::from(v[0].bool())).count_ones()).into())
 }
 
 fn bit_get(call: &Call) -> Result<BoundScalar> {

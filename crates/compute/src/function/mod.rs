@@ -7,19 +7,38 @@ mod table;
 mod access;
 mod aggregate;
 mod arithmetic;
+mod array;
 mod bitwise;
 mod construct;
+mod csv;
 mod date_arithmetic;
+mod date_convert;
 mod date_parts;
+mod date_shift;
+mod encoding;
 mod exact_number;
+mod format;
+mod generator;
+mod hash;
 mod header;
+mod higher_order;
+mod json;
 mod like;
+mod map;
+mod math;
+mod number_picture;
+mod options;
 mod prepared;
+mod random;
 mod regexp;
 mod rounding;
+mod search;
+mod sequence;
+mod session;
 mod signature;
 mod string;
 mod syntax;
+mod url;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -60,7 +79,7 @@ pub enum Kind {
     /// A scalar function that takes lambdas.
     HigherOrder {
         /// The types of the parameters of the lambda that follows the call's arguments so far. The lambda
-        /// declares this many parameters.
+        /// declares this many parameters. It is passed all that are listed, even if it names only the first.
         parameters: fn(&Call, usize) -> Result<Vec<SqlType>>,
         /// Checks the whole call, in which a lambda has the type of its body.
         bind: fn(&Call) -> Result<BoundScalar>,

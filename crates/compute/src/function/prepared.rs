@@ -25,6 +25,11 @@ impl<T> Prepared<T> {
         Self { constant, recent: Mutex::default(), compile: Box::new(compile) }
     }
 
+    /// For a pattern that is known to be the same for all rows.
+    pub fn fixed(pattern: T, compile: impl Fn(&str) -> Result<T> + Send + Sync + 'static) -> Self {
+        Self { constant: Some(pattern), recent: Mutex::default(), compile: Box::new(compile) }
+    }
+
     /// The pattern, if it is valid and the same for all rows.
     pub fn constant(&self) -> Option<&T> {
         self.constant.as_ref()

@@ -51,6 +51,14 @@ pub fn drop_digits(digits: i128, count: i64, mode: Mode) -> i128 {
     kept + if goes_away { digits.signum() } else { 0 }
 }
 
+/// The shortest digits of a finite double, without its sign, and the power of ten that they are multiplied by.
+pub fn shortest_digits(value: f64) -> Option<(i128, i64)> {
+    let mut buffer = ryu::Buffer::new();
+    let (digits, before_point) = Numeral::parse(buffer.format(value))?.significant();
+    let (digits, count) = digits.fold((0, 0), |(sum, count), digit| (sum * 10 + i128::from(digit), count + 1));
+    Some((digits, before_point - count))
+}
+
 /// Rounds the shortest decimal spelling of a double, as Spark does, and not its binary value.
 fn round_double(value: f64, places: i64, mode: Mode) -> f64 {
     if let Ok(places @ 0..=15) = u8::try_from(places) {
@@ -60,12 +68,9 @@ fn round_double(value: f64, places: i64, mode: Mode) -> f64 {
             return scaled.round() / unit + 0.0;
         }
     }
-    let mut buffer = ryu::Buffer::new();
-    let Some(numeral) = Numeral::parse(buffer.format(value)) else { return value };
-    let (digits, before_point) = numeral.significant();
-    let (digits, count) = digits.fold((0, 0), |(sum, count), digit| (sum * 10 + i128::from(digit), count + 1));
-    let dropped = (count - before_point - places).max(0);
-    let rounded = format!("{}e{}", drop_digits(digits, dropped, mode), before_point - count + dropped);
+    let Some((digits, exponent)) = shortest_digits(value) else { return value };
+    let dropped = (-exponent - places).max(0);
+    let rounded = format!("{}e{}", drop_digits(digits, dropped, mode), exponent + dropped);
     rounded.parse::<f64>().expect("this is a number").copysign(value) + 0.0
 }
 
@@ -107,7 +112,10 @@ fn to_whole(call: &Call, mode: Mode) -> Result<BoundScalar> {
     match signature.types[0].clone() {
         SqlType::Double => {
             let round = if mode == Mode::Floor { f64::floor } else { f64::ceil };
-            signature.map(SqlType::BigInt, move |v| (round(v[0].double()) as i64).into())
+            signature.try_map(SqlType::BigInt, move |v| match round(v[0].double()) {
+                whole if whole.abs() > i64::MAX as f64 => Err(overflow(format!("{whole:e}"), &SqlType::BigInt)),
+                whole => Ok((whole as i64).into()),
+            })
         }
         SqlType::Decimal(_, 1..) => to_places(call, &DECIMAL, mode),
         whole => signature.map(whole, |v| v[0].clone()),

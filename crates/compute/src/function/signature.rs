@@ -15,6 +15,8 @@ use crate::{Error, Result, SqlType, TimeZone, coercion, decimal};
 pub enum Want {
     /// This type, or one that is implicitly cast to it.
     Type(SqlType),
+    /// This type, or a bare NULL.
+    Exactly(SqlType),
     /// A type that passes the test, under this description. The function names the type that another is cast to.
     Family(&'static str, fn(&SqlType) -> bool, fn(&SqlType) -> Option<SqlType>),
     /// The first that the type belongs to, or else the first that it can be cast to.
@@ -39,10 +41,15 @@ pub const INTEGER: Want =
 pub const NUMBER: Want = Want::Family("a number", SqlType::is_numeric, |from| {
     matches!(from, SqlType::Void | SqlType::String).then_some(SqlType::Double)
 });
+pub const NUMBER_ONLY: Want =
+    Want::Family("a number", SqlType::is_numeric, |from| (*from == SqlType::Void).then_some(SqlType::Double));
+pub const TIMESTAMP_ONLY: Want =
+    Want::OneOf(&[Want::Exactly(SqlType::Timestamp), Want::Exactly(SqlType::TimestampNtz)]);
 pub const DECIMAL: Want = Want::Family("DECIMAL", |found| matches!(found, SqlType::Decimal(..)), as_decimal);
 pub const INTERVAL: Want = Want::Family("an interval", |found| crate::interval::units_of(found).is_some(), |_| None);
 pub const NUMBER_OR_INTERVAL: Want = Want::OneOf(&[NUMBER, INTERVAL]);
 pub const ARRAY: Want = Want::Family("ARRAY", |found| matches!(found, SqlType::Array(_)), |_| None);
+
 pub const MAP: Want = Want::Family("MAP", |found| matches!(found, SqlType::Map(..)), |_| None);
 
 fn as_decimal(from: &SqlType) -> Option<SqlType> {
@@ -58,7 +65,7 @@ fn as_decimal(from: &SqlType) -> Option<SqlType> {
 impl Want {
     fn accepts(&self, found: &SqlType) -> bool {
         match self {
-            Self::Type(wanted) => wanted == found,
+            Self::Type(wanted) | Self::Exactly(wanted) => wanted == found,
             Self::Family(_, test, _) => test(found),
             Self::OneOf(wants) => wants.iter().any(|want| want.accepts(found)),
         }
@@ -72,6 +79,7 @@ impl Want {
                 let is_parsed = *found == SqlType::String && !wanted.is_nested();
                 (is_parsed || cast::can_store(found, wanted)).then(|| wanted.clone())
             }
+            Self::Exactly(wanted) => (*found == SqlType::Void).then(|| wanted.clone()),
             Self::Family(_, _, target) => target(found),
             Self::OneOf(wants) => wants.iter().find_map(|want| want.coerce(found)),
         }
@@ -79,7 +87,7 @@ impl Want {
 
     fn describe(&self) -> String {
         match self {
-            Self::Type(wanted) => wanted.to_string(),
+            Self::Type(wanted) | Self::Exactly(wanted) => wanted.to_string(),
             Self::Family(description, ..) => description.to_string(),
             Self::OneOf(wants) => wants.iter().map(Self::describe).collect::<Vec<_>>().join(" or "),
         }
@@ -309,7 +317,13 @@ type RowFunction = dyn for<'a> Fn(&'a [Value<'a>]) -> Result<Value<'a>> + Send +
 
 /// Whether a `try_` form hides this error. It does not hide a wrong pattern or a limit of Tenon's.
 pub fn is_about_a_value(error: &Error) -> bool {
-    let others =
-        ["UNSUPPORTED_FEATURE", "COLLECTION_SIZE", "INCONSISTENT", "INVALID_DATETIME_PATTERN", "INVALID_INDEX"];
+    let others = [
+        "UNSUPPORTED_FEATURE",
+        "COLLECTION_SIZE",
+        "INCONSISTENT",
+        "INVALID_DATETIME_PATTERN",
+        "INVALID_INDEX",
+        "INVALID_TIMEZONE",
+    ];
     !others.iter().any(|class| error.class().starts_with(class))
 }

@@ -140,7 +140,7 @@ fn trim(call: &Call, chars_position: usize, at_start: bool, at_end: bool) -> Res
 }
 
 /// BINARY if all of the types are, and otherwise STRING.
-fn binary_if_all(types: &[SqlType]) -> SqlType {
+pub fn binary_if_all(types: &[SqlType]) -> SqlType {
     if !types.is_empty() && types.iter().all(|found| *found == SqlType::Binary) {
         SqlType::Binary
     } else {
@@ -161,6 +161,9 @@ fn join(parts: &[Value]) -> Value<'static> {
 fn concat(call: &Call) -> Result<BoundScalar> {
     let types = call.types();
     if types.iter().any(|found| matches!(found, SqlType::Array(_))) {
+        if types.contains(&SqlType::Void) {
+            return Err(call.mismatch("DATA_DIFF_TYPES", "a bare NULL is no array"));
+        }
         let common = call.wider(&types)?;
         let signature = call.cast_to(vec![common.clone(); types.len()]);
         return signature.map(common, |v| v.iter().flat_map(Value::list).cloned().collect());

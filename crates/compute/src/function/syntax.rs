@@ -50,6 +50,8 @@ mod conditions {
         ["nvl", "ifnull"] "(a, b)", "nvl(NULL, 'none')" => "none", Syntax;
         /// `a` where `x` is not NULL, and otherwise `b`.
         ["nvl2"] "(x, a, b)", "nvl2(0, 'known', 'missing')" => "known", Syntax;
+        /// `a`, or `b` where that is NaN.
+        ["nanvl"] "(a, b)", "nanvl(double('NaN'), 0)" => "0.0", Syntax;
         /// `a`, or NULL where it equals `b`.
         ["nullif"] "(a, b)", "nullif('', '')" => "NULL", Syntax;
         /// `a`, or NULL where it is zero.

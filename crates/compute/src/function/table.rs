@@ -33,14 +33,22 @@ macro_rules! functions {
 const SECTIONS: &[(&str, &[&[Function]])] = &[
     ("Comparisons and conditions", &[syntax::CONDITIONS]),
     ("Conversions", &[syntax::CONVERSIONS]),
-    ("Numbers", &[arithmetic::FUNCTIONS, rounding::FUNCTIONS, bitwise::FUNCTIONS]),
-    ("Strings", &[string::FUNCTIONS]),
+    ("Numbers", &[arithmetic::FUNCTIONS, rounding::FUNCTIONS, math::FUNCTIONS, bitwise::FUNCTIONS, random::FUNCTIONS]),
+    ("Strings", &[string::FUNCTIONS, search::FUNCTIONS, encoding::FUNCTIONS]),
     ("Patterns", &[like::FUNCTIONS, regexp::FUNCTIONS]),
-    ("Dates and times", &[date_parts::FUNCTIONS]),
-    ("Arrays, maps and structs", &[construct::FUNCTIONS, access::FUNCTIONS]),
+    ("Formatting numbers", &[format::FUNCTIONS, number_picture::FUNCTIONS]),
+    ("Dates and times", &[date_parts::FUNCTIONS, date_shift::FUNCTIONS, date_convert::FUNCTIONS]),
+    (
+        "Arrays, maps and structs",
+        &[construct::FUNCTIONS, access::FUNCTIONS, array::FUNCTIONS, sequence::FUNCTIONS, map::FUNCTIONS],
+    ),
+    ("Lambdas", &[higher_order::FUNCTIONS]),
+    ("Generators", &[generator::FUNCTIONS]),
+    ("JSON, CSV and URLs", &[json::FUNCTIONS, csv::FUNCTIONS, url::FUNCTIONS]),
+    ("Hashes", &[hash::FUNCTIONS]),
     ("Aggregates", aggregate::TABLES),
     ("Windows and grouping sets", &[syntax::WINDOWS]),
-    ("The session", &[syntax::SESSION]),
+    ("The session", &[syntax::SESSION, session::FUNCTIONS]),
 ];
 
 /// The table by subject: a title, and the entries under it.

@@ -38,7 +38,7 @@ impl Pattern {
     fn new(pattern: &str, refused_letters: &str) -> Result<Self> {
         let invalid = |why: &str| {
             // Spark has a class of its own for what its older formatter would have taken.
-            let is_old_letter = |c: char| !c.is_ascii_alphabetic() || "GyMdkHmsSEDFwWahKzZYuXL".contains(c);
+            let is_old_letter = |c: char| !c.is_ascii_alphabetic() || "GyMdkHmsSEDFwWahKzZYuXLec".contains(c);
             let was_valid = pattern.split('\'').step_by(2).all(|unquoted| unquoted.chars().all(is_old_letter))
                 && pattern.matches('\'').count().is_multiple_of(2);
             let class = match was_valid {

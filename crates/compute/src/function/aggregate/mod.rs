@@ -2,6 +2,7 @@
 
 mod choose;
 mod collect;
+mod estimate;
 mod fold;
 mod percentile;
 mod statistics;
@@ -16,8 +17,14 @@ use super::signature::Signature;
 use super::{Accumulator, BoundAggregate, Call, Function, Groups};
 use crate::{Error, Result, SqlType};
 
-pub const TABLES: &[&[Function]] =
-    &[sum::FUNCTIONS, choose::FUNCTIONS, collect::FUNCTIONS, percentile::FUNCTIONS, statistics::FUNCTIONS];
+pub const TABLES: &[&[Function]] = &[
+    sum::FUNCTIONS,
+    choose::FUNCTIONS,
+    collect::FUNCTIONS,
+    percentile::FUNCTIONS,
+    statistics::FUNCTIONS,
+    estimate::FUNCTIONS,
+];
 
 /// Binds `f(arguments) WITHIN GROUP (ORDER BY keys)`. The keys are the call's last arguments, and `order` says of
 /// each whether it is descending and whether NULLs come first.

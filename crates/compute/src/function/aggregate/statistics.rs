@@ -2,7 +2,7 @@
 //! last digits.
 
 use super::fold::State;
-use crate::function::arithmetic::divide_by_zero;
+
 use crate::function::signature::*;
 use crate::function::{BoundAggregate, Call};
 use crate::value::Value;
@@ -35,7 +35,7 @@ functions! {
     Aggregate(|call| of_two(call, 0, |p| Some(p.xy / p.n)));
     /// Pearson's correlation.
     ["corr"] "(x, y)", "corr(x, y) FROM VALUES (1, 2), (3, 6) t(x, y)" => "1.0",
-    Aggregate(correlation);
+    Aggregate(|call| of_two(call, 0, |p| (p.xx * p.yy != 0.0).then(|| p.xy / (p.xx * p.yy).sqrt())));
     /// The number of rows in which neither is NULL. The other `regr_` functions use just these rows.
     ["regr_count"] "(y, x)", "regr_count(y, x) FROM VALUES (1, 2), (NULL, 6) t(x, y)" => "1",
     Aggregate(|call| call.takes(&[DOUBLE, DOUBLE])?.fold(SqlType::BigInt, Pairs::default(), |p| Ok((p.n as i64).into())));
@@ -167,12 +167,4 @@ impl State for Pairs {
 fn of_two(call: &Call, x_position: usize, result: fn(&Pairs) -> Option<f64>) -> Result<BoundAggregate> {
     let empty = Pairs { x_position, ..Pairs::default() };
     call.takes(&[DOUBLE, DOUBLE])?.fold(SqlType::Double, empty, move |p| Ok(result(p).filter(|_| p.n > 0.0).into()))
-}
-
-fn correlation(call: &Call) -> Result<BoundAggregate> {
-    call.takes(&[DOUBLE, DOUBLE])?.fold(SqlType::Double, Pairs::default(), |p| match (p.xx * p.yy).sqrt() {
-        _ if p.n < 2.0 => Ok(Value::Null),
-        0.0 => Err(divide_by_zero()),
-        spread => Ok((p.xy / spread).into()),
-    })
 }

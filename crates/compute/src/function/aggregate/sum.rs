@@ -74,7 +74,10 @@ impl Accumulator for Count {
 }
 
 fn bind(call: &Call, is_average: bool) -> Result<BoundAggregate> {
-    let from = call.takes(&[NUMBER_OR_INTERVAL])?.types.remove(0);
+    const SECONDS: Want =
+        Want::Family("TIMESTAMP", |_| false, |from| (*from == SqlType::Timestamp).then_some(SqlType::Double));
+    const SUMMED: Want = Want::OneOf(&[NUMBER_OR_INTERVAL, SECONDS]);
+    let from = call.takes(&[SUMMED])?.types.remove(0);
     let returns = match from {
         SqlType::Decimal(precision, scale) if is_average => {
             SqlType::Decimal((precision + 4).min(38), (scale + 4).min(38))

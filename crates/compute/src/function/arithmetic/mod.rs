@@ -81,7 +81,9 @@ impl Operator {
     fn check_divisor(self, is_zero: bool) -> Result<()> {
         match self {
             _ if !is_zero || !self.divides() => Ok(()),
-            Self::Divide | Self::WholeDivide => Err(divide_by_zero()),
+            Self::Divide | Self::WholeDivide => {
+                Err(Error::new("DIVIDE_BY_ZERO", "Division by zero.").with_hint("try_divide gives NULL instead."))
+            }
             _ => Err(Error::new("REMAINDER_BY_ZERO", "Remainder by zero.").with_hint("try_mod gives NULL instead.")),
         }
     }
@@ -102,10 +104,6 @@ impl Operator {
             Self::Remainder | Self::PositiveRemainder => a % b,
         }
     }
-}
-
-pub fn divide_by_zero() -> Error {
-    Error::new("DIVIDE_BY_ZERO", "Division by zero.").with_hint("try_divide gives NULL instead.")
 }
 
 pub fn overflow(what: impl std::fmt::Display, data_type: &SqlType) -> Error {

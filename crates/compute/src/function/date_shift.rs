@@ -1,0 +1,257 @@
+//! Moving, truncating and subtracting dates and timestamps.
+
+use super::arithmetic::checked;
+use super::date_arithmetic::{DAYS, add_days};
+use super::prepared::Prepared;
+use super::signature::*;
+use super::{BoundScalar, Call, header};
+use crate::datetime::calendar::{self, Civil, DAY_NAMES, weekday};
+use crate::datetime::{self, DAY, HOUR, MINUTE, SECOND, parse_time_zone, zone};
+use crate::value::Value;
+use crate::{Error, Result, SqlType, TimeZone, quote_text};
+
+functions! {
+    /// The date `days` later. With three arguments it is `timestampadd`.
+    ["date_add", "dateadd"] "(date, days)", "date_add(DATE '2024-02-28', 2)" => "2024-03-01",
+    Scalar(|call| if call.arguments.len() == 3 { timestamp_add(call) } else { shift_days(call, 1) }),
+    |_, a| header::plain(if a.len() == 3 { "timestampadd" } else { "date_add" }, a);
+    /// The date `days` earlier.
+    ["date_sub"] "(date, days)", "date_sub(DATE '2024-03-01', 1)" => "2024-02-29", Scalar(|call| shift_days(call, -1));
+    /// The same day `months` later, or that month's last day.
+    ["add_months"] "(date, months)", "add_months(DATE '2024-01-31', 1)" => "2024-02-29",
+    Scalar(|call| call.takes(&[DATE, INT])?.try_map(SqlType::Date, |v| in_range(calendar::add_months(v[0].int(), v[1].int()))));
+    /// The last day of the date's month.
+    ["last_day"] "(date)", "last_day(DATE '2023-02-10')" => "2023-02-28",
+    Scalar(|call| call.takes(&[DATE])?.try_map(SqlType::Date, |v| {
+        let civil = Civil::of(v[0].int());
+        add_days(v[0].int(), civil.days_in_month() - civil.day)
+    }));
+    /// The first later date that falls on a day of the week, named in full or by two or three letters.
+    ["next_day"] "(date, day_of_week)", "next_day(DATE '2024-03-10', 'Sun')" => "2024-03-17",
+    Scalar(|call| call.takes(&[DATE, STRING])?.try_map(SqlType::Date, next_day));
+    /// The timestamp `count` units later. The unit is a bare word from MICROSECOND to YEAR.
+    ["timestampadd"] "(unit, count, timestamp)", "timestampadd(HOUR, 25, TIMESTAMP '2024-01-01 00:00:00')" => "2024-01-02 01:00:00",
+    Scalar(timestamp_add);
+    /// The number of days from `start` to `end`. With three arguments it is `timestampdiff`.
+    ["datediff", "date_diff"] "(end, start)", "datediff(DATE '2024-03-01', DATE '2024-02-01')" => "29",
+    Scalar(|call| match call.arguments.len() {
+        3 => timestamp_diff(call),
+        _ => call.takes(&[DATE, DATE])?.map(SqlType::Int, |v| (v[0].int() - v[1].int()).into()),
+    }),
+    |name, a| header::plain(if a.len() == 3 { "timestampdiff" } else { name }, a);
+    /// The number of whole units from `start` to `end`.
+    ["timestampdiff", "timediff"] "(unit, start, end)", "timestampdiff(MONTH, DATE '2024-01-15', DATE '2024-03-14')" => "1",
+    Scalar(timestamp_diff), |_, a| header::plain("timestampdiff", a);
+    /// The months from `start` to `end`, counting 31 days to a part of one. It has 8 places unless `round` is false.
+    ["months_between"] "(end, start[, round])", "months_between(DATE '2024-03-31', DATE '2024-02-29')" => "1.0",
+    Scalar(months_between), |name, a| header::with_defaults(name, a, 2, &["true"]);
+    /// The first day of the date's YEAR, QUARTER, MONTH or WEEK, or NULL for another unit.
+    ["trunc"] "(date, unit)", "trunc(DATE '2024-05-17', 'quarter')" => "2024-04-01", Scalar(truncate_date);
+    /// The start of the timestamp's YEAR, QUARTER, MONTH, WEEK, DAY, HOUR, MINUTE, SECOND, MILLISECOND or MICROSECOND.
+    ["date_trunc"] "(unit, timestamp)", "date_trunc('week', TIMESTAMP '2024-03-10 06:59:30')" => "2024-03-04 00:00:00",
+    Scalar(truncate_timestamp);
+    /// The start of the timestamp's bucket, where buckets of one width are counted from `origin`.
+    ["time_bucket"] "(width, timestamp[, origin])",
+    "time_bucket(INTERVAL 20 MINUTES, TIMESTAMP_NTZ '2024-03-10 06:59:30')" => "2024-03-10 06:40:00",
+    Scalar(time_bucket), |name, a| header::with_defaults(name, a, 2, &["TIMESTAMP '1970-01-01 00:00:00'"]);
+    /// What clocks in `zone` show when those in UTC show the timestamp.
+    ["from_utc_timestamp"] "(timestamp, zone)", "from_utc_timestamp('2024-07-01 12:00:00', 'Europe/Paris')" => "2024-07-01 14:00:00",
+    Scalar(|call| rezone(call, |instant, zone| Some(zone::to_local(instant, zone))));
+    /// What clocks in UTC show when those in `zone` show the timestamp.
+    ["to_utc_timestamp"] "(timestamp, zone)", "to_utc_timestamp('2024-01-01 12:00:00', 'Asia/Kolkata')" => "2024-01-01 06:30:00",
+    Scalar(|call| rezone(call, zone::to_instant));
+    /// A TIMESTAMP_NTZ of one zone, by default the session's, as that of another.
+    ["convert_timezone"] "([from, ]to, timestamp)", "convert_timezone('UTC', '+09:00', '2024-01-01 20:00:00')" => "2024-01-02 05:00:00",
+    Scalar(convert_timezone),
+    |name, a| if a.len() == 2 { format!("{name}(current_timezone(), {})", a.join(", ")) } else { header::plain(name, a) };
+}
+
+pub fn in_range(result: Option<i64>) -> Result<Value<'static>> {
+    result.map(Value::Int).ok_or_else(datetime::overflow)
+}
+
+fn shift_days(call: &Call, sign: i64) -> Result<BoundScalar> {
+    call.takes(&[DATE, DAYS])?.try_map(SqlType::Date, move |v| add_days(v[0].int(), sign * v[1].int()))
+}
+
+fn next_day<'a>(v: &'a [Value<'a>]) -> Result<Value<'a>> {
+    let name = v[1].text();
+    let is_named = |day: &&str| [&day[..2], &day[..3], day].iter().any(|spelling| spelling.eq_ignore_ascii_case(name));
+    let unknown = || Error::new("ILLEGAL_DAY_OF_WEEK", format!("{} is no day of the week.", quote_text(name)));
+    let wanted = DAY_NAMES.iter().position(is_named).ok_or_else(unknown)? as i64;
+    add_days(v[0].int(), 1 + (wanted - weekday(v[0].int() + 1)).rem_euclid(7))
+}
+
+#[derive(Clone, Copy)]
+enum Unit {
+    Months(i64),
+    Days(i64),
+    Micros(i64),
+}
+
+impl Unit {
+    fn named(name: &str) -> Option<Self> {
+        Some(match name.to_ascii_uppercase().as_str() {
+            "YEAR" => Self::Months(12),
+            "QUARTER" => Self::Months(3),
+            "MONTH" => Self::Months(1),
+            "WEEK" => Self::Days(7),
+            "DAY" => Self::Days(1),
+            "HOUR" => Self::Micros(HOUR),
+            "MINUTE" => Self::Micros(MINUTE),
+            "SECOND" => Self::Micros(SECOND),
+            "MILLISECOND" => Self::Micros(1000),
+            "MICROSECOND" => Self::Micros(1),
+            _ => return None,
+        })
+    }
+
+    /// Truncation also knows some pattern letters.
+    fn for_truncation(name: &str) -> Result<Option<Self>> {
+        Ok(Self::named(match name.to_ascii_uppercase().as_str() {
+            "YYYY" | "YY" => "YEAR",
+            "MON" | "MM" => "MONTH",
+            "DD" => "DAY",
+            _ => name,
+        }))
+    }
+
+    /// The unit in a call's first argument.
+    fn of(call: &Call) -> Result<Self> {
+        let name = call.constant_text(0).unwrap_or_default();
+        Self::named(if name.eq_ignore_ascii_case("DAYOFYEAR") { "DAY" } else { name }).ok_or_else(|| {
+            let message = format!("The unit of `{}` must be a word from MICROSECOND to YEAR, not {name}.", call.name);
+            Error::new("INVALID_PARAMETER_VALUE.DATETIME_UNIT", message)
+        })
+    }
+
+    fn add(self, instant: i64, count: i64, zone: &TimeZone) -> Option<i64> {
+        match self {
+            Self::Months(size) => zone::add(instant, count.checked_mul(size)?, 0, 0, zone),
+            Self::Days(size) => zone::add(instant, 0, count.checked_mul(size)?, 0, zone),
+            Self::Micros(size) => instant.checked_add(count.checked_mul(size)?),
+        }
+    }
+
+    /// The first day of the unit that holds a day. Weeks start on Monday.
+    fn first_day(self, days: i64) -> i64 {
+        match self {
+            Self::Months(size) => {
+                let Civil { year, month, .. } = Civil::of(days);
+                Civil { year, month: month - (month - 1) % size, day: 1 }.days()
+            }
+            Self::Days(7) => days - weekday(days),
+            _ => days,
+        }
+    }
+}
+
+fn timestamp_add(call: &Call) -> Result<BoundScalar> {
+    let (signature, unit) = (call.takes(&[STRING, BIGINT, ANY_TIMESTAMP])?, Unit::of(call)?);
+    let (zone, returns) = (call.zone_of(&signature.types[2]), signature.types[2].clone());
+    signature.try_map(returns, move |v| in_range(unit.add(v[2].int(), v[1].int(), &zone)))
+}
+
+/// Whole months between two local times, towards zero.
+fn whole_months(start: i64, end: i64) -> i64 {
+    let place = |local: i64| {
+        let Civil { year, month, day } = Civil::of(local.div_euclid(DAY));
+        i128::from(32 * (12 * year + month) + day) * i128::from(DAY) + i128::from(local.rem_euclid(DAY))
+    };
+    ((place(end) - place(start)) / i128::from(32 * DAY)) as i64
+}
+
+fn timestamp_diff(call: &Call) -> Result<BoundScalar> {
+    let (signature, unit, zone) = (call.takes(&[STRING, TIMESTAMP, TIMESTAMP])?, Unit::of(call)?, call.zone());
+    signature.map(SqlType::BigInt, move |v| {
+        let [start, end] = [1, 2].map(|position| zone::to_local(v[position].int(), &zone));
+        match unit {
+            Unit::Months(size) => (whole_months(start, end) / size).into(),
+            Unit::Days(size) => (end.saturating_sub(start) / (size * DAY)).into(),
+            Unit::Micros(size) => (end.saturating_sub(start) / size).into(),
+        }
+    })
+}
+
+fn months_between(call: &Call) -> Result<BoundScalar> {
+    let zone = call.zone();
+    call.takes_some(&[TIMESTAMP, TIMESTAMP, BOOLEAN], 2)?.map(SqlType::Double, move |v| {
+        let [(end, end_time), (start, start_time)] = [0, 1].map(|position| {
+            let (instant, days) = (v[position].int(), zone::to_local(v[position].int(), &zone).div_euclid(DAY));
+            let midnight = zone::to_instant(days.saturating_mul(DAY), &zone).unwrap_or(instant);
+            (Civil::of(days), (instant - midnight) / SECOND)
+        });
+        let months = (12 * (end.year - start.year) + end.month - start.month) as f64;
+        if end.day == start.day || (end.day == end.days_in_month() && start.day == start.days_in_month()) {
+            return months.into();
+        }
+        let exact = months + ((end.day - start.day) * 86_400 + end_time - start_time) as f64 / (31.0 * 86_400.0);
+        (if v.get(2).is_none_or(Value::bool) { (exact * 1e8 + 0.5).floor() / 1e8 } else { exact }).into()
+    })
+}
+
+fn truncate_date(call: &Call) -> Result<BoundScalar> {
+    let units = Prepared::new(call, 1, Unit::for_truncation);
+    call.takes(&[DATE, STRING])?.cannot_fail_if(true).try_map(SqlType::Date, move |v| {
+        let unit =
+            units.with(v[1].text(), |unit| Ok(unit.filter(|unit| matches!(unit, Unit::Months(_) | Unit::Days(7)))))?;
+        Ok(unit.and_then(|unit| checked(unit.first_day(v[0].int()).into(), &SqlType::Date)).into())
+    })
+}
+
+fn truncate_timestamp(call: &Call) -> Result<BoundScalar> {
+    let (units, zone) = (Prepared::new(call, 0, Unit::for_truncation), call.zone());
+    call.takes(&[STRING, TIMESTAMP])?.cannot_fail_if(true).try_map(SqlType::Timestamp, move |v| {
+        let (local, offset) = (zone::to_local(v[1].int(), &zone), zone::offset_at(v[1].int(), &zone));
+        let truncate = |unit| match unit {
+            Unit::Micros(size) => {
+                zone::to_instant_preferring(local.checked_sub(local.rem_euclid(size))?, &zone, Some(offset))
+            }
+            _ => zone::to_instant(calendar::at_time(unit.first_day(local.div_euclid(DAY)), 0)?, &zone),
+        };
+        units.with(v[0].text(), |unit| Ok(unit.and_then(truncate).into()))
+    })
+}
+
+fn time_bucket(call: &Call) -> Result<BoundScalar> {
+    let returns = call.coerce(1, &TIMESTAMP_ONLY)?;
+    let mut signature = call.takes_some(&[INTERVAL, TIMESTAMP_ONLY, Want::Exactly(returns.clone())], 2)?;
+    if returns == SqlType::TimestampNtz {
+        signature =
+            signature.spelled(|name, a| header::with_defaults(name, a, 2, &["TIMESTAMP_NTZ '1970-01-01 00:00:00'"]));
+    }
+    let (width, zone) = (call.constant(0, &INTERVAL)?, call.zone_of(&returns));
+    if !width.is_null() && width.int() <= 0 {
+        return Err(call.mismatch("VALUE_OUT_OF_RANGE", "the width must be positive"));
+    }
+    let (unit, roughly) = match (call.type_at(0), width.int()) {
+        (SqlType::YearMonthInterval(..), months) => (Unit::Months(months), months.saturating_mul(2_629_746 * SECOND)),
+        (_, micros) if micros % DAY == 0 => (Unit::Days(micros / DAY), micros),
+        (_, micros) => (Unit::Micros(micros), micros),
+    };
+    signature.try_map(returns, move |v| {
+        let (instant, origin) =
+            (v[1].int(), v.get(2).map(Value::int).or_else(|| zone::to_instant(0, &zone)).unwrap_or(0));
+        // Months and days vary in length, so the estimate may be one bucket off.
+        let estimate = instant.saturating_sub(origin).div_euclid(roughly);
+        let starts = [1, 0, -1].into_iter().filter_map(|more| unit.add(origin, estimate.checked_add(more)?, &zone));
+        in_range(starts.filter(|&start| start <= instant).max())
+    })
+}
+
+fn rezone(call: &Call, convert: fn(i64, &TimeZone) -> Option<i64>) -> Result<BoundScalar> {
+    let zones = Prepared::new(call, 1, parse_time_zone);
+    let signature = call.takes(&[TIMESTAMP, STRING])?;
+    signature.try_map(SqlType::Timestamp, move |v| zones.with(v[1].text(), |zone| in_range(convert(v[0].int(), zone))))
+}
+
+fn convert_timezone(call: &Call) -> Result<BoundScalar> {
+    call.count(2..=3)?;
+    let (last, session) = (call.arguments.len() - 1, call.zone());
+    let [sources, targets] = [0, last - 1].map(|position| Prepared::new(call, position, parse_time_zone));
+    call.takes(&[STRING, STRING, TIMESTAMP_NTZ][2 - last..])?.try_map(SqlType::TimestampNtz, move |v| {
+        let instant = |source: &TimeZone| Ok(zone::to_instant(v[last].int(), source));
+        let instant = if last == 1 { instant(&session)? } else { sources.with(v[0].text(), instant)? };
+        targets.with(v[last - 1].text(), |target| in_range(instant.map(|instant| zone::to_local(instant, target))))
+    })
+}

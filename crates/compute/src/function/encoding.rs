@@ -1,0 +1,201 @@
+//! Between strings, bytes and their spellings in other alphabets.
+
+use base64::Engine;
+use base64::engine::DecodePaddingMode;
+use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig, STANDARD};
+
+use super::signature::*;
+use super::{BoundScalar, Call, header};
+use crate::value::Value;
+use crate::{Error, Result, SqlType, quote_text, text};
+
+functions! {
+    /// The code point of the first character, or 0.
+    ["ascii"] "(str)", "ascii('A')" => "65",
+    Scalar(|call| call.takes(&[STRING])?.map(SqlType::Int, |v| v[0].text().chars().next().map_or(0, |c| c as i64).into()));
+    /// The character whose code point is `n` modulo 256, or the empty string if `n` is negative.
+    ["chr", "char"] "(n)", "chr(233)" => "é",
+    Scalar(|call| call.takes(&[BIGINT])?.map(SqlType::String, |v| {
+        String::from_iter((v[0].int() >= 0).then(|| char::from(v[0].int() as u8))).into()
+    }));
+    /// The hexadecimal digits of a BIGINT, a string or a binary.
+    ["hex"] "(x)", "hex(255)" => "FF", Scalar(hex);
+    /// The bytes of hexadecimal digits, or NULL if there are other characters.
+    ["unhex"] "(digits)", "unhex('10F')" => "[01 0F]",
+    Scalar(|call| call.takes(&[STRING])?.map(SqlType::Binary, |v| unhex(v[0].text()).into()));
+    /// The bytes in Base64, in lines of 76 characters.
+    ["base64"] "(bytes)", "base64('north')" => "bm9ydGg=",
+    Scalar(|call| call.takes(&[BINARY])?.map(SqlType::String, |v| to_base64(v[0].bytes()).into()));
+    /// The bytes of a Base64 text. Characters outside its alphabet are skipped.
+    ["unbase64"] "(str)", "string(unbase64('bm9ydGg='))" => "north",
+    Scalar(|call| call.takes(&[STRING])?.try_map(SqlType::Binary, |v| {
+        let text: String = v[0].text().matches(|c: char| c.is_ascii_alphanumeric() || "+/=".contains(c)).collect();
+        from_base64(&text).map(Value::from).ok_or_else(|| malformed(v[0].text(), "Base64"))
+    }));
+    /// The bytes in Base32.
+    ["to_base32"] "(bytes)", "to_base32('f')" => "MY======",
+    Scalar(|call| call.takes(&[BINARY])?.map(SqlType::String, |v| to_base32(v[0].bytes()).into()));
+    /// The bytes of a Base32 text.
+    ["from_base32"] "(str)", "from_base32('MY======')" => "[66]",
+    Scalar(|call| call.takes(&[STRING])?.map(SqlType::Binary, |v| from_base32(v[0].bytes()).into()));
+    /// The bytes of a text in `hex`, which is the default, `base64` or `utf-8`. The `try_` form gives NULL for a malformed one.
+    ["to_binary", "try_to_binary"] "(str[, format])", "to_binary('YQ==', 'base64')" => "[61]", Scalar(to_binary);
+    /// The string's bytes in US-ASCII, ISO-8859-1, UTF-8, UTF-16, UTF-16BE, UTF-16LE or UTF-32.
+    ["encode"] "(str, charset)", "encode('é', 'ISO-8859-1')" => "[E9]",
+    Scalar(|call| call.takes(&[STRING, STRING])?.try_map(SqlType::Binary, |v| encode(v[0].text(), v[1].text()).map(Value::from)));
+    /// The string of bytes in a character set. With more arguments, `decode(x, key, result, ...[, otherwise])` is the
+    /// result that follows the first key equal to `x`, where NULL equals NULL.
+    ["decode"] "(bytes, charset)", "decode(X'E9', 'ISO-8859-1')" => "é",
+    Scalar(|call| call.takes(&[BINARY, STRING])?.try_map(SqlType::String, |v| decode(v[0].bytes(), v[1].text()).map(Value::from)));
+    /// Whether the bytes are valid UTF-8.
+    ["is_valid_utf8"] "(x)", "is_valid_utf8(X'FF')" => "false",
+    Scalar(|call| call.takes(&[STRING_OR_BINARY])?.map(SqlType::Boolean, |v| str::from_utf8(v[0].bytes()).is_ok().into()));
+    /// The string of the bytes, with U+FFFD for what is not valid UTF-8.
+    ["make_valid_utf8"] "(x)", "make_valid_utf8(X'61FF')" => "a�",
+    Scalar(|call| call.takes(&[STRING_OR_BINARY])?.map(SqlType::String, |v| String::from_utf8_lossy(v[0].bytes()).into()));
+    /// The string of the bytes. If they are not valid UTF-8 it is an error, or NULL in the `try_` form.
+    ["validate_utf8", "try_validate_utf8"] "(x)", "try_validate_utf8(X'FF')" => "NULL",
+    Scalar(|call| call.takes(&[STRING_OR_BINARY])?.try_map(SqlType::String, |v| {
+        str::from_utf8(v[0].bytes()).map(Value::from).map_err(|error| Error::new("INVALID_UTF8_STRING", format!("The bytes hold an {error}.")))
+    }));
+    /// In single quotes, with a backslash before each single quote.
+    ["quote"] "(str)", "quote('oak')" => "'oak'",
+    Scalar(|call| call.takes(&[STRING])?.map(SqlType::String, |v| format!("'{}'", v[0].text().replace('\'', "\\'")).into()));
+    /// With capitals, small letters, digits and the rest each replaced by one character. NULL leaves that kind as it is.
+    ["mask"] "(str[, upper[, lower[, digit[, other]]]])", "mask('Ab-12')" => "Xx-nn",
+    Scalar(mask), |name, a| header::with_defaults(name, a, 1, &["X", "x", "n", "NULL"]);
+    /// Whether the string is digits whose last is their Luhn check digit.
+    ["luhn_check"] "(digits)", "luhn_check('18')" => "true",
+    Scalar(|call| call.takes(&[STRING])?.map(SqlType::Boolean, |v| luhn_check(v[0].text()).into()));
+}
+
+fn malformed(text: &str, format: &str) -> Error {
+    Error::new("CONVERSION_INVALID_INPUT", format!("The value {} is not valid {format}.", quote_text(text)))
+}
+
+fn hex(call: &Call) -> Result<BoundScalar> {
+    const SPELLED: Want = Want::OneOf(&[BIGINT, BINARY, STRING]);
+    call.takes(&[SPELLED])?.map(SqlType::String, |v| match v[0] {
+        Value::Int(number) => format!("{number:X}").into(),
+        _ => text::hex(v[0].bytes(), "").into(),
+    })
+}
+
+/// Bytes from pairs of digits, of which the first may be single.
+pub fn unhex(digits: &str) -> Option<Vec<u8>> {
+    let byte =
+        |pair: &[u8]| pair.iter().try_fold(0, |byte, &digit| Some(byte << 4 | char::from(digit).to_digit(16)? as u8));
+    digits.as_bytes().rchunks(2).rev().map(byte).collect()
+}
+
+pub fn to_base64(bytes: &[u8]) -> String {
+    bytes.chunks(57).map(|line| STANDARD.encode(line)).collect::<Vec<_>>().join("\r\n")
+}
+
+/// As in Java, padding is complete or absent, and spare bits are ignored.
+pub fn from_base64(text: &str) -> Option<Vec<u8>> {
+    let padding =
+        if text.ends_with('=') { DecodePaddingMode::RequireCanonical } else { DecodePaddingMode::RequireNone };
+    let config = GeneralPurposeConfig::new().with_decode_padding_mode(padding).with_decode_allow_trailing_bits(true);
+    GeneralPurpose::new(&base64::alphabet::STANDARD, config).decode(text).ok()
+}
+
+const BASE32: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
+
+fn to_base32(bytes: &[u8]) -> String {
+    let spell = |chunk: &[u8]| {
+        let bits = chunk.iter().fold(0, |bits, &byte| bits << 8 | u64::from(byte)) << (40 - 8 * chunk.len());
+        let used = (8 * chunk.len()).div_ceil(5);
+        (0..8).map(move |i| if i < used { char::from(BASE32[(bits >> (35 - 5 * i)) as usize & 31]) } else { '=' })
+    };
+    bytes.chunks(5).flat_map(spell).collect()
+}
+
+fn from_base32(text: &[u8]) -> Vec<u8> {
+    let digit = |letter: &u8| BASE32.iter().position(|known| known.eq_ignore_ascii_case(letter));
+    let digits: Vec<usize> = text.iter().take_while(|&&letter| letter != b'=').filter_map(digit).collect();
+    let read = |chunk: &[usize]| {
+        let bits = chunk.iter().fold(0, |bits, &digit| bits << 5 | digit as u64) << (64 - 5 * chunk.len());
+        bits.to_be_bytes().into_iter().take(5 * chunk.len() / 8)
+    };
+    digits.chunks(8).flat_map(read).collect()
+}
+
+fn to_binary(call: &Call) -> Result<BoundScalar> {
+    let signature = call.takes_some(&[STRING, STRING], 1)?;
+    let format = call.optional_constant(1, &STRING)?.unwrap_or("hex".into());
+    let read: fn(&str) -> Option<Vec<u8>> = match format.text().to_lowercase().as_str() {
+        "hex" => unhex,
+        "utf-8" | "utf8" => |text| Some(text.into()),
+        "base64" => |text| from_base64(&text.split_whitespace().collect::<String>()),
+        _ if format.is_null() || call.is_try() => |_| None,
+        _ => return Err(call.mismatch("INVALID_ARG_VALUE", "the format must be 'hex', 'utf-8' or 'base64'")),
+    };
+    signature.try_map(SqlType::Binary, move |v| {
+        read(v[0].text()).map(Value::from).ok_or_else(|| malformed(v[0].text(), format.text()))
+    })
+}
+
+fn coded<T>(result: Option<T>, charset: &str) -> Result<T> {
+    result.ok_or_else(|| Error::new("MALFORMED_CHARACTER_CODING", format!("The value is not valid in {charset}.")))
+}
+
+fn unknown_charset(charset: &str) -> Error {
+    Error::new("INVALID_PARAMETER_VALUE.CHARSET", format!("{} is no known character set.", quote_text(charset)))
+        .with_hint("There are US-ASCII, ISO-8859-1, UTF-8, UTF-16, UTF-16BE, UTF-16LE and UTF-32.")
+}
+
+fn encode(text: &str, charset: &str) -> Result<Vec<u8>> {
+    let byte_order_mark = (!text.is_empty()).then_some(0xFEFF);
+    Ok(match charset.to_uppercase().as_str() {
+        "UTF-8" => text.into(),
+        "US-ASCII" => coded(text.is_ascii().then(|| text.into()), charset)?,
+        "ISO-8859-1" => coded(text.chars().map(|c| u8::try_from(c).ok()).collect(), charset)?,
+        "UTF-16" => byte_order_mark.into_iter().chain(text.encode_utf16()).flat_map(u16::to_be_bytes).collect(),
+        "UTF-16BE" => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        "UTF-16LE" => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        "UTF-32" => text.chars().flat_map(|c| u32::from(c).to_be_bytes()).collect(),
+        _ => return Err(unknown_charset(charset)),
+    })
+}
+
+pub fn decode(bytes: &[u8], charset: &str) -> Result<String> {
+    fn units<const N: usize, T>(bytes: &[u8], read: fn([u8; N]) -> T) -> Option<Vec<T>> {
+        let (units, rest) = bytes.as_chunks();
+        rest.is_empty().then(|| units.iter().copied().map(read).collect())
+    }
+    let utf16 = |bytes, read| String::from_utf16(&units(bytes, read)?).ok();
+    let utf32 = |bytes, read| units(bytes, read)?.into_iter().map(char::from_u32).collect();
+    let text = match (charset.to_uppercase().as_str(), bytes) {
+        ("UTF-8", _) => String::from_utf8(bytes.into()).ok(),
+        ("US-ASCII", _) => String::from_utf8(bytes.into()).ok().filter(|text| text.is_ascii()),
+        ("ISO-8859-1", _) => Some(bytes.iter().copied().map(char::from).collect()),
+        ("UTF-16", [0xFF, 0xFE, rest @ ..]) | ("UTF-16LE", rest) => utf16(rest, u16::from_le_bytes),
+        ("UTF-16", [0xFE, 0xFF, rest @ ..]) | ("UTF-16" | "UTF-16BE", rest) => utf16(rest, u16::from_be_bytes),
+        ("UTF-32", [0xFF, 0xFE, 0, 0, rest @ ..]) => utf32(rest, u32::from_le_bytes),
+        ("UTF-32", [0, 0, 0xFE, 0xFF, rest @ ..] | rest) => utf32(rest, u32::from_be_bytes),
+        _ => return Err(unknown_charset(charset)),
+    };
+    coded(text, charset)
+}
+
+fn mask(call: &Call) -> Result<BoundScalar> {
+    let signature = call.takes_some(&[STRING, STRING, STRING, STRING, STRING], 1)?;
+    let mut masks = [Some('X'), Some('x'), Some('n'), None];
+    for position in 1..call.arguments.len() {
+        let mask = call.constant(position, &STRING)?.present().map(|mask| mask.text().parse()).transpose();
+        masks[position - 1] = mask.map_err(|_| call.mismatch("INPUT_SIZE_NOT_ONE", "a mask must be one character"))?;
+    }
+    signature.with_nulls().map(SqlType::String, move |v| {
+        let kind =
+            |c: char| [c.is_uppercase(), c.is_lowercase(), c.is_numeric()].iter().position(|&is| is).unwrap_or(3);
+        v[0].present().map(|text| text.text().chars().map(|c| masks[kind(c)].unwrap_or(c)).collect::<String>()).into()
+    })
+}
+
+fn luhn_check(digits: &str) -> bool {
+    let weighted =
+        digits.chars().rev().zip([1, 2].into_iter().cycle()).map(|(c, weight)| Some(c.to_digit(10)? * weight));
+    let sum: Option<u64> = weighted.map(|product| product.map(|product| u64::from(product / 10 + product % 10))).sum();
+    !digits.is_empty() && sum.is_some_and(|sum| sum % 10 == 0)
+}

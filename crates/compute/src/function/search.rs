@@ -1,0 +1,198 @@
+//! Finding, replacing and comparing parts of strings.
+
+use hashbrown::HashMap;
+use memchr::memmem;
+
+use super::access::index_of_zero;
+use super::prepared::Prepared;
+use super::signature::*;
+use super::string::{binary_if_all, byte_position};
+use super::{BoundScalar, Call, header};
+use crate::value::Value;
+use crate::{Error, Result, SqlType};
+
+functions! {
+    /// Whether `part` occurs in the string.
+    ["contains"] "(str, part)", "contains('dovetail', 'vet')" => "true",
+    Scalar(|call| test(call, |text, part| memmem::find(text, part).is_some()));
+    /// Whether the string starts with `part`.
+    ["startswith"] "(str, part)", "startswith('dovetail', 'Dove')" => "false", Scalar(|call| test(call, <[u8]>::starts_with));
+    /// Whether the string ends with `part`.
+    ["endswith"] "(str, part)", "endswith('dovetail', 'tail')" => "true", Scalar(|call| test(call, <[u8]>::ends_with));
+    /// The position of the `n`-th occurrence of `part` from `start` on, or 0. A negative `start` searches backwards.
+    ["instr"] "(str, part[, start[, n]])", "instr('a@b@c', '@')" => "2",
+    Scalar(|call| call.takes_some(&[STRING, STRING, INT, INT], 2)?.cannot_fail_if(call.arguments.len() < 4).try_map(SqlType::Int, instr)),
+    |name, a| header::with_defaults(name, a, 3, if a.len() > 2 { &["1"] } else { &[] });
+    /// The position of `part` from `start` on, or 0. Also `position(part IN str)`.
+    ["locate", "position"] "(part, str[, start])", "locate('@', 'a@b@c', 3)" => "4",
+    Scalar(|call| call.takes_some(&[STRING, STRING, INT], 2)?.with_nulls().map(SqlType::Int, |v| match v.get(2).map_or(1, Value::int) {
+        _ if v.get(2).is_some_and(Value::is_null) => 0.into(),
+        _ if v[0].is_null() || v[1].is_null() => Value::Null,
+        start => position(v[1].text(), v[0].text(), start.max(0), 1).into(),
+    })),
+    |name, a| header::with_defaults(name, a, 2, &["1"]);
+    /// The position of a string in a comma-separated list, or 0.
+    ["find_in_set"] "(str, list)", "find_in_set('b', 'a,b,c')" => "2",
+    Scalar(|call| call.takes(&[STRING, STRING])?.map(SqlType::Int, |v| {
+        v[1].text().split(',').position(|item| item == v[0].text()).map_or(0, |index| index + 1).into()
+    }));
+    /// With each occurrence of `old` replaced, or removed.
+    ["replace"] "(str, old[, new])", "replace('a-b-c', '-', '+')" => "a+b+c",
+    Scalar(|call| call.takes_some(&[STRING, STRING, STRING], 2)?.try_map(SqlType::String, replace)),
+    |name, a| header::with_defaults(name, a, 2, &[""]);
+    /// With each character of `from` replaced by that at its position in `to`, or removed if there is none.
+    ["translate"] "(str, from, to)", "translate('1.234,5', ',.', '.')" => "1234.5", Scalar(translate);
+    /// The `n`-th part between delimiters, counted from the end if negative, or the empty string.
+    ["split_part"] "(str, delimiter, n)", "split_part('ana@example.com', '@', -1)" => "example.com",
+    Scalar(|call| call.takes(&[STRING, STRING, INT])?.try_map(SqlType::String, split_part));
+    /// What precedes the `n`-th delimiter, or what follows the `n`-th from the end if `n` is negative.
+    ["substring_index"] "(str, delimiter, n)", "substring_index('a.b.c', '.', -2)" => "b.c",
+    Scalar(|call| call.takes(&[STRING, STRING, INT])?.map(SqlType::String, |v| substring_index(v[0].text(), v[1].text(), v[2].int()).into()));
+    /// How many characters must be inserted, removed or changed, or -1 if that is more than `most`.
+    ["levenshtein"] "(a, b[, most])", "levenshtein('Smith', 'Smythe')" => "2",
+    Scalar(|call| call.takes_some(&[STRING, STRING, INT], 2)?.try_map(SqlType::Int, levenshtein));
+    /// The Jaro-Winkler similarity, from 0 to 1.
+    ["jaro_winkler_similarity"] "(a, b)", "jaro_winkler_similarity('abcvwxyz', 'cabvwxyz')" => "0.9375",
+    Scalar(|call| call.takes(&[STRING, STRING])?.try_map(SqlType::Double, jaro_winkler));
+    /// The Soundex code of a name that starts with an ASCII letter.
+    ["soundex"] "(str)", "soundex('Ashcraft')" => "A261",
+    Scalar(|call| call.takes(&[STRING])?.map(SqlType::String, |v| soundex(v[0].bytes()).map_or_else(|| v[0].clone(), Value::from)));
+}
+
+fn test(call: &Call, holds: fn(&[u8], &[u8]) -> bool) -> Result<BoundScalar> {
+    let want = Want::Type(binary_if_all(&call.types()));
+    call.takes(&[want.clone(), want])?.map(SqlType::Boolean, move |v| holds(v[0].bytes(), v[1].bytes()).into())
+}
+
+/// Where a text that is not empty occurs, in bytes. Occurrences may overlap.
+fn occurrences(text: &str, part: &str) -> impl Iterator<Item = usize> {
+    let next = |from: usize| Some(from + memmem::find(&text.as_bytes()[from..], part.as_bytes())?);
+    std::iter::successors(next(0), move |found| next(found + 1))
+}
+
+/// As [`occurrences`], from the end.
+fn last_occurrences(text: &[u8], part: &str) -> impl Iterator<Item = usize> {
+    std::iter::successors(memmem::rfind(text, part.as_bytes()), |found| {
+        memmem::rfind(&text[..found + part.len() - 1], part.as_bytes())
+    })
+}
+
+fn position(text: &str, part: &str, start: i64, occurrence: usize) -> usize {
+    let found = match start {
+        0 => None,
+        _ if part.is_empty() => Some(0),
+        1.. => {
+            let from = byte_position(text, start - 1);
+            occurrences(&text[from..], part).nth(occurrence - 1).map(|found| from + found)
+        }
+        _ => text.char_indices().nth_back(start.unsigned_abs() as usize - 1).and_then(|(last, _)| {
+            last_occurrences(&text.as_bytes()[..text.len().min(last + part.len())], part).nth(occurrence - 1)
+        }),
+    };
+    found.map_or(0, |found| text[..found].chars().count() + 1)
+}
+
+fn instr<'a>(v: &'a [Value<'a>]) -> Result<Value<'a>> {
+    match [2, 3].map(|optional| v.get(optional).map_or(1, Value::int)) {
+        [start, occurrence @ (1..)] => Ok(position(v[0].text(), v[1].text(), start, occurrence as usize).into()),
+        _ => Err(Error::new("INVALID_PARAMETER_VALUE.OCCURRENCE", "The number of the occurrence must be positive.")),
+    }
+}
+
+fn replace<'a>(v: &'a [Value<'a>]) -> Result<Value<'a>> {
+    let (text, old, new) = (v[0].text(), v[1].text(), v.get(2).map_or("", Value::text));
+    if old.is_empty() {
+        return Ok(text.into());
+    } else if text.len().saturating_mul(new.len()) > MAX_TEXT_BYTES && new.len() > old.len() {
+        limited(text.matches(old).count() as i128 * new.len() as i128, MAX_TEXT_BYTES, "bytes")?;
+    }
+    Ok(text.replace(old, new).into())
+}
+
+fn translate(call: &Call) -> Result<BoundScalar> {
+    // The first mention of a character counts.
+    let places = Prepared::new(call, 1, |from| {
+        let places: Vec<(char, usize)> = from.chars().zip(0..).collect();
+        Ok(places.into_iter().rev().collect::<HashMap<char, usize>>())
+    });
+    call.takes(&[STRING, STRING, STRING])?.cannot_fail_if(true).try_map(SqlType::String, move |v| {
+        let to: Vec<char> = v[2].text().chars().collect();
+        places.with(v[1].text(), |places| {
+            let translated = |c: char| places.get(&c).map_or(Some(c), |&place| to.get(place).copied());
+            Ok(v[0].text().chars().filter_map(translated).collect::<String>().into())
+        })
+    })
+}
+
+fn split_part<'a>(v: &'a [Value<'a>]) -> Result<Value<'a>> {
+    let (text, delimiter, number) = (v[0].text(), v[1].text(), v[2].int());
+    let index = match number {
+        0 => return Err(index_of_zero()),
+        _ if delimiter.is_empty() => return Ok(if number.abs() == 1 { text } else { "" }.into()),
+        1.. => number - 1,
+        _ => text.split(delimiter).count() as i64 + number,
+    };
+    Ok(usize::try_from(index).ok().and_then(|index| text.split(delimiter).nth(index)).unwrap_or("").into())
+}
+
+fn substring_index<'a>(text: &'a str, delimiter: &str, count: i64) -> &'a str {
+    let skipped = (count.unsigned_abs() as usize).saturating_sub(1);
+    match count {
+        _ if count == 0 || delimiter.is_empty() => "",
+        1.. => occurrences(text, delimiter).nth(skipped).map_or(text, |found| &text[..found]),
+        _ => last_occurrences(text.as_bytes(), delimiter)
+            .nth(skipped)
+            .map_or(text, |found| &text[found + delimiter.len()..]),
+    }
+}
+
+/// Both measures of likeness take time in proportion to the product of the lengths.
+fn check_product(v: &[Value]) -> Result<()> {
+    const MOST_STEPS: usize = 1 << 30;
+    let is_short = v[0].bytes().len().saturating_mul(v[1].bytes().len()) <= MOST_STEPS;
+    if is_short {
+        Ok(())
+    } else {
+        Err(Error::unsupported("comparing strings whose lengths multiply to more than 2^30"))
+    }
+}
+
+fn levenshtein<'a>(v: &'a [Value<'a>]) -> Result<Value<'a>> {
+    check_product(v)?;
+    let distance = strsim::levenshtein(v[0].text(), v[1].text()) as i64;
+    Ok(if v.get(2).is_some_and(|most| distance > most.int()) { -1 } else { distance }.into())
+}
+
+/// Unlike `strsim`, Spark counts half transpositions, and rewards a common prefix however low the similarity.
+fn jaro_winkler<'a>(v: &'a [Value<'a>]) -> Result<Value<'a>> {
+    check_product(v)?;
+    let [a, b] = [0, 1].map(|side| v[side].text().chars().collect::<Vec<_>>());
+    let (reach, mut is_taken) = ((a.len().max(b.len()) / 2).saturating_sub(1), vec![false; b.len()]);
+    let mut take = |i: usize, c: char| {
+        let found = (i.saturating_sub(reach)..b.len().min(i + reach + 1)).find(|&j| !is_taken[j] && b[j] == c);
+        found.map(|j| is_taken[j] = true).map(|()| c)
+    };
+    let matched: Vec<char> = a.iter().enumerate().filter_map(|(i, &c)| take(i, c)).collect();
+    if matched.is_empty() {
+        return Ok(f64::from(a == b).into());
+    }
+    let in_b = b.iter().zip(is_taken).filter_map(|(c, is_taken)| is_taken.then_some(c));
+    let (count, misplaced) = (matched.len() as f64, in_b.zip(&matched).filter(|(x, y)| x != y).count() as f64);
+    let jaro = (count / a.len() as f64 + count / b.len() as f64 + (count - misplaced / 2.0) / count) / 3.0;
+    let prefix = a.iter().zip(&b).take(4).take_while(|(x, y)| x == y).count() as f64;
+    Ok((jaro + prefix * 0.1 * (1.0 - jaro)).into())
+}
+
+fn soundex(name: &[u8]) -> Option<String> {
+    // Vowels are 0 and separate equal codes; H and W are 7 and do not.
+    let code = |letter: &u8| {
+        *b"01230127022455012623017202".get(usize::from(letter.to_ascii_uppercase().wrapping_sub(b'A'))).unwrap_or(&b'0')
+    };
+    let first = name.first().filter(|first| first.is_ascii_alphabetic())?;
+    let mut last = code(first);
+    let codes = name[1..]
+        .iter()
+        .map(code)
+        .filter(|&code| code != b'7' && std::mem::replace(&mut last, code) != code && code != b'0');
+    Some(std::iter::once(first.to_ascii_uppercase()).chain(codes).chain(*b"000").take(4).map(char::from).collect())
+}

@@ -1,0 +1,49 @@
+//! Functions about the session and the query itself.
+
+use super::signature::*;
+use super::{BoundScalar, Call, header};
+use crate::datetime::{DAY, time_zone_name, zone};
+use crate::value::Value;
+use crate::{Error, Result, SqlType};
+
+functions! {
+    /// Today's date in the session's time zone, as of the statement's start.
+    ["current_date", "curdate"] "()", "current_date() > DATE '2020-01-01'" => "true",
+    Scalar(|call| constant(call, SqlType::Date, local_now(call).div_euclid(DAY).into())), |_, _| "current_date()".into();
+    /// When the statement started.
+    ["current_timestamp", "now"] "()", "now() = current_timestamp()" => "true",
+    Scalar(|call| constant(call, SqlType::Timestamp, call.environment.now.into()));
+    /// When the statement started, as a TIMESTAMP_NTZ in the session's time zone.
+    ["localtimestamp"] "()", "typeof(localtimestamp())" => "timestamp_ntz",
+    Scalar(|call| constant(call, SqlType::TimestampNtz, local_now(call).into()));
+    /// The session's time zone.
+    ["current_timezone"] "()", "length(current_timezone()) > 0" => "true",
+    Scalar(|call| constant(call, SqlType::String, time_zone_name(&call.zone()).into()));
+    /// The name of the value's type.
+    ["typeof"] "(x)", "typeof(1.50)" => "decimal(3,2)",
+    Scalar(|call| {
+        let name = call.type_at(0).catalog_name();
+        call.takes(&[ANY])?.with_nulls().map(SqlType::String, move |_| name.clone().into())
+    });
+    /// NULL if the condition is true, and otherwise an error.
+    ["assert_true"] "(condition[, message])", "assert_true(1 < 2)" => "NULL",
+    Scalar(|call| call.takes_some(&[BOOLEAN, STRING], 1)?.with_nulls().try_map(SqlType::Void, |v| {
+        if v[0].bool() { Ok(Value::Null) } else { Err(raised(v.get(1).map_or("The condition is not true.", Value::text))) }
+    })),
+    |name, a| header::with_defaults(name, a, 1, &[&format!("'{}' is not true!", a.concat())]);
+    /// Stops the statement with an error.
+    ["raise_error"] "(message)", "if(1 < 2, 'fine', raise_error('broken'))" => "fine",
+    Scalar(|call| call.takes(&[STRING])?.with_nulls().try_map(SqlType::Void, |v| Err(raised(v[0].text()))));
+}
+
+fn local_now(call: &Call) -> i64 {
+    zone::to_local(call.environment.now, &call.zone())
+}
+
+fn constant(call: &Call, returns: SqlType, value: Value<'static>) -> Result<BoundScalar> {
+    call.takes(&[])?.map(returns, move |_| value.clone())
+}
+
+fn raised(message: &str) -> Error {
+    Error::new("USER_RAISED_EXCEPTION", message)
+}
