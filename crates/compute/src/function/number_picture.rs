@@ -168,16 +168,16 @@ fn to_char(call: &Call) -> Result<BoundScalar> {
 
 fn binary_to_char(call: &Call) -> Result<BoundScalar> {
     let signature = call.takes(&[BINARY, STRING])?;
-    let (header, spell): (super::Header, fn(&[u8]) -> Result<String>) =
-        match call.constant(1, &STRING)?.text().to_lowercase().as_str() {
-            "hex" => (|_, a| header::first_only("hex", a), |bytes| Ok(text::hex(bytes, ""))),
-            "base64" => (|_, a| header::first_only("base64", a), |bytes| Ok(encoding::to_base64(bytes))),
-            "utf-8" => (|_, a| header::plain("decode", a), |bytes| encoding::decode(bytes, "UTF-8")),
-            _ => {
-                let message = "The format of a binary must be 'hex', 'base64' or 'utf-8'.";
-                return Err(Error::new("INVALID_PARAMETER_VALUE.BINARY_FORMAT", message));
-            }
-        };
+    type Spell = fn(&[u8]) -> Result<String>;
+    let (header, spell): (super::Header, Spell) = match call.constant(1, &STRING)?.text().to_lowercase().as_str() {
+        "hex" => (|_, a| header::first_only("hex", a), |bytes| Ok(text::hex(bytes, ""))),
+        "base64" => (|_, a| header::first_only("base64", a), |bytes| Ok(encoding::to_base64(bytes))),
+        "utf-8" => (|_, a| header::plain("decode", a), |bytes| encoding::decode(bytes, "UTF-8")),
+        _ => {
+            let message = "The format of a binary must be 'hex', 'base64' or 'utf-8'.";
+            return Err(Error::new("INVALID_PARAMETER_VALUE.BINARY_FORMAT", message));
+        }
+    };
     let signature = if call.name == "to_char" { signature.spelled(header) } else { signature };
     signature.try_map(SqlType::String, move |v| spell(v[0].bytes()).map(Value::from))
 }

@@ -11,18 +11,6 @@ use super::expression::{Value, texts};
 use super::{Binder, suggestion};
 use crate::syntax::{self, At, ExprKind};
 
-/// The table's name for an operator that the syntax spells otherwise.
-fn table_name(name: &str, arguments: usize) -> &str {
-    match (name, arguments) {
-        ("-", 1) => "negative",
-        ("+", 1) => "positive",
-        ("<<", _) => "shiftleft",
-        (">>", _) => "shiftright",
-        (">>>", _) => "shiftrightunsigned",
-        _ => name,
-    }
-}
-
 pub fn entry(name: &str) -> Result<&'static Function> {
     function::lookup(name).ok_or_else(|| {
         let names = function::all().flat_map(|function| function.names).map(|name| name.to_string());
@@ -58,7 +46,7 @@ impl Binder<'_> {
         if let Some(window) = &call.over {
             return self.window_call(call, window, at);
         }
-        let entry = entry(table_name(&call.name, call.args.len()))?;
+        let entry = entry(&call.name)?;
         if matches!(entry.kind, Kind::Aggregate(_)) {
             return self.group_aggregate(call, at);
         }
@@ -97,17 +85,15 @@ impl Binder<'_> {
 
     /// The scalar function or operator `name`, on arguments that are bound already.
     pub(super) fn apply(&mut self, name: &str, args: Vec<Value>, at: At) -> Result<Value> {
-        let table_name = table_name(name, args.len());
-        let entry = entry(table_name)?;
-        let text = match args.as_slice() {
-            [operand] if table_name != name => format!("({name} {})", operand.text),
-            [left, right] if table_name != name => format!("({} {name} {})", left.text, right.text),
-            _ if matches!(entry.kind, Kind::Syntax) => return self.built_in_call(name, args, at),
-            _ => (entry.header)(name, &texts(&args)),
-        };
+        let entry = entry(name)?;
         match entry.kind {
+            Kind::Syntax => self.built_in_call(name, args, at),
+            _ if name == "decode" && args.len() > 2 => self.built_in_call(name, args, at),
             Kind::Scalar(bind) | Kind::HigherOrder { bind, .. } => {
-                Ok(Value::new(self.scalar_call(table_name, bind, args, at)?, text))
+                let (bound, spelled) = (self.with_call(name, &args, bind)?, texts(&args));
+                let text = bound.header.unwrap_or(entry.header)(name, &spelled);
+                let args = self.cast_arguments(args, &bound.argument_types, at);
+                Ok(Value::new(Expr::call(name, bound, args, self.place(at)), text))
             }
             _ => Err(Error::new(
                 "UNSUPPORTED_GENERATOR.NESTED_IN_EXPRESSIONS",
@@ -151,8 +137,10 @@ impl Binder<'_> {
     }
 
     fn lambda(&mut self, names: &[String], types: Vec<SqlType>, body: &syntax::Expr) -> Result<Value> {
+        // A function passes all its parameters, even if the lambda names only the first.
+        let all_names = names.iter().map(String::as_str).chain(std::iter::repeat("_"));
         let parameters: Vec<Attribute> =
-            names.iter().zip(types).map(|(name, data_type)| Attribute::new(&**name, data_type)).collect();
+            all_names.zip(types).map(|(name, data_type)| Attribute::new(name, data_type)).collect();
         let outer = self.block().lambda_parameters.len();
         self.block().lambda_parameters.extend(names.iter().cloned().zip(parameters.iter().cloned()));
         let body = self.expression(body);

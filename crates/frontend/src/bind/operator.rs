@@ -42,21 +42,6 @@ fn balanced(operands: &[String], operator: &str) -> String {
     }
 }
 
-fn header(name: &str, args: &[String]) -> String {
-    match (name, args) {
-        ("!=" | "<>", [a, b]) => format!("(NOT ({a} = {b}))"),
-        ("=" | "==" | "<" | "<=" | ">" | ">=" | "<=>", [a, b]) => format!("({a} {} {b})", name.replace("==", "=")),
-        ("and" | "or", _) => balanced(args, &name.to_uppercase()),
-        ("not" | "!", [a]) => format!("(NOT {a})"),
-        ("isnull", [a]) => format!("({a} IS NULL)"),
-        ("isnotnull", [a]) => format!("({a} IS NOT NULL)"),
-        ("in", [a, list @ ..]) => format!("({a} IN ({}))", list.join(", ")),
-        ("if", _) => format!("(IF({}))", args.join(", ")),
-        ("current_database", _) => "current_schema()".to_string(),
-        _ => format!("{name}({})", args.join(", ")),
-    }
-}
-
 fn different_types(kind: &str, what: &str, values: &[&Value]) -> Error {
     let mut types: Vec<String> = values.iter().map(|value| value.data_type().to_string()).collect();
     types.dedup();
@@ -67,8 +52,12 @@ fn different_types(kind: &str, what: &str, values: &[&Value]) -> Error {
 
 impl Binder<'_> {
     pub(super) fn built_in_call(&mut self, name: &str, mut args: Vec<Value>, at: At) -> Result<Value> {
-        let mut text = header(name, &texts(&args));
-        if matches!(name, "between" | "nullif" | "nullifzero" | "in")
+        let entry = super::call::entry(name)?;
+        let text = match name {
+            "and" | "or" => balanced(&texts(&args), &name.to_uppercase()),
+            _ => (entry.header)(name, &texts(&args)),
+        };
+        if matches!(name, "between" | "nullif" | "nullifzero" | "in" | "nanvl" | "decode")
             && let Some(first) = args.first_mut()
         {
             first.expr = self.evaluated_once(first.expr.clone());
@@ -92,6 +81,22 @@ impl Binder<'_> {
             ("coalesce", [_, ..]) | ("nvl" | "ifnull", [_, _]) => {
                 Expr::coalesce(self.widened(&args.iter().collect::<Vec<_>>(), "arguments", at)?)
             }
+            ("nanvl", [a, b]) => {
+                let is_nan = self.apply("isnan", vec![a.clone()], at)?;
+                self.apply("isnan", vec![b.clone()], at)?;
+                let are_floats = args.iter().all(|arg| *arg.data_type() == SqlType::Float);
+                let to = if are_floats { SqlType::Float } else { SqlType::Double };
+                Expr::case([(is_nan.expr, self.cast(b.expr.clone(), &to, at))], self.cast(a.expr.clone(), &to, at))
+            }
+            ("decode", [tested, rest @ ..]) => {
+                let (pairs, otherwise) = rest.as_chunks::<2>();
+                let is_key =
+                    |[key, _]: &[Value; 2]| Ok(Value::new(self.compare(Comparison::NullSafeEq, tested, key, at)?, ""));
+                let conditions = pairs.iter().map(is_key).collect::<Result<_>>()?;
+                let null = self.literal(Scalar::null(SqlType::Void));
+                let values = pairs.iter().map(|[_, value]| value).chain([otherwise.first().unwrap_or(&null)]);
+                self.choice(conditions, &values.collect::<Vec<_>>(), at)?
+            }
             ("zeroifnull", [a]) => Expr::coalesce(self.widened(&[a, &zero()], "arguments", at)?),
             ("nullif", [a, _]) | ("nullifzero", [a]) => {
                 let is_equal = self.compare(Comparison::Eq, a, args.get(1).unwrap_or(&zero()), at)?;
@@ -101,15 +106,13 @@ impl Binder<'_> {
             ("current_catalog", []) => Expr::literal("spark_catalog"),
             ("grouping", [_]) | ("grouping_id", _) => self.grouping_call(name, args)?,
             (_, [value]) if let Ok(to) = ddl::parse_type(name) => {
-                // Like a cast of a column, this is headed by the column's name.
-                text = value.name.clone().unwrap_or_else(|| format!("CAST({} AS {to})", value.text));
                 self.explicit_cast(value.clone(), &to, CastMode::Strict, at)?
             }
             _ if super::window::is_window_function(name) => {
                 return Err(Error::new("WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE", format!("{name} needs an OVER clause.")));
             }
             _ => {
-                let signature = super::call::entry(name)?.signature;
+                let signature = entry.signature;
                 return Err(Error::new(
                     "WRONG_NUM_ARGS.WITHOUT_SUGGESTION",
                     format!("{name} takes {signature}, not {} arguments.", args.len()),
