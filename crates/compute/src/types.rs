@@ -111,7 +111,7 @@ impl SqlType {
                 DataType::List(Arc::new(arrow_types::Field::new("element", element.to_arrow(), true)))
             }
             Self::Map(key, value) => {
-                let key = arrow_types::Field::new("key", key.to_arrow(), **key == Self::Void);
+                let key = arrow_types::Field::new("key", key.to_arrow(), false);
                 let value = arrow_types::Field::new("value", value.to_arrow(), true);
                 let entries = arrow_types::Field::new_struct("key_value", vec![key, value], false);
                 DataType::Map(Arc::new(entries), false)

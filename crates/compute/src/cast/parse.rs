@@ -19,11 +19,16 @@ pub fn parse_decimal(text: &str, precision: u8, scale: u8) -> Option<i128> {
 
 /// Text as `CAST(text AS DOUBLE)` reads it.
 pub fn parse_double(text: &str) -> Option<f64> {
-    fast_float2::parse(without_suffix(text)).ok()
+    fast_float2::parse(without_suffix(text)).ok().filter(|value: &f64| !value.is_nan() || is_nan(text))
 }
 
 pub fn parse_float(text: &str) -> Option<f32> {
-    fast_float2::parse(without_suffix(text)).ok()
+    fast_float2::parse(without_suffix(text)).ok().filter(|value: &f32| !value.is_nan() || is_nan(text))
+}
+
+/// After a sign, only Java's own spelling counts.
+fn is_nan(text: &str) -> bool {
+    trim(text).eq_ignore_ascii_case("nan") || trim(text).ends_with("NaN")
 }
 
 /// Java reads `1.5d` and `1.5f` as numbers.

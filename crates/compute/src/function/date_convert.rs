@@ -8,7 +8,7 @@ use super::signature::*;
 use super::{BoundScalar, Call, header};
 use crate::IntervalUnit::{Day, Month, Second, Year};
 use crate::SqlType::{self, Date, Timestamp, TimestampNtz};
-use crate::cast::{self, is_datetime};
+use crate::cast::is_datetime;
 use crate::datetime::{DAY, HOUR, MINUTE, Pattern, SECOND, calendar, parse_time_zone, zone};
 use crate::value::Value;
 use crate::{Error, Result, TimeZone, decimal, interval, quote_text};
@@ -129,7 +129,7 @@ fn read(call: &Call, to: SqlType) -> Result<BoundScalar> {
     let signature = call.takes_some(&[if is_number { NUMBER } else { READABLE }, STRING], 1)?;
     let (from, zone) = (signature.types[0].clone(), call.zone());
     if call.arguments.len() == 1 || is_datetime(&from) {
-        let signature = signature.cannot_fail_if(!cast::can_fail(&from, &to));
+        let signature = signature.cannot_fail_if(is_datetime(&from) && to == Date);
         return signature.try_map(to.clone(), move |v| cast_value(&v[0], &from, &to, &zone));
     }
     let patterns = patterns(call, Pattern::compile_for_parsing)?;

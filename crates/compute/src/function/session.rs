@@ -1,5 +1,7 @@
 //! Functions about the session and the query itself.
 
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
 use super::signature::*;
 use super::{BoundScalar, Call, header};
 use crate::datetime::{DAY, time_zone_name, zone};
@@ -19,11 +21,14 @@ functions! {
     /// The session's time zone.
     ["current_timezone"] "()", "length(current_timezone()) > 0" => "true",
     Scalar(|call| constant(call, SqlType::String, time_zone_name(&call.zone()).into()));
-    /// The name of the value's type.
-    ["typeof"] "(x)", "typeof(1.50)" => "decimal(3,2)",
+    /// The name in the environment variable `USER`, or NULL.
+    ["current_user", "session_user", "user"] "()", "typeof(current_user())" => "string",
+    Scalar(|call| constant(call, SqlType::String, std::env::var("USER").ok().into()));
+    /// A different BIGINT for each row, counted from 0 in the order in which rows are computed.
+    ["monotonically_increasing_id"] "()", "monotonically_increasing_id()" => "0",
     Scalar(|call| {
-        let name = call.type_at(0).catalog_name();
-        call.takes(&[ANY])?.with_nulls().map(SqlType::String, move |_| name.clone().into())
+        let next = AtomicI64::new(0);
+        call.takes(&[])?.volatile().map(SqlType::BigInt, move |_| next.fetch_add(1, Relaxed).into())
     });
     /// NULL if the condition is true, and otherwise an error.
     ["assert_true"] "(condition[, message])", "assert_true(1 < 2)" => "NULL",

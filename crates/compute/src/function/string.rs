@@ -85,7 +85,11 @@ fn capitalize(text: &str) -> String {
     let word = |word: &str| {
         let mut chars = word.chars();
         // Where a capital is several letters, as for a ligature, the title case has just the first as a capital.
-        let capital: String = chars.next().into_iter().flat_map(char::to_uppercase).collect();
+        let first = chars.next();
+        // The digraphs such as ǆ have a title case of their own, which directly precedes the small letter.
+        let digraph = first.filter(|&c| "ǆǉǌǳ".contains(c)).and_then(|c| char::from_u32(c as u32 - 1));
+        let capital: String =
+            digraph.map_or_else(|| first.into_iter().flat_map(char::to_uppercase).collect(), String::from);
         let (first, rest) = capital.split_at(capital.chars().next().map_or(0, char::len_utf8));
         [first, &rest.to_lowercase(), chars.as_str()].concat()
     };

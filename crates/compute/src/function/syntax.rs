@@ -77,6 +77,8 @@ mod conversions {
         ["cast"] "(x AS type)", "CAST(' 12 ' AS INT)" => "12", Syntax, spell_cast;
         /// As `cast`, but NULL in place of an error.
         ["try_cast"] "(x AS type)", "try_cast('twelve' AS INT)" => "NULL", Syntax, spell_cast;
+        /// The name of the value's type. The value is not computed.
+        ["typeof"] "(x)", "typeof(1.50)" => "decimal(3,2)", Syntax;
         /// A cast to the type of that name.
         ["boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "decimal", "string", "binary", "date", "timestamp"]
         "(x)", "boolean('yes')" => "true", Syntax, |_, arguments| arguments.concat();

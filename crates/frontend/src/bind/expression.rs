@@ -139,7 +139,9 @@ impl Binder<'_> {
             }
             ExprKind::Cast { value, to, is_try } => {
                 let value = self.expression(value)?;
-                let text = format!("{}CAST({} AS {to})", if *is_try { "TRY_" } else { "" }, value.text);
+                let name = if *is_try { "TRY_CAST" } else { "CAST" };
+                // Spark's headers leave out a cast to a nested type.
+                let text = if to.is_nested() { value.text.clone() } else { format!("{name}({} AS {to})", value.text) };
                 Ok(Value::new(
                     self.explicit_cast(value, to, if *is_try { CastMode::Try } else { CastMode::Strict }, at)?,
                     text,

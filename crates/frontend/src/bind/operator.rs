@@ -103,6 +103,7 @@ impl Binder<'_> {
                 Expr::case([(is_equal, Expr::null(a.data_type().clone()))], a.expr.clone())
             }
             ("current_database" | "current_schema", []) => Expr::literal("default"),
+            ("typeof", [a]) => Expr::literal(a.data_type().catalog_name().as_str()),
             ("current_catalog", []) => Expr::literal("spark_catalog"),
             ("grouping", [_]) | ("grouping_id", _) => self.grouping_call(name, args)?,
             (_, [value]) if let Ok(to) = ddl::parse_type(name) => {

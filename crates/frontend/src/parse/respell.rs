@@ -288,6 +288,10 @@ impl Respeller {
         let function = &mut self.output[self.level.function];
         if is_any(&function.token, &["EXTRACT"]) {
             *function = name(EXTRACT, None, function.span);
+        } else if is_any(&function.token, &["SUBSTR", "POSITION"]) {
+            // Spark's headers name these forms by their synonyms.
+            let synonym = if is_any(&function.token, &["SUBSTR"]) { "substring" } else { "locate" };
+            *function = name(synonym, None, function.span);
         }
         if *self.previous() != Token::LParen {
             self.output.push(TokenWithSpan::new(Token::Comma, token.span));

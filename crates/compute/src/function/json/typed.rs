@@ -33,6 +33,7 @@ pub fn from_json(call: &Call) -> Result<BoundScalar> {
     let (formats, fails_fast) = (DateFormats::for_reading(call, &mut options)?, options.fails_fast()?);
     let corrupt_name = options.take("columnNameOfCorruptRecord").unwrap_or("_corrupt_record".into());
     options.finish()?;
+    let signature = if matches!(returns, Map(..)) { signature.spelled(|_, _| "entries".into()) } else { signature };
     let fields = if let Struct(fields) = &returns { Some(fields.clone()) } else { None };
     let corrupt_field =
         fields.iter().flat_map(|fields| fields.iter()).position(|f| *f == Field::new(&corrupt_name, String));
