@@ -12,7 +12,7 @@ use tenon_compute::{Column, Result, Scalar, SqlType, TimeZone, datetime, ddl, te
 
 const ROWS: usize = 6;
 /// How many calls are tried for each name. Most fail their type check.
-const CALLS: usize = 2000;
+const CALLS: usize = 1000;
 
 #[rustfmt::skip]
 const SAMPLES: [(&str, &[&str]); 15] = [

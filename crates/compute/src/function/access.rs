@@ -29,6 +29,7 @@ functions! {
     Scalar(|call| size(call, ARRAY));
 }
 
+pub const INDEX: Want = Want::Family("INT", |found| found.is_integer() && *found != SqlType::BigInt, |_| None);
 pub const COLLECTION: Want = Want::OneOf(&[ARRAY, MAP]);
 
 /// Where each array's elements or map's entries start.
@@ -123,11 +124,7 @@ fn element_at(call: &Call) -> Result<BoundScalar> {
         );
     }
     let is_try = call.is_try();
-    const INDEX: Want = Want::Family(
-        "INT",
-        |found| found.is_integer() && *found != SqlType::BigInt,
-        |from| Want::Exactly(SqlType::Int).coerce(from),
-    );
+
     element(call, &INDEX, move |index, length| match index {
         0 => Err(index_of_zero()),
         _ if index.abs() <= length => Ok(Some(if index > 0 { index - 1 } else { length + index })),

@@ -2,7 +2,7 @@
 
 use hashbrown::HashSet;
 
-use super::access::{element_type, index_of_zero};
+use super::access::{INDEX, element_type, index_of_zero};
 use super::signature::*;
 use super::{BoundScalar, Call, header};
 use crate::value::Value;
@@ -92,7 +92,7 @@ fn reshape(signature: Signature, function: for<'a> fn(&'a [Value<'a>]) -> Result
 
 /// An array, and at `position` a value of its elements' type.
 fn with_value(call: &Call, position: usize) -> Result<Signature> {
-    let mut types = call.takes(&[ARRAY, INT][..position].iter().cloned().chain([ANY]).collect::<Vec<_>>())?.types;
+    let mut types = call.takes(&[ARRAY, INDEX][..position].iter().cloned().chain([ANY]).collect::<Vec<_>>())?.types;
     let rule = if call.name == "array_contains" { coercion::wider_without_strings } else { coercion::tightest_type };
     let common = rule(&element_type(&types[0]), &types[position]);
     types[position] =

@@ -130,8 +130,7 @@ impl Dialect {
 }
 
 fn from_csv(call: &Call) -> Result<BoundScalar> {
-    let (signature, dialect) =
-        (call.takes_some(&[Want::Exactly(SqlType::String), ANY, ANY], 2)?, Dialect::of(call, 2, false)?);
+    let (signature, dialect) = (call.takes_some(&[STRING_ONLY, ANY, ANY], 2)?, Dialect::of(call, 2, false)?);
     let fields = match schema_argument(call)? {
         SqlType::Struct(fields) if fields.iter().all(|field| !field.data_type.is_nested()) => fields,
         other => return Err(Error::new("UNSUPPORTED_DATATYPE", format!("A CSV record cannot be {other}."))),

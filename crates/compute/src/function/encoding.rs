@@ -180,7 +180,7 @@ pub fn decode(bytes: &[u8], charset: &str) -> Result<String> {
 }
 
 fn mask(call: &Call) -> Result<BoundScalar> {
-    let signature = call.takes_some(&[STRING, STRING, STRING, STRING, STRING], 1)?;
+    let signature = call.takes_some(&[STRING_ONLY; 5], 1)?;
     let mut masks = [Some('X'), Some('x'), Some('n'), None];
     for position in 1..call.arguments.len() {
         let mask = call.constant(position, &STRING)?.present().map(|mask| mask.text().parse()).transpose();

@@ -114,7 +114,7 @@ impl NumberPattern {
 }
 
 fn format_number(call: &Call) -> Result<BoundScalar> {
-    const LAYOUT: Want = Want::OneOf(&[Want::Exactly(SqlType::Int), Want::Exactly(SqlType::String)]);
+    const LAYOUT: Want = Want::OneOf(&[Want::Exactly(SqlType::Int), STRING_ONLY]);
     let (scale, patterns) = (decimal::scale_of(call.type_at(0)), Prepared::new(call, 1, NumberPattern::compile));
     call.takes(&[NUMBER_ONLY, LAYOUT])?.try_map(SqlType::String, move |v| match v[1] {
         Value::Int(..0) => Ok(Value::Null),

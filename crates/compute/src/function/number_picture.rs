@@ -150,7 +150,7 @@ impl Picture {
         });
         let (fits, whole) = (fits && (whole.is_empty() || given.next().is_none()), whole.replace(',', ""));
         let is_digits = whole.bytes().chain(fraction.bytes()).all(|b| b.is_ascii_digit());
-        let sign = if text.contains(['-', '<']) { "-" } else { "" };
+        let sign = if text.matches(['-', '<']).count() % 2 == 1 { "-" } else { "" };
         (fits && is_digits && fraction.len() <= self.places.unwrap_or(0)).then(|| format!("{sign}{whole}.{fraction}"))
     }
 }
@@ -178,7 +178,7 @@ fn binary_to_char(call: &Call) -> Result<BoundScalar> {
             return Err(Error::new("INVALID_PARAMETER_VALUE.BINARY_FORMAT", message));
         }
     };
-    let signature = if call.name == "to_char" { signature.spelled(header) } else { signature };
+    let signature = signature.spelled(if call.name == "to_char" { header } else { header::first_only });
     signature.try_map(SqlType::String, move |v| spell(v[0].bytes()).map(Value::from))
 }
 

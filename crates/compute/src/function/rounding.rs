@@ -5,7 +5,7 @@ use super::signature::*;
 use super::{BoundScalar, Call, header};
 use crate::decimal::{self, Numeral};
 use crate::value::Value;
-use crate::{Result, SqlType};
+use crate::{Error, Result, SqlType};
 
 functions! {
     /// Rounds to `places` after the point, or before it if negative. A half goes away from zero.
@@ -106,6 +106,12 @@ fn to_places(call: &Call, want: &Want, mode: Mode) -> Result<BoundScalar> {
 fn to_whole(call: &Call, mode: Mode) -> Result<BoundScalar> {
     const ROUNDED: Want = Want::OneOf(&[DOUBLE, DECIMAL, BIGINT]);
     if call.arguments.len() == 2 {
+        if call.arguments[1].constant.as_ref().is_none_or(|places| places.is_null()) {
+            return Err(Error::new(
+                "NON_FOLDABLE_ARGUMENT",
+                format!("The places of `{}` must be a constant INT.", call.name),
+            ));
+        }
         return to_places(call, &DECIMAL, mode);
     }
     let signature = call.takes(&[ROUNDED])?;

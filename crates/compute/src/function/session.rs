@@ -38,7 +38,8 @@ functions! {
     |name, a| header::with_defaults(name, a, 1, &[&format!("'{}' is not true!", a.concat())]);
     /// Stops the statement with an error.
     ["raise_error"] "(message)", "if(1 < 2, 'fine', raise_error('broken'))" => "fine",
-    Scalar(|call| call.takes(&[STRING])?.with_nulls().try_map(SqlType::Void, |v| Err(raised(v[0].text()))));
+    Scalar(|call| call.takes(&[STRING])?.with_nulls().try_map(SqlType::Void, |v| Err(raised(v[0].text())))),
+    |name, a| format!("{name}(USER_RAISED_EXCEPTION, map(errorMessage, {}))", a.concat());
 }
 
 fn local_now(call: &Call) -> i64 {

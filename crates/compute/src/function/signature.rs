@@ -41,6 +41,7 @@ pub const INTEGER: Want =
 pub const NUMBER: Want = Want::Family("a number", SqlType::is_numeric, |from| {
     matches!(from, SqlType::Void | SqlType::String).then_some(SqlType::Double)
 });
+pub const STRING_ONLY: Want = Want::Exactly(SqlType::String);
 pub const NUMBER_ONLY: Want =
     Want::Family("a number", SqlType::is_numeric, |from| (*from == SqlType::Void).then_some(SqlType::Double));
 pub const TIMESTAMP_ONLY: Want =

@@ -191,10 +191,15 @@ impl Binder<'_> {
         } else {
             let (keys, spelled) = self.sort_keys(&call.within_group)?;
             // Spark spells the order in full only for listagg.
-            let spelled = if call.name.starts_with("percentile") {
-                spelled.replace(" ASC NULLS FIRST", "").replace(" NULLS LAST", "")
-            } else {
-                spelled
+            let short = spelled.replace(" ASC NULLS FIRST", "").replace(" NULLS LAST", "");
+            let spelled = match call.name.as_str() {
+                "listagg" | "string_agg" => {
+                    text = text.replacen(&call.name, "listagg", 1);
+                    spelled
+                }
+                // For mode it spells the opposite direction.
+                "mode" => short.strip_suffix(" DESC").map_or(format!("{short} DESC"), str::to_string),
+                _ => short,
             };
             text += &format!(" WITHIN GROUP (ORDER BY {spelled})");
             args.extend(keys.into_iter().map(|key| Value::new(key.expr, "")));

@@ -216,6 +216,14 @@ impl Binder<'_> {
                 format!("{} is {}, which cannot be cast to {to}.", value.text, value.data_type()),
             ));
         }
+        let is_datetime = matches!(to, SqlType::Date | SqlType::Timestamp | SqlType::TimestampNtz);
+        if let Some(word) = value.expr.as_literal().and_then(|constant| constant.as_str()).filter(|_| is_datetime)
+            && word.trim().chars().all(char::is_alphabetic)
+            && let Ok(literal) = self.typed_literal(&to.to_string(), word)
+        {
+            // Words such as 'today' count in a constant, as they do in a literal.
+            return Ok(literal.expr);
+        }
         Ok(self.cast_in_mode(value.expr, to, mode, CastSite { position: self.place(at), is_implicit: false }))
     }
 

@@ -244,6 +244,12 @@ impl Binder<'_> {
             if let Some(operand) = &operand {
                 condition = self.built_in_call("=", vec![operand.clone(), condition], when.at)?;
             }
+            if *condition.data_type() == SqlType::Void {
+                return Err(mismatch(
+                    "UNEXPECTED_INPUT_TYPE",
+                    "A condition must be a BOOLEAN, not a bare NULL.".into(),
+                ));
+            }
             let value = self.expression(then)?;
             text += &format!(" WHEN {} THEN {}", condition.text, value.text);
             conditions.push(condition);

@@ -100,6 +100,8 @@ struct Level {
     /// Words that stand for a comma here, and where the function's name is in the output.
     separators: &'static [&'static str],
     function: usize,
+    /// Whether one of them was seen. `FOR` cannot come first.
+    has_separator: bool,
     is_arranging: bool,
     in_from: bool,
     in_values: bool,
@@ -203,7 +205,7 @@ impl Respeller {
             {
                 self.lateral_view_names();
             }
-        } else if is(self.level.separators) {
+        } else if is(self.level.separators) && (self.level.has_separator || !is(&["FOR"])) {
             self.separator(token);
         } else if is_any(self.previous(), &["AS"]) && matches!(token.token, Token::Word(_)) && !is(&["INTERVAL"]) {
             self.output.push(as_name(token));
@@ -285,6 +287,7 @@ impl Respeller {
     }
 
     fn separator(&mut self, token: TokenWithSpan) {
+        self.level.has_separator = true;
         let function = &mut self.output[self.level.function];
         if is_any(&function.token, &["EXTRACT"]) {
             *function = name(EXTRACT, None, function.span);

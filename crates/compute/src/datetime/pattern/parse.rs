@@ -142,7 +142,7 @@ impl Fields {
             ('m', _) => set(&mut self.minute, number(text, 0..=59)?),
             ('s', _) => set(&mut self.second, number(text, 0..=59)?),
             ('S', _) => set(&mut self.micros, fraction_micros(digits(text, 1, count, 0)?)),
-            ('V' | 'z', _) => read_zone(text).map(|zone| self.zone = Some(zone)),
+            ('V' | 'z', _) => read_zone(text, letter == 'z').map(|zone| self.zone = Some(zone)),
             ('X' | 'x' | 'Z' | 'O', _) => {
                 zone::fixed(read_offset(letter, count, text)?).map(|zone| self.zone = Some(zone))
             }
@@ -151,15 +151,23 @@ impl Fields {
     }
 }
 
-/// Takes the longest name of a zone.
-fn read_zone(text: &mut &str) -> Option<TimeZone> {
-    const SUMMER_TIMES: [(&str, &str); 5] =
-        [("PDT", "PST"), ("MDT", "America/Denver"), ("CDT", "CST"), ("EDT", "America/New_York"), ("CEST", "CET")];
+/// Takes the longest name of a zone. Java reads an abbreviation as a region, whose clocks may be on summer time. Only
+/// those whose region is beyond doubt are known here.
+fn read_zone(text: &mut &str, takes_abbreviations: bool) -> Option<TimeZone> {
+    const REGIONS: [(&[&str], &str); 6] = [
+        (&["PST", "PDT"], "America/Los_Angeles"),
+        (&["MST", "MDT"], "America/Denver"),
+        (&["CST", "CDT"], "America/Chicago"),
+        (&["EST", "EDT"], "America/New_York"),
+        (&["CET", "CEST"], "Europe/Paris"),
+        (&["JST"], "Asia/Tokyo"),
+    ];
     let length = text.bytes().take(40).take_while(|b| b.is_ascii_alphanumeric() || b"/_+-:".contains(b)).count();
     let (zone, rest) = (1..=length).rev().find_map(|length| {
         let (name, rest) = text.split_at(length);
-        let name = SUMMER_TIMES.iter().find(|(short, _)| *short == name).map_or(name, |(_, region)| region);
-        Some((zone::find(name)?, rest))
+        let region = REGIONS.iter().find(|(names, _)| takes_abbreviations && names.contains(&name));
+        let is_plain = name.contains(['/', '+', '-']) || ["Z", "UT", "UTC", "GMT"].contains(&name);
+        Some((zone::find(region.map(|(_, region)| *region).or(is_plain.then_some(name))?)?, rest))
     })?;
     *text = rest;
     Some(zone)

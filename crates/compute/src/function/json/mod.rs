@@ -42,8 +42,6 @@ functions! {
     Scalar(typed::schema_of_json), header::first_only;
 }
 
-const STRING_ONLY: Want = Want::Exactly(SqlType::String);
-
 fn get_json_object(call: &Call) -> Result<BoundScalar> {
     let paths = Prepared::new(call, 1, |text| Ok(path::compile(text)));
     call.takes(&[STRING_ONLY, STRING_ONLY])?.cannot_fail_if(true).try_map(SqlType::String, move |v| {

@@ -15,6 +15,7 @@ pub fn compile(path: &str) -> Option<Vec<Step>> {
         let step;
         (step, rest) = if let Some(name) = rest.strip_prefix('.') {
             let (name, rest) = name.split_at(name.find(['.', '[']).unwrap_or(name.len()));
+            let name = name.trim_start();
             (Step::Name(Some(name).filter(|name| !matches!(*name, "" | "*"))?.into()), rest)
         } else if let Some(name) = rest.strip_prefix("['") {
             name.split_once("']").map(|(name, rest)| (Step::Name(name.into()), rest))?

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 
-use super::STRING_ONLY;
 use super::tree::{Json, Style, is_whole};
 use crate::SqlType::{self, *};
 use crate::datetime::SECOND;
