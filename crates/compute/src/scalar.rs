@@ -109,3 +109,10 @@ scalar_from!(
     f64 => Double in Float64Array,
     &str => String in StringViewArray
 );
+
+/// `None` is a NULL that has no type yet.
+impl<T: Into<Scalar>> From<Option<T>> for Scalar {
+    fn from(value: Option<T>) -> Self {
+        value.map_or_else(|| Self::null(SqlType::Void), Into::into)
+    }
+}

@@ -79,17 +79,18 @@ impl Rows {
     pub fn into_values(self) -> Result<Vec<Vec<Scalar>>> {
         let (fields, mut rows) = (self.fields.clone(), Vec::new());
         self.for_each(|batch| {
-            let arrays = batch.to_arrays();
-            let values = |row: usize| {
-                fields
-                    .iter()
-                    .zip(&arrays)
-                    .map(|(field, array)| Scalar::new(field.data_type.clone(), array, row))
-                    .collect()
-            };
-            rows.extend((0..batch.rows).map(values));
+            rows.extend(values(&fields, &batch));
             Ok(ControlFlow::Continue(()))
         })?;
         Ok(rows)
     }
+}
+
+/// The rows of `batch`, value by value.
+pub(crate) fn values(fields: &[Field], batch: &Batch) -> Vec<Vec<Scalar>> {
+    let arrays = batch.to_arrays();
+    let row = |row| {
+        fields.iter().zip(&arrays).map(|(field, array)| Scalar::new(field.data_type.clone(), array, row)).collect()
+    };
+    (0..batch.rows).map(row).collect()
 }

@@ -4,13 +4,14 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tenon_compute::{Error, Field, Result};
+use tenon_compute::{Error, Field, Result, Scalar, TimeZone};
 use tenon_frontend::bind::{Binder, BoundQuery};
 use tenon_frontend::syntax::{ExplainMode, Relation};
 use tenon_plan::optimizer::{JoinOrder, make_runnable, optimize};
 use tenon_plan::{Attribute, HintKind, MemoryTable, Plan};
 
 use crate::catalog::Lookup;
+use crate::diagnosis::{self, Database};
 use crate::exec::held::{compact, in_task_order};
 use crate::exec::{Execution, Flow, Halt, PerWorker, Physical, Tuning, in_order};
 use crate::explain;
@@ -40,8 +41,8 @@ impl Run {
     pub fn prepare(self: &Arc<Self>, query: &Relation, lookup: &Lookup) -> Result<BoundQuery> {
         let bound = self.binder(lookup).bind(query)?;
         self.session.warn(bound.warnings.iter().cloned());
-        if crate::diagnosis::has_assertions(&bound) {
-            crate::diagnosis::check_assertions(&self.binder(lookup).recording_joins().bind(query)?, self)?;
+        if diagnosis::has_assertions(&bound) {
+            diagnosis::check_assertions(&self.binder(lookup).recording_joins().bind(query)?, &Local(lookup))?;
         }
         Ok(bound)
     }
@@ -164,5 +165,31 @@ impl Run {
                 )
             }
         })
+    }
+}
+
+/// The session itself, as the database that a diagnosis asks.
+pub struct Local<'a>(pub &'a Lookup<'a>);
+
+impl Database for Local<'_> {
+    fn bind(&self, query: &Relation) -> Result<BoundQuery> {
+        self.0.run.binder(self.0).recording_joins().bind(query)
+    }
+
+    /// These queries are not the user's, so they check no assertion and give no warning.
+    fn rows(&self, query: &Relation) -> Result<Vec<Vec<Scalar>>> {
+        let (run, mut rows) = (self.0.run, Vec::new());
+        let query = run.binder(self.0).bind(query)?;
+        let physical = Planner::new(&run.settings, Watches::new(false))
+            .plan_result(&run.optimized(&query, JoinOrder::Cheapest)?, &attributes(&query))?;
+        let mut keep = |batch| {
+            rows.extend(crate::outcome::values(&query.fields(), &batch));
+            Ok(())
+        };
+        finished(in_order(run.settings.threads, |sink| run.execution().run(&physical, sink), &mut keep)).map(|()| rows)
+    }
+
+    fn time_zone(&self) -> TimeZone {
+        self.0.run.settings.time_zone.clone()
     }
 }

@@ -98,7 +98,7 @@ impl Session {
 
     /// Parses one statement, on a thread whose stack has room for the deepest that is allowed.
     pub fn parse(&self, sql: &str) -> Result<Statement> {
-        self.begin().within(|_| parse_statement(sql))
+        on_large_stack(|| parse_statement(sql))
     }
 
     /// Changes a setting, as `SET key=value` does.
@@ -199,6 +199,14 @@ impl Session {
             files,
         })
     }
+}
+
+/// Does `work` on a thread with room for the deepest syntax that is allowed.
+pub(crate) fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        thread.map_err(Error::internal)?.join().unwrap_or_else(|_| Err(Error::internal("Parsing broke off.")))
+    })
 }
 
 impl Run {

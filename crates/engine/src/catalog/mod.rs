@@ -168,7 +168,7 @@ impl Run {
 
 /// The catalog as the binding of one query sees it.
 pub struct Lookup<'a> {
-    run: &'a Arc<Run>,
+    pub run: &'a Arc<Run>,
     /// What has been looked up.
     pub used: RefCell<Vec<Key>>,
     filling: Vec<Key>,

@@ -200,7 +200,7 @@ impl Run {
             lock(&self.session.0.views).temporary.remove(&key.name);
         } else {
             self.warehouse().commit(&key.name, None, |current| {
-                if current.is_some_and(|current| current.is_view() != is_view) {
+                if is_view && current.is_some_and(|current| !current.is_view()) {
                     Err(wrong_kind(name, is_view))
                 } else {
                     Ok(None)

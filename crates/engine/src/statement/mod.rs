@@ -11,8 +11,10 @@ use tenon_frontend::bind::{quote_path, suggestion};
 use tenon_frontend::syntax::{IfExists, Relation, Statement, TableName, ViewBody};
 
 use crate::catalog::{Cache, Key, Lookup};
+use crate::diagnosis;
 use crate::exec::lock;
 use crate::outcome::{Outcome, Rows};
+use crate::query::Local;
 use crate::session::Run;
 use crate::settings::Settings;
 
@@ -28,19 +30,20 @@ impl Run {
                 let text = self.explain(&query, mode)?;
                 return Ok(Outcome::Report { data: Rows::of_text(["plan"], [[Some(text.clone())]]), text });
             }
-            Statement::Diagnose(Some(query)) => return self.diagnose(&query).map(|diagnosis| diagnosis.into_outcome()),
-            Statement::Diagnose(None) => {
+            Statement::Diagnose(query) => {
+                let own = query.map(|query| (query, self.parameters.clone()));
+                let is_own = own.is_some();
                 let (query, parameters) =
-                    lock(&shared.last_query).clone().ok_or_else(crate::diagnosis::no_last_query)?;
-                // Places in the earlier statement mean nothing in this one.
-                return self
-                    .session
-                    .begin_with(parameters)
-                    .execute(Statement::Diagnose(Some(query)))
-                    .map_err(Error::without_position);
+                    own.or_else(|| lock(&shared.last_query).clone()).ok_or_else(diagnosis::no_last_query)?;
+                let diagnosis = diagnosis::diagnose(&query, &Local(&Lookup::new(&self.session.begin_with(parameters))));
+                // Places in an earlier statement mean nothing in this one.
+                return diagnosis
+                    .map_err(|error| if is_own { error } else { error.without_position() })?
+                    .into_outcome();
             }
             Statement::Summarize(query) => {
-                return crate::diagnosis::summarize(&query, &self.fields_of(&query)?, self).map(Outcome::Rows);
+                return diagnosis::summarize(&query, &self.fields_of(&query)?, &Local(&Lookup::new(self)))
+                    .map(Outcome::Rows);
             }
             Statement::CreateView { name, is_temporary, existing, columns, body } => {
                 self.create_view(&name, is_temporary, existing, &columns, body)?

@@ -83,11 +83,19 @@ impl Binder<'_> {
         let all = [crate::syntax::Expr::name("all")];
         let keys = match grouping {
             Grouping::Keys(keys) | Grouping::Sets(keys, _) => keys.as_slice(),
-            Grouping::All if self.block().scope.find(&["all".to_string()])?.is_some() => &all,
+            Grouping::All if self.expression(&all[0]).is_ok() => &all,
             Grouping::All => {
                 let block = self.block();
                 let exprs = block.items.iter().map(|item| block.definition(item.value.expr.clone()));
                 block.keys = exprs.filter(|expr| !block.reads_aggregate(expr) && !block.reads_window(expr)).collect();
+                let input = block.scope.attributes().into_iter().collect();
+                if block.keys.is_empty() && block.items.iter().any(|item| item.value.expr.reads_any(&input)) {
+                    return Err(Error::new(
+                        "UNRESOLVED_ALL_IN_GROUP_BY",
+                        "Each select item has an aggregate, so ALL finds no keys.",
+                    )
+                    .with_hint("List the keys."));
+                }
                 return Ok(());
             }
         };
@@ -99,8 +107,6 @@ impl Binder<'_> {
             let (place, block) = (self.place(key.at), self.block());
             if block.reads_aggregate(&expr) || block.reads_window(&expr) {
                 return Err(Error::new(class, "GROUP BY cannot hold an aggregate or a window function.").at(place));
-            } else if !expr.data_type.is_orderable() {
-                return Err(Error::unsupported(format!("GROUP BY over {}", expr.data_type)).at(place));
             }
             block.keys.push(expr);
         }

@@ -64,8 +64,8 @@ pub struct Block {
     pub pending: Vec<(Attribute, Pending)>,
     /// Equal subqueries give one column, so that one in the select list matches its twin in `GROUP BY`.
     pub subqueries: Vec<(syntax::Expr, Value)>,
-    /// The names that the subquery being bound has read from this block.
-    pub names_read: Vec<String>,
+    /// How many calls of aggregates have been bound.
+    pub aggregate_calls: usize,
 }
 
 impl Pending {

@@ -161,6 +161,16 @@ impl Binder<'_> {
         };
         let is_count = call.name == "count";
         let counts_rows = is_count && !call.is_distinct && call.args == [syntax::Expr::star()];
+        if is_count
+            && !call.is_distinct
+            && matches!(&call.args[..], [syntax::Expr { kind: ExprKind::Star { qualifier, .. }, .. }] if !qualifier.is_empty())
+        {
+            return Err(Error::new(
+                "INVALID_USAGE_OF_STAR_WITH_TABLE_IDENTIFIER_IN_COUNT",
+                "count does not take table.*.",
+            )
+            .with_hint("Count a column of that table."));
+        }
         let mut args = if counts_rows { vec![self.literal(1.into())] } else { self.arguments(&call.args)? };
         if is_count && args.is_empty() {
             return Err(Error::new("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "count needs an argument.")
@@ -269,6 +279,7 @@ impl Binder<'_> {
             );
             return Err(error.with_hint("To filter groups, use HAVING."));
         }
+        block.aggregate_calls += 1;
         let known = block.aggregates.iter().position(|(_, other)| *other == call).unwrap_or_else(|| {
             block.aggregates.push(call.into_column());
             block.aggregates.len() - 1

@@ -21,13 +21,15 @@ pub struct Value {
     /// Its name, if it is a column, a member or has an alias.
     pub name: Option<String>,
     pub is_literal: bool,
+    /// For a cast of a column: the column's name, which heads it.
+    pub cast_of: Option<String>,
     /// The qualifier, if it is a whole column of the current block.
     pub qualifier: Option<Vec<String>>,
 }
 
 impl Value {
     pub fn new(expr: Expr, text: impl Into<String>) -> Self {
-        Self { expr, text: text.into(), name: None, is_literal: false, qualifier: None }
+        Self { expr, text: text.into(), name: None, is_literal: false, cast_of: None, qualifier: None }
     }
 
     pub fn named(expr: Expr, name: &str) -> Self {
@@ -90,10 +92,10 @@ impl Block {
                 Ok(Some(Found { value, parts_used: *parts_used }))
             }
             _ => {
-                let class = if self.clause == Clause::Select {
-                    "AMBIGUOUS_LATERAL_COLUMN_ALIAS"
-                } else {
-                    "AMBIGUOUS_REFERENCE"
+                let class = match self.clause {
+                    Clause::Select => "AMBIGUOUS_LATERAL_COLUMN_ALIAS",
+                    Clause::OrderBy => "UNRESOLVED_COLUMN.WITH_SUGGESTION",
+                    _ => "AMBIGUOUS_REFERENCE",
                 };
                 Err(Error::new(
                     class,
@@ -114,6 +116,16 @@ impl Block {
             };
         match column {
             Ok(None) => self.find_item(parts),
+            Ok(Some(found))
+                if self.clause == Clause::Qualify
+                    && self.items_named(parts).iter().any(|(item, _)| item.value.expr != found.value.expr) =>
+            {
+                Err(Error::new(
+                    "AMBIGUOUS_REFERENCE",
+                    format!("{} is both a column and an alias of the select list.", quote_path(parts)),
+                )
+                .with_hint("Rename the alias."))
+            }
             _ if !prefers_item => column,
             _ => self.find_item(parts).ok().flatten().map_or(column, |item| Ok(Some(item))),
         }
@@ -142,10 +154,14 @@ impl Binder<'_> {
                 let name = if *is_try { "TRY_CAST" } else { "CAST" };
                 // Spark's headers leave out a cast to a nested type.
                 let text = if to.is_nested() { value.text.clone() } else { format!("{name}({} AS {to})", value.text) };
-                Ok(Value::new(
-                    self.explicit_cast(value, to, if *is_try { CastMode::Try } else { CastMode::Strict }, at)?,
-                    text,
-                ))
+                let cast_of = value.name.clone().filter(|name| *name == value.text);
+                Ok(Value {
+                    cast_of,
+                    ..Value::new(
+                        self.explicit_cast(value, to, if *is_try { CastMode::Try } else { CastMode::Strict }, at)?,
+                        text,
+                    )
+                })
             }
             ExprKind::Row(members) => {
                 let mut args = Vec::new();
@@ -154,6 +170,9 @@ impl Binder<'_> {
                     args.extend([self.literal(name.as_str().into()), member]);
                 }
                 self.apply("named_struct", args, at)
+            }
+            ExprKind::Member(value, name) if let ExprKind::Name(parts) = &value.kind => {
+                self.name(&[parts.as_slice(), std::slice::from_ref(name)].concat(), at)
             }
             ExprKind::Member(value, name) => self.expression(value).and_then(|value| self.member(value, name, at)),
             ExprKind::Subscript(value, index) => {
@@ -184,7 +203,10 @@ impl Binder<'_> {
     /// The condition of `WHERE`, `ON` or `HAVING`.
     pub(super) fn condition(&mut self, condition: &syntax::Expr, clause: &str) -> Result<Expr> {
         let value = self.expression(condition)?;
-        if matches!(value.data_type(), SqlType::Boolean | SqlType::Void) {
+        // Spark casts the condition of HAVING, and of no other clause.
+        if *value.data_type() == SqlType::Boolean
+            || (clause == "HAVING" && cast::can_cast(value.data_type(), &SqlType::Boolean))
+        {
             return Ok(self.cast(value.expr, &SqlType::Boolean, condition.at));
         }
         let message =
@@ -254,7 +276,8 @@ impl Binder<'_> {
             return Ok(Some(found));
         }
         // As in Spark, a subquery sees only the query directly around it, and no alias of a select list.
-        let Some(outer) = enclosing.last_mut() else { return Ok(None) };
+        let means_all = matches!(block.clause, Clause::OrderBy | Clause::GroupBy) && same_name(&parts[0], "all");
+        let Some(outer) = enclosing.last().filter(|_| !means_all) else { return Ok(None) };
         let found = if outer.clause == Clause::Select {
             outer.find_column(parts)?
         } else {
@@ -262,7 +285,7 @@ impl Binder<'_> {
         };
         Ok(found.map(|mut found| {
             let mut path = found.value.qualifier.take().unwrap_or_default();
-            outer.names_read.push(found.value.text.clone());
+            self.outer_names.push(found.value.text.clone());
             path.push(found.value.text);
             found.value.text = format!("outer({})", path.join("."));
             found

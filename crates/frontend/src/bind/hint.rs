@@ -101,7 +101,7 @@ impl Binder<'_> {
     pub(super) fn finish_hints(&mut self, from: FromClause, mut result: Bound) -> Result<Bound> {
         for Request { hint, relation, at, .. } in from.requests.into_iter().filter(|request| !request.is_placed) {
             let is_assertion = matches!(hint.kind, HintKind::AssertUnique | HintKind::AssertMatched);
-            if relation.is_none() && !is_assertion {
+            if relation.is_none() {
                 result.plan = result.plan.under(Node::Hint(hint));
                 continue;
             }

@@ -163,10 +163,13 @@ impl Binder<'_> {
         let is_among = |column: &Named, others: &[Named]| {
             others.iter().any(|other| other.attribute == column.attribute && other.name == column.name)
         };
-        let others = joined.scope.columns.into_iter().filter(|column| !is_among(column, &keys));
-        let others: Vec<Named> = others
-            .map(|column| Named { is_hidden: column.is_hidden || is_among(&column, shared.as_flattened()), ..column })
-            .collect();
+        let paired: Vec<Named> = (0..2).flat_map(|side| shared.iter().map(move |pair| pair[side].clone())).collect();
+        let hidden = paired
+            .iter()
+            .filter(|key| kind.gives_pairs() && !is_among(key, &keys))
+            .map(|key| Named { is_hidden: true, ..key.clone() });
+        let others: Vec<Named> =
+            hidden.chain(joined.scope.columns.into_iter().filter(|column| !is_among(column, &paired))).collect();
         Ok(Bound { plan: joined.plan.extend(merged), scope: keys.into_iter().chain(others).collect() })
     }
 }

@@ -151,6 +151,8 @@ pub struct Binder<'a> {
     view_place: Option<At>,
     in_stored_view: bool,
     relations_bound: usize,
+    /// The outer columns that the subquery being bound has read.
+    outer_names: Vec<String>,
     warnings: Vec<Warning>,
     written_joins: Option<Vec<WrittenJoin>>,
 }
@@ -174,6 +176,7 @@ impl<'a> Binder<'a> {
             view_place: None,
             in_stored_view: false,
             relations_bound: 0,
+            outer_names: Vec::new(),
             warnings: Vec::new(),
             written_joins: None,
         }

@@ -42,6 +42,16 @@ fn balanced(operands: &[String], operator: &str) -> String {
     }
 }
 
+fn is_same_but_for_names(a: &SqlType, b: &SqlType) -> bool {
+    match (a, b) {
+        (SqlType::Struct(a), SqlType::Struct(b)) => {
+            a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| is_same_but_for_names(&a.data_type, &b.data_type))
+        }
+        (SqlType::Array(a), SqlType::Array(b)) => is_same_but_for_names(a, b),
+        _ => a == b,
+    }
+}
+
 fn different_types(kind: &str, what: &str, values: &[&Value]) -> Error {
     let mut types: Vec<String> = values.iter().map(|value| value.data_type().to_string()).collect();
     types.dedup();
@@ -74,6 +84,9 @@ impl Binder<'_> {
                 Expr::and([self.compare(Comparison::GtEq, a, low, at)?, self.compare(Comparison::LtEq, a, high, at)?])
             }
             ("in", [_, _, ..]) => self.in_list(&args, at)?,
+            ("if", [condition, a, b]) if *condition.data_type() == SqlType::Void => {
+                self.widened(&[a, b], "branches", at)?.swap_remove(1)
+            }
             ("if", [condition, a, b]) => self.choice(vec![condition.clone()], &[a, b], at)?,
             ("nvl2", [tested, a, b]) => {
                 self.choice(vec![Value::new(tested.expr.clone().null_test().negated(), "")], &[a, b], at)?
@@ -197,7 +210,9 @@ impl Binder<'_> {
     }
 
     fn in_list(&mut self, args: &[Value], at: At) -> Result<Expr> {
-        let common = coercion::wider_of(args.iter().map(Value::data_type));
+        let is_like_first = |other: &Value| is_same_but_for_names(args[0].data_type(), other.data_type());
+        let common = coercion::wider_of(args.iter().map(Value::data_type))
+            .or_else(|| args.iter().all(is_like_first).then(|| args[0].data_type().clone()));
         let mut list = self.comparable(&args.iter().collect::<Vec<_>>(), common, at)?;
         let value = list.remove(0);
         let constants: Option<Vec<&dyn Array>> =
@@ -214,9 +229,7 @@ impl Binder<'_> {
 
     /// The value for the first of `conditions` that holds, or else the last value.
     fn choice(&self, conditions: Vec<Value>, values: &[&Value], at: At) -> Result<Expr> {
-        if let Some(wrong) =
-            conditions.iter().find(|condition| !matches!(condition.data_type(), SqlType::Boolean | SqlType::Void))
-        {
+        if let Some(wrong) = conditions.iter().find(|condition| *condition.data_type() != SqlType::Boolean) {
             return Err(mismatch(
                 "UNEXPECTED_INPUT_TYPE",
                 format!("A condition must be a BOOLEAN, and {} is {}.", wrong.text, wrong.data_type()),
@@ -224,10 +237,7 @@ impl Binder<'_> {
         }
         let mut values = self.widened(values, "branches", at)?;
         let otherwise = values.pop().expect("there is a value for no condition");
-        Ok(Expr::case(
-            conditions.into_iter().map(|condition| self.cast(condition.expr, &SqlType::Boolean, at)).zip(values),
-            otherwise,
-        ))
+        Ok(Expr::case(conditions.into_iter().map(|condition| condition.expr).zip(values), otherwise))
     }
 
     pub(super) fn case(

@@ -48,7 +48,14 @@ impl Binder<'_> {
             groups.rewrite(&mut expr).map(|()| expr)
         };
 
-        let (mut keys, mut calls, mut scope) = (Vec::new(), Vec::new(), Scope::default());
+        // Spark gives NULL for a value that a group lacks, unless some result is no number. Then a count is 0 there.
+        let mut over_no_rows = tenon_plan::Substitution::new();
+        for (result, call) in &block.aggregates {
+            over_no_rows.insert(result.clone(), Expr::literal(call.empty_value()?));
+        }
+        let gives_null =
+            results.iter().all(|result| result.data_type().is_numeric() || *result.data_type() == SqlType::Boolean);
+        let (mut keys, mut calls, mut filled, mut scope) = (Vec::new(), Vec::new(), Vec::new(), Scope::default());
         for column in kept {
             let attribute = column.attribute.twin();
             keys.push((attribute.clone(), grouped(&column.attribute.expr())?));
@@ -67,9 +74,13 @@ impl Binder<'_> {
                 } else {
                     format!("{label}_{}", result.name.as_ref().unwrap_or(&result.text))
                 };
-                let attribute = Attribute::new(&*name, result.data_type().clone());
+                let (attribute, mut absent) = (Attribute::new(&*name, result.data_type().clone()), result.expr.clone());
+                let picked = attribute.twin();
+                absent.substitute(&over_no_rows);
+                let absent = Some(absent).filter(|absent| !gives_null && absent.columns().is_empty());
+                filled.push((attribute.clone(), Expr::coalesce([picked.expr()].into_iter().chain(absent).collect())));
                 calls.push((
-                    attribute.clone(),
+                    picked,
                     AggregateCall {
                         filter: filter.clone(),
                         ..AggregateCall::named("first", vec![grouped(&result.expr)?])?
@@ -80,7 +91,7 @@ impl Binder<'_> {
         }
         let plan = self.aggregate(input.plan, &block, &groups, None)?;
         let plan = block.attach(plan, Expr::columns_of(results.iter().map(|result| &result.expr)), Some(&groups))?;
-        Ok(Bound { plan: plan.aggregate(keys, calls)?, scope })
+        Ok(Bound { plan: plan.aggregate(keys, calls)?.extend(filled), scope })
     }
 
     pub(super) fn unpivot(

@@ -33,12 +33,6 @@ struct Clauses {
     distribution: Vec<Expr>,
 }
 
-/// A cast of a column is headed by the column's name.
-fn cast_column_name(expr: &syntax::Expr) -> Option<&String> {
-    let ExprKind::Cast { value, .. } = &expr.kind else { return None };
-    if let ExprKind::Name(parts) = &value.kind { parts.last() } else { None }
-}
-
 impl Binder<'_> {
     /// `input`, arranged. Only a plain `SELECT` can be ordered by what it does not show.
     pub(super) fn arranged(&mut self, input: &Relation, arrangement: Arrangement) -> Result<Bound> {
@@ -53,16 +47,21 @@ impl Binder<'_> {
 
     pub(super) fn select(&mut self, select: &Select, arrangement: Arrangement) -> Result<Bound> {
         let mut hints = self.hints(&select.hints, select.filter.as_ref());
+        let first_read = self.outer_names.len();
         let mut input = match &select.from {
             Some(from) => self.source(from, &mut hints)?,
             None => Bound { plan: Plan::one_row(), scope: Scope::default() },
         };
+        let read_in_from = self.outer_names.split_off(first_read);
         if let Some(filter) = &select.filter {
             let (condition, block) =
                 self.within(Block::over(input.scope), |binder| binder.condition(filter, "WHERE"))?;
             input = Bound { plan: block.filter(input.plan, condition, None)?, scope: block.scope };
         }
+        let read_in_where = self.outer_names.split_off(first_read);
         let mut result = self.select_over(input, select, arrangement)?;
+        // A subquery's header lists the outer columns from the top of its plan down.
+        self.outer_names.extend(read_in_where.into_iter().chain(read_in_from));
         if select.is_distinct {
             result.plan = super::set_operation::distinct(result.plan, &result.scope.attributes())?;
         }
@@ -148,6 +147,12 @@ impl Binder<'_> {
                 |error: Error| Error::new("UNRESOLVED_COLUMN.WITH_SUGGESTION", error.message()).at(binder.place(at));
             rewrite(&mut expr).map_err(unresolved).map(|()| expr)
         };
+        let mut items = Vec::new();
+        for (item, at) in self.block().items.clone().into_iter().zip(places) {
+            let mut expr = item.value.expr;
+            rewrite(&mut expr).map_err(|error| error.at(self.place(at)))?;
+            items.push(expr);
+        }
         if let Some(having) = &select.having {
             let mut terms = Vec::new();
             for term in having.conjuncts() {
@@ -170,7 +175,10 @@ impl Binder<'_> {
             clauses.qualify = Some(rewrite_later(self, condition, qualify.at)?);
         }
         self.block().clause = Clause::OrderBy;
-        for (mut key, at) in self.order_by(arrangement.order)? {
+        let hides_input = groups.is_some() && self.hides_aggregated_input(&items, clauses.having.as_ref(), select);
+        let keys =
+            if hides_input { self.order_by_outputs(arrangement.order)? } else { self.order_by(arrangement.order)? };
+        for (mut key, at) in keys {
             key.expr = rewrite_later(self, key.expr, at)?;
             clauses.order.push(key);
         }
@@ -185,9 +193,7 @@ impl Binder<'_> {
                 "The query is ordered or qualified by an aggregate, but does not aggregate.",
             ));
         }
-        for (place, at) in places.into_iter().enumerate() {
-            rewrite(&mut self.block().items[place].value.expr).map_err(|error| error.at(self.place(at)))?;
-        }
+        block.items.iter_mut().zip(items).for_each(|(item, expr)| item.value.expr = expr);
         clauses.generators.iter_mut().flat_map(|generator| &mut generator.args).try_for_each(rewrite)?;
         Ok(clauses)
     }
@@ -216,7 +222,7 @@ impl Binder<'_> {
             if value.expr.is_volatile() || value.expr.size() > MOST_INLINED {
                 value.expr = block.computed(value.expr);
             }
-            let header = value.name.as_ref().or(cast_column_name(item)).unwrap_or(&value.text).clone();
+            let header = value.name.as_ref().or(value.cast_of.as_ref()).unwrap_or(&value.text).clone();
             block.items.push(Item { header, qualifier: value.qualifier.clone(), value });
         }
         Ok(())
@@ -233,6 +239,41 @@ impl Binder<'_> {
                 .at(place)
         };
         item.map(|item| Some(item.value.clone())).ok_or_else(missing)
+    }
+
+    /// Spark lets `ORDER BY` aggregate only if it stands directly on the aggregation. A window comes between them,
+    /// and so does a `HAVING` that needs more than the select list's `items`.
+    fn hides_aggregated_input(&mut self, items: &[Expr], having: Option<&Expr>, select: &Select) -> bool {
+        let block = self.block();
+        let needs_more = having.cloned().is_some_and(|mut having| {
+            having.replace(&mut |part| items.contains(part).then(|| Expr::literal(true)));
+            having.columns().iter().any(|column| !block.pending.iter().any(|(pending, _)| pending == column))
+                || matches!(select.grouping, Some(Grouping::Sets(..)))
+        });
+        needs_more || !block.window_columns().is_empty()
+    }
+
+    /// `ORDER BY` that sees only the select list and the columns of `GROUP BY`.
+    fn order_by_outputs(&mut self, order: &[Ordering]) -> Result<Vec<(SortKey, syntax::At)>> {
+        const ADVICE: &str = "After this HAVING or window, Spark orders only by select items: use an alias.";
+        let block = self.block();
+        let keys = block
+            .scope
+            .columns
+            .iter()
+            .filter(|column| block.keys.contains(&column.attribute.expr()))
+            .cloned()
+            .collect();
+        let (input, calls) = (std::mem::replace(&mut block.scope, keys), block.aggregate_calls);
+        let keys =
+            self.order_by(order).map_err(|error| if error.hint().is_none() { error.with_hint(ADVICE) } else { error });
+        self.block().scope = input;
+        if keys.is_ok() && self.block().aggregate_calls > calls {
+            return Err(Error::new("UNSUPPORTED_EXPR_FOR_OPERATOR", "ORDER BY cannot hold an aggregate here.")
+                .with_hint(ADVICE)
+                .at(self.place(order[0].expr.at)));
+        }
+        keys
     }
 
     fn order_by(&mut self, order: &[Ordering]) -> Result<Vec<(SortKey, syntax::At)>> {

@@ -75,7 +75,13 @@ impl Binder<'_> {
         };
         let mut columns = new_columns();
         // As in Spark, the result can still be ordered by the first query's qualified names.
-        let named = |(first, attribute): (&Named, &Attribute)| Named { attribute: attribute.clone(), ..first.clone() };
+        let named = |(first, attribute): (&Named, &Attribute)| {
+            let is_cast = first.attribute.data_type != attribute.data_type;
+            Named {
+                qualifier: if is_cast { Vec::new() } else { first.qualifier.clone() },
+                ..Named::new(&first.name, attribute.clone())
+            }
+        };
         let scope = inputs[0].scope.visible().zip(&columns).map(named).collect();
         let mut plans = inputs.into_iter().map(|input| input.plan);
 

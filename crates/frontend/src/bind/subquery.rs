@@ -3,7 +3,7 @@
 use tenon_compute::{Error, Result, SqlType, coercion};
 use tenon_plan::{Attribute, Join, JoinKey, JoinKind, NullKeys};
 
-use super::block::Pending;
+use super::block::{Clause, Pending};
 use super::expression::{Value, mismatch};
 use super::{Binder, Bound};
 use crate::syntax::{self, ExprKind};
@@ -24,9 +24,16 @@ impl Binder<'_> {
         }
         let tested =
             if let ExprKind::InQuery(value, _) = &expr.kind { Some((value, self.expression(value)?)) } else { None };
-        self.block().names_read.clear();
+        let first_read = self.outer_names.len();
         let Bound { mut plan, scope } = self.relation(query)?;
-        let outer = std::mem::take(&mut self.block().names_read).join(", ");
+        let outer = self.outer_names.split_off(first_read).join(", ");
+        if self.block().clause == Clause::OrderBy && !outer.is_empty() {
+            let error = Error::new(
+                "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.UNSUPPORTED_CORRELATED_SCALAR_SUBQUERY",
+                "ORDER BY cannot hold a correlated subquery.",
+            );
+            return Err(error.with_hint("Put it in the select list, and order by its alias."));
+        }
         let columns: Vec<Value> =
             scope.visible().map(|column| Value::new(column.attribute.expr(), &column.name)).collect();
         let mark = |label: &str| Attribute::new(label, SqlType::Boolean);

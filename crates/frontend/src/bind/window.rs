@@ -20,12 +20,12 @@ pub fn is_window_function(name: &str) -> bool {
 }
 
 fn whole_number(value: &Value, least: i64) -> Result<i64> {
-    match value.expr.as_literal().and_then(Scalar::as_i64) {
+    match value.expr.as_literal().and_then(Scalar::as_i64).filter(|_| *value.data_type() != SqlType::BigInt) {
         Some(number) if (least..=i32::MAX.into()).contains(&number) => Ok(number),
         Some(number) => {
             Err(mismatch("VALUE_OUT_OF_RANGE", format!("{number} is outside the range {least} to {}.", i32::MAX)))
         }
-        None => Err(mismatch("NON_FOLDABLE_INPUT", format!("{} must be a constant integer.", value.text))),
+        None => Err(mismatch("NON_FOLDABLE_INPUT", format!("{} must be a constant INT.", value.text))),
     }
 }
 
@@ -72,12 +72,12 @@ impl Binder<'_> {
     }
 
     pub(super) fn window_call(&mut self, call: &syntax::Call, spec: &WindowSpec, at: At) -> Result<Value> {
-        if !matches!(self.block().clause, Clause::Select | Clause::Qualify | Clause::OrderBy) {
+        if !matches!(self.block().clause, Clause::Select | Clause::Qualify) {
             let error = Error::new(
-                "UNSUPPORTED_EXPR_FOR_OPERATOR",
-                "A window function can stand only in the select list, QUALIFY and ORDER BY.",
+                "WINDOW_FUNCTION_NOT_ALLOWED_IN_CLAUSE",
+                "A window function can stand only in the select list and in QUALIFY.",
             );
-            return Err(error.with_hint("To filter by one, use QUALIFY."));
+            return Err(error.with_hint("To filter by one, use QUALIFY. To order by one, give it an alias."));
         }
         let spec = self.named_window(spec)?;
         let partition = self.arguments(&spec.partition)?;

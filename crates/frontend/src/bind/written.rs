@@ -7,7 +7,7 @@ use super::block::Block;
 use super::join::{shared_columns, side_name};
 use super::scope::Named;
 use super::{Binder, Bound};
-use crate::syntax::{self, Constraint, Definition, Expr, ExprKind};
+use crate::syntax::{self, Constraint, Definition, Expr, ExprKind, Relation};
 
 /// An equality between the sides of a join.
 #[derive(Clone)]
@@ -26,6 +26,8 @@ pub struct WrittenKey {
 #[derive(Clone)]
 pub struct WrittenJoin {
     /// The join.
+    pub original: syntax::Join,
+    /// The same, with what `WHERE` says of each comma join within it as that join's condition.
     pub syntax: syntax::Join,
     /// Its place in the statement.
     pub position: Option<TextPosition>,
@@ -35,8 +37,7 @@ pub struct WrittenJoin {
     pub definitions: Vec<Definition>,
     /// What to call each side.
     pub names: [String; 2],
-    /// Each side's columns: how the join can name them, and their types.
-    pub columns: [Vec<(Vec<String>, SqlType)>; 2],
+
     /// The equalities of its condition. For a comma join, those of `WHERE`.
     pub keys: Vec<WrittenKey>,
     /// The other conjuncts of its condition.
@@ -45,6 +46,8 @@ pub struct WrittenJoin {
     pub filters_on_padding: [Vec<Expr>; 2],
     /// Whether it reads an enclosing query's columns, and so cannot run alone.
     pub is_correlated: bool,
+    /// Whether a side has other rows each time that it is read, as with `rand()`.
+    pub is_volatile: bool,
     /// For each side, the assertions that name a relation of it and meet no join before this one.
     pub assertions: [Vec<tenon_plan::Hint>; 2],
 }
@@ -64,14 +67,14 @@ impl Binder<'_> {
                 .collect()
         };
         let mut written = WrittenJoin {
+            original: join.clone(),
             syntax: join.clone(),
+            is_volatile: sides.iter().any(|side| side.plan.clone().any_expression(tenon_plan::Expr::is_volatile)),
             position: self.place(join.at),
             view: self.view_place.and(self.views.last()).and_then(|name| name.last().cloned()),
             definitions: self.definitions.iter().map(|defined| defined.syntax.clone()).collect(),
             names: sides.map(|side| side_name(&side.scope)),
-            columns: sides.map(|side| {
-                side.scope.visible().map(|column| (column.path(), column.attribute.data_type.clone())).collect()
-            }),
+
             keys: Vec::new(),
             residual: Vec::new(),
             filters_on_padding: Default::default(),
@@ -111,6 +114,15 @@ impl Binder<'_> {
             }
             Ok(())
         });
+        if let Some(condition) = written.condition().filter(|_| join.constraint == Constraint::None) {
+            written.syntax.constraint = Constraint::On(condition);
+        }
+        for side in &mut written.syntax.sides {
+            let is_side = |inner: &&WrittenJoin| matches!(&**side, Relation::Join(own) if **own == inner.original);
+            if let Some(inner) = recorded.iter().flatten().rfind(is_side) {
+                *side = Relation::Join(Box::new(inner.syntax.clone())).into();
+            }
+        }
         self.written_joins = recorded.map(|joins| joins.into_iter().chain([written]).collect());
         outcome.map(|_| ())
     }
@@ -137,7 +149,19 @@ impl Binder<'_> {
     }
 }
 
+impl WrittenJoin {
+    /// The keys and the residual as one condition, if there are any.
+    pub fn condition(&self) -> Option<Expr> {
+        Expr::all(self.keys.iter().map(|key| key.equality(key.sides.clone())).chain(self.residual.iter().cloned()))
+    }
+}
+
 impl WrittenKey {
+    /// This key's operator between `sides`.
+    pub fn equality(&self, sides: [Expr; 2]) -> Expr {
+        Expr::call(if self.is_null_safe { "<=>" } else { "=" }, sides.into())
+    }
+
     fn new(sides: [Expr; 2], types: [SqlType; 2], is_null_safe: bool) -> Self {
         let [left, right] = types.clone().map(|data_type| tenon_compute::function::Argument {
             data_type,

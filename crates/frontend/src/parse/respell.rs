@@ -6,6 +6,7 @@
 //! | `VALUES 1, 2` | the table function [`VALUES`] |
 //! | `t.* EXCEPT (a.b)` | a name that ends in [`STAR`], called with `a.b` |
 //! | `LATERAL VIEW f(x) t AS a` | `, LATERAL` [`LATERAL_VIEW`]`(f(x)) t(a)` |
+//! | `PIVOT (sum(a) + 1 AS b FOR …)` | `PIVOT (`[`PIVOT_ITEM`]`(sum(a) + 1) AS b FOR …)` |
 //! | `GROUPING SETS (…)` | a call of [`GROUPING_SETS`] |
 //! | `DISTRIBUTE BY a SORT BY b` | `ORDER BY` [`DISTRIBUTE`]`, a,` [`SORT`]`, b` |
 //! | `trim(LEADING a FROM b)`, `position(a IN b)` and the like | calls with commas |
@@ -27,6 +28,7 @@ pub const GROUPING_SETS_OF_KEYS: &str = "grouping sets of keys";
 pub const DISTRIBUTE: &str = "distribute by";
 pub const SORT: &str = "sort by";
 pub const CLUSTER: &str = "cluster by";
+pub const PIVOT_ITEM: &str = "pivot item";
 pub const EXTRACT: &str = "extract from";
 
 /// The words that start a clause or a join, and so are no alias unless `AS` comes first.
@@ -104,7 +106,10 @@ struct Level {
     has_separator: bool,
     is_arranging: bool,
     in_from: bool,
+    /// A made-up call is open, and ends where its list of values does.
     in_values: bool,
+    /// Among the aggregates of `PIVOT`.
+    in_pivot: bool,
     /// This closes the call of a `LATERAL VIEW`.
     ends_lateral_view: bool,
 }
@@ -181,8 +186,17 @@ impl Respeller {
         let span = token.span;
         let is = |words: &[&str]| is_any(&token.token, words);
         let continues_value =
-            is(INFIX_WORDS) || is(&["END"]) || (is(INTERVAL_UNITS) && *self.previous() != Token::RParen);
+            is(INFIX_WORDS) || is(&["END", "FILTER"]) || (is(INTERVAL_UNITS) && *self.previous() != Token::RParen);
+        let starts_pivot_item =
+            self.level.in_pivot && matches!(self.previous(), Token::LParen | Token::Comma) && !self.level.in_values;
+        if starts_pivot_item {
+            self.output.push(name(PIVOT_ITEM, None, span));
+            self.emit(Token::LParen);
+            self.level.in_values = true;
+        }
+        self.level.in_pivot &= !is(&["FOR"]);
         if token.token == Token::RParen
+            || (self.level.in_pivot && token.token == Token::Comma)
             || (matches!(token.token, Token::Word(_)) && !continues_value && self.follows_operand())
         {
             self.end_values();
@@ -254,6 +268,9 @@ impl Respeller {
             self.emit(Token::Comma);
             self.level.in_from = false;
         } else if is(&["VALUES", "TABLE", "DISTRIBUTE", "SORT", "CLUSTER"])
+            || (is(&["ALL"])
+                && is_any(self.previous(), &["SELECT"])
+                && (*self.ahead(0) == Token::Comma || is_any(self.ahead(0), &["FROM", "AS"])))
             || (is(&["FILTER"]) && !is_any(self.ahead(1), &["WHERE"]))
         {
             self.output.push(as_name(token));
@@ -282,8 +299,10 @@ impl Respeller {
                     name(if is_any(&side.token, &["LEADING"]) { "ltrim" } else { "rtrim" }, None, span);
             }
         }
+        let in_pivot = is_any(self.previous(), &["PIVOT"]);
         self.output.push(parenthesis);
-        self.enclosing.push(std::mem::replace(&mut self.level, Level { separators, function, ..Level::default() }));
+        self.enclosing
+            .push(std::mem::replace(&mut self.level, Level { separators, function, in_pivot, ..Level::default() }));
     }
 
     fn separator(&mut self, token: TokenWithSpan) {

@@ -9,7 +9,7 @@ use tenon_plan::JoinKind;
 
 use super::expression::{arguments, expression, expressions, identifiers};
 use super::query::query;
-use super::respell::{LATERAL_VIEW, LATERAL_VIEW_OUTER, VALUES};
+use super::respell::{LATERAL_VIEW, LATERAL_VIEW_OUTER, PIVOT_ITEM, VALUES};
 use super::{at, deeper, not_spark, syntax_error};
 use crate::syntax::{At, Constraint, Expr, ExprKind, Join, Query, Relation};
 
@@ -34,6 +34,7 @@ fn join(left: Option<Query>, right: TableFactor, operator: JoinOperator, depth: 
     let place = place_of(&right);
     let item = |item: ast::ExprWithAlias| {
         let expr = expression(item.expr, depth)?;
+        let expr = expr.as_call(PIVOT_ITEM).and_then(|call| call.args.first().cloned()).unwrap_or(expr);
         Ok(if let Some(alias) = item.alias { expr.alias(&alias.value) } else { expr })
     };
     let items = |items: Vec<ast::ExprWithAlias>| items.into_iter().map(item).collect::<Result<Vec<Expr>>>();

@@ -11,7 +11,8 @@ use super::syntax_error;
 use super::tokens::{is_any, spell};
 use crate::lexer::{self, Kind};
 use crate::syntax::{
-    ExplainMode, IfExists, InsertColumns, Listing, Options, Query, Relation, Statement, TableBody, TableName, ViewBody,
+    ExplainMode, Expr, IfExists, InsertColumns, Listing, Options, Query, Relation, Select, Statement, TableBody,
+    TableName, ViewBody,
 };
 
 /// The first words of Spark's statements that Tenon lacks.
@@ -292,6 +293,18 @@ fn create(cursor: &mut Cursor) -> Result<Statement> {
             schema,
         })
     };
+    if is_temporary && path.is_none() && source.is_some() && has_columns {
+        // Without a path, Spark reads no files.
+        let null =
+            |(field, _): (Field, _)| Expr::literal(tenon_compute::Scalar::null(field.data_type)).alias(&field.name);
+        let select = Select {
+            items: typed()?.into_iter().map(null).collect(),
+            filter: Some(Expr::literal(false)),
+            ..Select::default()
+        };
+        let body = ViewBody::Query { query: Arc::new(select.into()), text: String::new() };
+        return Ok(Statement::CreateView { name, is_temporary, existing, columns: Vec::new(), body });
+    }
     if is_view && reads_files {
         let body = ViewBody::File(file()?);
         return Ok(Statement::CreateView { name, is_temporary, existing, columns: Vec::new(), body });

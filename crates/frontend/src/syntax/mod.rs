@@ -270,6 +270,21 @@ impl Expr {
         ExprKind::Call(Box::new(Call { name: name.to_string(), args, ..Call::default() })).into()
     }
 
+    /// The conjunction of `terms`, if there are any.
+    pub fn all(terms: impl IntoIterator<Item = Expr>) -> Option<Self> {
+        Self::chain("and", terms)
+    }
+
+    /// The disjunction of `terms`, if there are any.
+    pub fn any(terms: impl IntoIterator<Item = Expr>) -> Option<Self> {
+        Self::chain("or", terms)
+    }
+
+    fn chain(operator: &str, terms: impl IntoIterator<Item = Expr>) -> Option<Self> {
+        let mut terms: Vec<Expr> = terms.into_iter().collect();
+        if terms.len() > 1 { Some(Self::call(operator, terms)) } else { terms.pop() }
+    }
+
     /// The column of this one-part name.
     pub fn name(name: &str) -> Self {
         ExprKind::Name(vec![name.to_string()]).into()

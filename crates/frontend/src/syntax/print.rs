@@ -67,7 +67,7 @@ impl Display for Operand<'_> {
 enum Form {
     Infix,
     Prefix(&'static str),
-    IsNull,
+    Postfix(&'static str),
     In,
     Between,
     Extract,
@@ -81,7 +81,8 @@ fn operator_form(call: &Call) -> Option<Form> {
         ("-", 1) => Form::Prefix("-"),
         ("+", 1) => Form::Prefix("+"),
         ("~", 1) => Form::Prefix("~"),
-        ("isnull", 1) => Form::IsNull,
+        ("isnull", 1) => Form::Postfix("IS NULL"),
+        ("isnotnull", 1) => Form::Postfix("IS NOT NULL"),
         ("in", 2..) => Form::In,
         ("between", 3) => Form::Between,
         ("extract", 2) if matches!(&call.args[0].kind, ExprKind::Literal(field) if field.as_str().is_some()) => {
@@ -97,7 +98,9 @@ impl Display for Call {
         match operator_form(self) {
             Some(Form::Infix) => {
                 let is_comparison = |arg: &Expr| {
-                    ["=", "<=>", "<", "<=", ">", ">=", "!="].iter().any(|name| arg.as_call(name).is_some())
+                    ["=", "<=>", "<", "<=", ">", ">=", "!=", "isnull", "isnotnull"]
+                        .iter()
+                        .any(|name| arg.as_call(name).is_some())
                 };
                 let is_logical = matches!(self.name.as_str(), "and" | "or");
                 let operands = self.args.iter().map(|arg| {
@@ -106,7 +109,7 @@ impl Display for Call {
                 return f.write_str(&joined(operands, &format!(" {} ", self.name.to_uppercase())));
             }
             Some(Form::Prefix(operator)) => return write!(f, "{operator}{}", operand(0)),
-            Some(Form::IsNull) => return write!(f, "{} IS NULL", operand(0)),
+            Some(Form::Postfix(operator)) => return write!(f, "{} {operator}", operand(0)),
             Some(Form::In) => return write!(f, "{} IN ({})", operand(0), list(&self.args[1..])),
             Some(Form::Between) => return write!(f, "{} BETWEEN {} AND {}", operand(0), operand(1), operand(2)),
             Some(Form::Extract) => return write!(f, "EXTRACT({} FROM {})", self.args[0], operand(1)),
@@ -201,13 +204,13 @@ impl Display for WindowSpec {
         if let Some(name) = &self.name {
             return f.write_str(&identifier(name));
         }
-        f.write_str("(")?;
-        clause(f, "PARTITION BY", &self.partition)?;
-        clause(f, "ORDER BY", &self.order)?;
-        if let Some((is_range, [start, end])) = &self.frame {
-            write!(f, " {} BETWEEN {start} AND {end}", if *is_range { "RANGE" } else { "ROWS" })?;
-        }
-        f.write_str(")")
+        let frame = self.frame.iter().map(|(is_range, [start, end])| {
+            format!("{} BETWEEN {start} AND {end}", if *is_range { "RANGE" } else { "ROWS" })
+        });
+        let keys = [("PARTITION BY", list(&self.partition)), ("ORDER BY", list(&self.order))]
+            .into_iter()
+            .filter(|(_, keys)| !keys.is_empty());
+        write!(f, "({})", joined(keys.map(|(keyword, keys)| format!("{keyword} {keys}")).chain(frame), " "))
     }
 }
 

@@ -23,7 +23,7 @@ impl Projection {
         let exprs: Vec<&Expr> = exprs.into_iter().collect();
         let mut uses = HashMap::new();
         for expr in exprs.iter().filter(|expr| expr.as_column().is_none()) {
-            count_uses(expr, &mut uses)?;
+            count_uses(expr, &mut uses);
         }
         let mut repeated: Vec<&Expr> = uses.into_iter().filter(|(_, count)| *count > 1).map(|(expr, _)| expr).collect();
         // Smaller ones first, so that each finds its own parts computed already.
@@ -46,24 +46,20 @@ impl Projection {
     }
 }
 
-/// Counts the parts of `expr` that every row reaches. A constant among them is one that could not be folded;
-/// Spark raises its error even when there are no rows.
-fn count_uses<'a>(expr: &'a Expr, uses: &mut HashMap<&'a Expr, usize>) -> Result<()> {
+/// Counts the parts of `expr` that every row reaches.
+fn count_uses<'a>(expr: &'a Expr, uses: &mut HashMap<&'a Expr, usize>) {
     if matches!(expr.op, Op::Literal(_) | Op::Lambda(_)) {
-        return Ok(());
+        return;
     }
     if !expr.is_volatile() {
-        if !expr.args.is_empty() && expr.args.iter().all(|arg| arg.as_literal().is_some()) {
-            expr.evaluate()?;
-        }
         let count = uses.entry(expr).or_default();
         *count += 1;
         if *count > 1 {
-            return Ok(());
+            return;
         }
     }
     let guards = matches!(expr.op, Op::And | Op::Or | Op::Case | Op::Coalesce);
-    expr.args.iter().take(if guards { 1 } else { usize::MAX }).try_for_each(|arg| count_uses(arg, uses))
+    expr.args.iter().take(if guards { 1 } else { usize::MAX }).for_each(|arg| count_uses(arg, uses));
 }
 
 /// Conditions that must all be true, ready to run on batches of a given layout.

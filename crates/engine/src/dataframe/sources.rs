@@ -1,0 +1,147 @@
+//! Where DataFrames come from.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use tenon_compute::{BATCH_ROWS, Batch, Error, Field, Result, Scalar};
+use tenon_files::{FileSpec, to_native};
+use tenon_frontend::bind::Parameters;
+use tenon_frontend::syntax::{At, Expr, ExprKind, ProvidedRows, Relation, Statement};
+use tenon_plan::{MemoryTable, Table};
+
+use super::{DataFrame, col};
+use crate::{Outcome, Session};
+
+pub(super) fn provided(table: MemoryTable) -> Relation {
+    Relation::Rows(ProvidedRows(Table::Memory(Arc::new(table))))
+}
+
+impl Session {
+    fn frame(&self, relation: Result<Relation>) -> DataFrame {
+        DataFrame { session: self.clone(), query: relation.map(Arc::new), parameters: Parameters::new() }
+    }
+
+    /// The result of a statement. As in Spark, a query is checked now and runs later, and all else runs now.
+    pub fn sql(&self, sql: &str) -> Result<DataFrame> {
+        self.sql_with(sql, [("", false); 0])
+    }
+
+    /// The same, with a value for each `:name`. A value never becomes SQL.
+    ///
+    /// ```
+    /// let session = tenon_engine::Session::new();
+    /// let found = session.sql_with("SELECT * FROM VALUES ('a'), ('b') AS t(name) WHERE name = :name", [("name", "' OR ''='")])?;
+    /// assert_eq!(found.count()?, 0);
+    /// # Ok::<(), tenon_engine::Error>(())
+    /// ```
+    pub fn sql_with<'a>(
+        &self,
+        sql: &str,
+        parameters: impl IntoIterator<Item = (&'a str, impl Into<Scalar>)>,
+    ) -> Result<DataFrame> {
+        let parameters: Parameters =
+            parameters.into_iter().map(|(name, value)| (name.to_string(), value.into())).collect();
+        let statement = self.parse(sql)?;
+        if let Statement::Query(query) = statement {
+            let frame = DataFrame { session: self.clone(), query: Ok(query), parameters };
+            return frame.schema().map(|_| frame);
+        }
+        let (mut fields, mut batches) = (Vec::new(), Vec::new());
+        if let Outcome::Rows(rows) | Outcome::Report { data: rows, .. } =
+            self.begin_with(parameters).within(|run| run.execute(statement))?
+        {
+            fields = rows.fields().to_vec();
+            rows.for_each(|batch| {
+                batches.push(batch);
+                Ok(ControlFlow::Continue(()))
+            })?;
+        }
+        Ok(self.frame(Ok(provided(MemoryTable::new(fields, batches, Vec::new())))))
+    }
+
+    /// A table or a view.
+    pub fn table(&self, name: &str) -> DataFrame {
+        let parts =
+            col(name).0.map(|name| if let ExprKind::Name(parts) = name.kind { parts } else { vec![name.to_string()] });
+        self.frame(parts.map(|parts| Relation::Named(parts, At::default())))
+    }
+
+    /// A file, a glob or a folder. Its format, header and types are worked out, as for `FROM 'path'`.
+    pub fn read(&self, path: impl AsRef<Path>) -> DataFrame {
+        self.read_with(path, [])
+    }
+
+    /// The same, with options such as `("sep", ";")`.
+    pub fn read_with<'a>(
+        &self,
+        path: impl AsRef<Path>,
+        options: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> DataFrame {
+        let options = options.into_iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
+        self.frame(
+            super::writer::path_text(path.as_ref())
+                .map(|path| Relation::File(FileSpec { path, format: None, options, schema: None }, At::default())),
+        )
+    }
+
+    /// A column `id` with the numbers from 0 up to `end`, which is left out.
+    pub fn range(&self, end: i64) -> DataFrame {
+        self.frame(Ok(Relation::Function {
+            name: "range".to_string(),
+            args: vec![Expr::literal(end)],
+            is_outer: false,
+            at: At::default(),
+        }))
+    }
+
+    /// Literal rows. A column's type is the common type of its values, as in `VALUES`.
+    ///
+    /// ```
+    /// use tenon_engine::{Scalar, Session};
+    ///
+    /// let rows = [[Scalar::from(1), "tea".into()], [2.into(), None::<&str>.into()]];
+    /// assert_eq!(Session::new().create_data_frame(["id", "name"], rows).count()?, 2);
+    /// # Ok::<(), tenon_engine::Error>(())
+    /// ```
+    pub fn create_data_frame<'a>(
+        &self,
+        names: impl IntoIterator<Item = &'a str>,
+        rows: impl IntoIterator<Item = impl IntoIterator<Item = impl Into<Scalar>>>,
+    ) -> DataFrame {
+        let input = Arc::new(Relation::Values(
+            rows.into_iter().map(|row| row.into_iter().map(Expr::literal).collect()).collect(),
+        ));
+        self.frame(Ok(Relation::Aliased {
+            input,
+            name: Some("rows".to_string()),
+            columns: names.into_iter().map(str::to_string).collect(),
+            at: At::default(),
+        }))
+    }
+
+    /// Arrow batches of this `schema`. Arrays that are in the engine's layout already are not copied.
+    pub fn read_batches(&self, schema: &Schema, batches: impl IntoIterator<Item = RecordBatch>) -> DataFrame {
+        let table = || {
+            let field = |field: &arrow::datatypes::FieldRef| {
+                Ok(Field::new(field.name(), to_native(&arrow::array::new_empty_array(field.data_type()))?.0))
+            };
+            let (fields, mut pieces) = (schema.fields().iter().map(field).collect::<Result<Vec<_>>>()?, Vec::new());
+            for batch in batches {
+                let (types, arrays): (Vec<_>, Vec<_>) =
+                    batch.columns().iter().map(to_native).collect::<Result<Vec<_>>>()?.into_iter().unzip();
+                if !types.iter().eq(fields.iter().map(|field| &field.data_type)) {
+                    return Err(Error::new(
+                        "SCHEMA_MISMATCH",
+                        format!("A batch has the columns {}, and the schema {schema}.", batch.schema()),
+                    ));
+                }
+                pieces.extend(Batch::from_arrays(arrays, batch.num_rows()).into_pieces(BATCH_ROWS));
+            }
+            Ok(provided(MemoryTable::new(fields, pieces, Vec::new())))
+        };
+        self.frame(table())
+    }
+}

@@ -1,0 +1,188 @@
+//! `DIAGNOSE`, the assertions and `SUMMARIZE`, against plain SQL.
+
+use tenon_engine::Session;
+use tenon_engine::diagnosis::{Cause, Diagnosis};
+
+use super::{error_class, random_table, rows, session, try_rows};
+
+fn diagnose(session: &Session, sql: &str) -> Diagnosis {
+    session.sql(sql).and_then(|frame| frame.diagnose()).unwrap_or_else(|error| panic!("{sql}\n{error}"))
+}
+
+fn count(session: &Session, from: &str) -> u128 {
+    rows(session, &format!("SELECT count(*) FROM {from}"))[0].parse().unwrap()
+}
+
+#[test]
+fn the_counts_are_those_of_plain_sql_and_the_suggested_sql_runs() {
+    let (mut random, mut causes) = (fastrand::Rng::with_seed(3), Vec::new());
+    for round in 0..36 {
+        let session = session(&[("tenon.debug.forceSpill", if round % 5 == 0 { "true" } else { "false" })]);
+        // Awkward names and keys, with every way to nearly match.
+        for (name, view) in [("a", "`left side`"), ("b", "`order`")] {
+            random_table(&session, name, 30, &mut random);
+            let key = r"CASE v WHEN 1 THEN concat('it\'s', k, '\u00A0') WHEN 2 THEN concat('IT\'S', k) WHEN 3 THEN concat('00it\'s', k) ELSE concat('it\'s', k) END";
+            rows(
+                &session,
+                &format!(
+                    "CREATE TEMP VIEW {view} AS SELECT id, {key} AS `the ``key`, timestamp_seconds(j * 43200) AS at, v FROM {name}"
+                ),
+            );
+        }
+        let kind = ["INNER", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI"][round % 6];
+        let same_key = "l.`the ``key` = r.`the ``key`";
+        let on = [
+            same_key,
+            &format!("{same_key} AND l.v < r.v"),
+            "l.at = r.at AND l.v <=> r.v",
+            "l.at = r.at",
+            "l.v > r.v + 6",
+            same_key,
+        ][round / 6]
+            .to_string();
+        let join = |kind: &str| format!("`left side` l {kind} JOIN `order` r ON {on}");
+        let constraint =
+            if round < 30 { join(kind) } else { format!("`left side` l {kind} JOIN `order` r USING (`the ``key`)") };
+        let diagnosis =
+            diagnose(&session, &format!("WITH joined AS (SELECT l.id FROM {constraint}) SELECT count(*) FROM joined"));
+        let [report] = &diagnosis.joins[..] else { panic!("{diagnosis}") };
+        let counts = report.counts.as_ref().unwrap();
+
+        assert_eq!(
+            (counts.output_rows, counts.pairs),
+            (count(&session, &join(kind)), count(&session, &join("INNER"))),
+            "{diagnosis}"
+        );
+        for (side, (table, id)) in [("`left side`", "l.id"), ("`order`", "r.id")].into_iter().enumerate() {
+            let (own, findings) = (&counts.sides[side], report.findings.iter().filter(|finding| finding.side == side));
+            assert_eq!(
+                (own.rows, own.matched),
+                (count(&session, table), count(&session, &format!("(SELECT DISTINCT {id} FROM {})", join("INNER"))))
+            );
+            assert_eq!(
+                findings
+                    .filter(|finding| finding.cause != Cause::RepeatedKeys)
+                    .map(|finding| finding.rows)
+                    .sum::<u128>(),
+                own.rows - own.matched
+            );
+        }
+        for finding in &report.findings {
+            let listed =
+                rows(&session, finding.list_sql.as_ref().unwrap_or_else(|| panic!("{diagnosis}"))).len() as u128;
+            let least = 2 * counts.sides[finding.side].repeated_keys;
+            assert!(
+                if finding.cause == Cause::RepeatedKeys { listed >= least } else { listed == finding.rows },
+                "{finding:?} lists {listed} rows"
+            );
+            for (_, sql) in &finding.mends {
+                let mended = diagnose(&session, sql);
+                let is_left = |other: &tenon_engine::diagnosis::Finding| {
+                    (other.cause, other.side) == (finding.cause, finding.side)
+                };
+                let removes_cause = !matches!(finding.cause, Cause::NullKey | Cause::Condition | Cause::NoCounterpart);
+                assert!(!(removes_cause && mended.joins[0].findings.iter().any(is_left)), "{sql}\n{mended}");
+            }
+            causes.push(finding.cause.name());
+        }
+        assert!(diagnosis.to_string().lines().all(|line| line.chars().count() <= 100), "{diagnosis}");
+    }
+    causes.sort_unstable();
+    causes.dedup();
+    assert_eq!(
+        causes,
+        [
+            "condition",
+            "leading_zeros",
+            "letter_case",
+            "no_counterpart",
+            "null_key",
+            "repeated_keys",
+            "spaces",
+            "time_of_day"
+        ]
+    );
+}
+
+#[test]
+fn equal_keys_are_counted_and_not_joined() {
+    let diagnosis = diagnose(
+        &session(&[]),
+        "SELECT * FROM range(1000000) a JOIN range(1000000) b ON a.id DIV 1000000 = b.id DIV 1000000",
+    );
+    assert!(diagnosis.to_string().contains("give 1,000,000,000,000 rows"), "{diagnosis}");
+}
+
+#[test]
+fn a_where_that_undoes_an_outer_join_is_found_and_moved() {
+    let session = session(&[]);
+    rows(
+        &session,
+        "CREATE TEMP VIEW joined AS SELECT a.id FROM range(10) a LEFT JOIN range(4) b ON a.id = b.id WHERE b.id > 1 AND a.id < 9",
+    );
+    let report = diagnose(&session, "SELECT * FROM joined").joins.remove(0);
+    let lost = report.findings.iter().find(|finding| finding.cause == Cause::LostToWhere).unwrap();
+    assert_eq!(
+        (report.view.as_deref(), lost.rows, &lost.examples[..]),
+        (Some("joined"), 6, &["b.id > 1".to_string()][..])
+    );
+    assert_eq!(rows(&session, &lost.mends[0].1).len(), 10);
+}
+
+#[test]
+fn comma_joins_take_their_conditions_from_where() {
+    let diagnosis =
+        diagnose(&session(&[]), "SELECT * FROM range(10) a, range(5) b, range(3) c WHERE a.id = b.id AND c.id = b.id");
+    assert_eq!(
+        diagnosis.joins.iter().map(|join| join.counts.as_ref().unwrap().output_rows).collect::<Vec<_>>(),
+        [5, 3]
+    );
+}
+
+#[test]
+fn an_assertion_holds_fails_with_its_count_or_is_refused() {
+    let session = session(&[]);
+    rows(&session, "CREATE TEMP VIEW c AS VALUES (1), (2), (2), (3), (3), (NULL), (NULL) AS t(id)");
+    let asserting = |hint: &str, on: &str| format!("SELECT /*+ {hint} */ * FROM range(6) o LEFT JOIN c ON {on}");
+    let message = |hint, on| try_rows(&session, &asserting(hint, on)).unwrap_err().message().to_string();
+    assert_eq!(rows(&session, &asserting("ASSERT_UNIQUE(o)", "o.id = c.id")).len(), 8);
+    assert_eq!(
+        message("ASSERT_UNIQUE(c)", "o.id = c.id"),
+        "ASSERT_UNIQUE(c) failed: c has 2 repeated keys, such as 3, 2."
+    );
+    assert!(message("ASSERT_UNIQUE(c)", "o.id <=> c.id").contains("3 repeated keys"));
+    assert!(message("ASSERT_MATCHED(o)", "o.id = c.id").contains("3 rows of o found no match in c"));
+    assert!(message("ASSERT_MATCHED(o)", "o.id = c.id AND c.id < 3").contains("4 rows of o"));
+    for (hint, on) in [
+        ("ASSERT_UNIQUE(x)", "o.id = c.id"),
+        ("ASSERT_UNIQUE(c)", "o.id < c.id"),
+        ("ASSERT_UNIQE(c)", "o.id = c.id"),
+        ("ASSERT_UNIQUE", "true"),
+    ] {
+        assert_eq!(error_class(&session, &asserting(hint, on)), "INVALID_ASSERTION", "{hint}");
+    }
+    assert_eq!(error_class(&session, "SELECT /*+ ASSERT_UNIQUE(c) */ * FROM c"), "INVALID_ASSERTION");
+
+    rows(
+        &session,
+        &format!("CREATE TEMP VIEW checked AS SELECT 1 AS one FROM ({})", asserting("ASSERT_UNIQUE(c)", "o.id = c.id")),
+    );
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(
+        error_class(&session, &format!("COPY checked TO '{}'", folder.path().join("out.csv").display())),
+        "ASSERTION_FAILED"
+    );
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_summary_has_a_line_for_each_column() {
+    let summary = rows(
+        &session(&[]),
+        "SUMMARIZE VALUES (1, 'b', map(1, 1)), (2, 'b', NULL), (3, NULL, NULL) AS t(id, name, tags)",
+    );
+    assert_eq!(
+        summary,
+        ["id,int,3,0,3,1,3,true", "name,string,3,1,1,b,b,false", "tags,map<int,int>,3,2,NULL,NULL,NULL,false"]
+    );
+}
