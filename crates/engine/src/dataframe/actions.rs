@@ -106,14 +106,13 @@ impl DataFrame {
         } else {
             String::new()
         };
-        Ok(String::from_utf8_lossy(&table).into_owned() + &footer)
+        Ok(format!("{}\n{footer}", String::from_utf8_lossy(&table).trim_end()))
     }
 
     /// Prints the first 20 rows on standard output.
     pub fn show(&self) -> Result<()> {
         let table = self.show_string(SHOWN_ROWS)?;
-        std::io::stdout()
-            .write_all(table.as_bytes())
+        writeln!(std::io::stdout(), "{table}")
             .map_err(|cause| Error::new("OUTPUT_FAILED", format!("The table could not be printed: {cause}.")))
     }
 

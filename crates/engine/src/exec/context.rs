@@ -188,6 +188,15 @@ impl Context<'_> {
             && reservation.try_grow(bytes)
     }
 
+    /// Reserves `bytes` for something that cannot spill, which the error calls `what`. A small state is always granted.
+    pub fn reserve(&self, reservation: &mut Reservation, bytes: usize, what: &str) -> Result<()> {
+        if reservation.bytes() + bytes > LEAST_WORKING_BYTES {
+            return reservation.grow(bytes, what);
+        }
+        reservation.force_grow(bytes);
+        Ok(())
+    }
+
     /// How much a node that has spilled may work with at a time, on all its threads together.
     pub fn working_bytes(&self) -> usize {
         if self.execution.tuning.forces_spill {

@@ -165,7 +165,9 @@ impl<'a> Planner<'a> {
     /// `result` split as `hint` asks, with the number of each row's part as a last column.
     pub fn repartition(result: Physical, hint: &Hint) -> Physical {
         let HintKind::Partitions { count: Some(count), keys } = &hint.kind else { return result };
-        if !result.ordering.is_empty() || hint.text.starts_with("COALESCE") {
+        let is_sorted =
+            std::iter::successors(Some(&result), |node| node.inputs.first()).any(|node| node.name == "Sort");
+        if (is_sorted && !result.ordering.is_empty()) || hint.text.starts_with("COALESCE") {
             return result;
         }
         let mut keys: Vec<usize> = keys.iter().filter_map(|key| result.position_of(key.as_column()?)).collect();

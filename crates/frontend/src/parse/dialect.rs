@@ -144,7 +144,7 @@ fn prefix(parser: &mut Parser) -> Parsed<Option<Expr>> {
     let span = first.span;
     let is = |words: &[&str]| is_any(&first.token, words);
     let opens = second.token == Token::LParen;
-    let left_to_sqlparser = is(&["NULL", "TRUE", "FALSE", "CASE", "NOT"])
+    let left_to_sqlparser = is(&["NULL", "TRUE", "FALSE"])
         || second.token == Token::Arrow
         || (is(&["EXISTS"]) && opens && query_follows(parser));
     if left_to_sqlparser {
@@ -152,6 +152,9 @@ fn prefix(parser: &mut Parser) -> Parsed<Option<Expr>> {
     }
     parser.advance_token();
     Ok(Some(match (&first.token, &second.token) {
+        // sqlparser would take these for names if what follows them has an error, and so hide that error.
+        _ if is(&["CASE"]) => parser.parse_case_expr()?,
+        _ if is(&["NOT"]) => tagged("not", span, vec![parser.parse_subexpr(NOT)?]),
         (Token::Number(digits, _), _) => Expr::Value(Value::Number(digits.clone(), false).with_span(span)),
         (Token::SingleQuotedString(start), _) => {
             let mut whole = start.clone();

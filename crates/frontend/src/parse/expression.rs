@@ -54,7 +54,7 @@ pub fn expression(expr: ast::Expr, depth: usize) -> Result<Expr> {
         E::BinaryOp { left, op: BinaryOperator::Custom(symbol), right } => {
             operator(if symbol == "||" { "concat" } else { &symbol }, vec![lower(left)?, lower(right)?])
         }
-        E::UnaryOp { op: ast::UnaryOperator::Not, expr } => operator("not", vec![lower(expr)?]),
+
         E::IsNull(operand) => operator("isnull", vec![lower(operand)?]),
         E::IsNotNull(operand) => operator("isnotnull", vec![lower(operand)?]),
         E::IsUnknown(operand) => is_unknown("isnull", operand)?,
@@ -207,7 +207,7 @@ fn tagged(tag: Ident, items: ast::Expr, depth: usize) -> Result<Expr> {
         }
         ("interval range", [value, first, last]) => interval::parse_range(value, first, last).map(ExprKind::Literal),
         ("interval" | "interval range", _) => Err(syntax_error("Each value of an interval needs its unit.", place)),
-        (sign, _) => Ok(Expr::call(sign, items).kind),
+        (operator, _) => Ok(Expr::call(operator, items).kind),
     };
     Ok(Expr { kind: kind.map_err(|error| error.at(place.0))?, at: place })
 }

@@ -106,7 +106,7 @@ impl Aggregate {
         }
         let growth = table.growth();
         if self.keys.is_empty() || table.depth == MOST_SPLITS {
-            return table.memory.grow(growth, "The state of one group's aggregates");
+            return cx.reserve(&mut table.memory, growth, "The state of one group's aggregates");
         }
         let is_full = growth > 0 && !cx.try_reserve(&mut table.memory, growth);
         if is_full {

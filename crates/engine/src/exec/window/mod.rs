@@ -100,7 +100,7 @@ impl Window {
             for part in parts {
                 let batch: Result<Batch> = load(part, self.passed.len()..self.passed.len() + self.arguments.len());
                 let (batch, bytes) = compact(&batch?.select(&(0..part.1.len() as u32).collect::<Vec<_>>().into()))?;
-                memory.grow(2 * bytes, "What the functions of one window partition read")?;
+                cx.reserve(&mut memory, 2 * bytes, "What the functions of one window partition read")?;
                 batches.push(batch);
             }
             arguments = concat(batches)?;
