@@ -157,10 +157,9 @@ const FIXED: &[(&str, &str)] = &[
     ("sources.partitionOverwriteMode", "STATIC"),
     ("storeAssignmentPolicy", "ANSI"),
     ("timestampType", "TIMESTAMP_LTZ"),
-    ("variable.substitute", "true"),
 ];
 
-/// How the settings under `spark.sql.` start that only tune a cluster.
+/// How the settings under `spark.sql.` start that only tune a cluster, or that the shell reads.
 const TUNING: &[&str] = &[
     "adaptive.",
     "broadcastTimeout",
@@ -201,6 +200,7 @@ const TUNING: &[&str] = &[
     "subexpressionElimination.",
     "thriftServer.",
     "ui.",
+    "variable.substitute",
     "windowExec.",
 ];
 
@@ -252,12 +252,14 @@ pub fn setting_names() -> impl Iterator<Item = &'static str> {
 }
 
 impl Settings {
-    /// The one spelling of `key`.
+    /// The one spelling of `key`. As in Spark, `hivevar:x` is `x`.
     pub fn canonical(key: &str) -> &str {
+        let key = key.strip_prefix("hivevar:").unwrap_or(key);
         implemented(key).map_or(key, |setting| setting.key)
     }
 
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        let key = Self::canonical(key);
         let unknown =
             |what: &str| format!("{key} {what}. Did you mean {}?", nearest_names(key, setting_names(), 1).concat());
         if key.is_empty() || key.contains(char::is_whitespace) {
@@ -278,7 +280,7 @@ impl Settings {
         {
             return Err(Error::new("UNSUPPORTED_FEATURE", unknown("is not supported, and might change answers")));
         }
-        self.values.insert(Self::canonical(key).to_string(), value.to_string());
+        self.values.insert(key.to_string(), value.to_string());
         Ok(())
     }
 

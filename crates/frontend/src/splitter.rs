@@ -9,6 +9,8 @@ pub struct StatementText {
     pub text: String,
     /// The script's line on which it starts, from 1.
     pub line: usize,
+    /// The character of that line at which it starts, from 1.
+    pub column: usize,
 }
 
 /// Takes text in pieces of any size, and gives each statement as soon as its `;` has arrived.
@@ -20,6 +22,8 @@ pub struct Splitter {
     /// The bytes before this are whole lexemes, and hold no `;` after `taken`.
     scanned: usize,
     lines_taken: usize,
+    /// How many characters of the current line are taken.
+    columns_taken: usize,
 }
 
 impl Splitter {
@@ -63,10 +67,16 @@ impl Splitter {
 
     fn take(&mut self, end: usize, separator: usize) -> Option<StatementText> {
         let text = &self.buffer[self.taken..end];
+        let columns_to_end_of = |text: &str| match text.rsplit_once('\n') {
+            Some((_, last_line)) => last_line.chars().count(),
+            None => self.columns_taken + text.chars().count(),
+        };
         let statement = start_of_statement(text).map(|start| StatementText {
             text: text[start..].trim_end().to_string(),
             line: self.lines_taken + text[..start].matches('\n').count() + 1,
+            column: columns_to_end_of(&text[..start]) + 1,
         });
+        self.columns_taken = columns_to_end_of(text) + separator;
         self.lines_taken += text.matches('\n').count();
         (self.taken, self.scanned) = (end + separator, end + separator);
         statement

@@ -82,6 +82,10 @@ impl Lines {
             Format::Csv | Format::Tsv => {
                 dialect(layout).push_record(&mut self.text, names.map(|name| Some(guarded(layout, name))));
             }
+            Format::SparkSql if layout.has_spark_sql_header => {
+                self.text += &names.map(|name| guarded(layout, name)).collect::<Vec<_>>().join("\t");
+                self.text.push('\n');
+            }
             Format::Json => self.text.push('['),
             Format::Markdown => {
                 self.push_markdown_row(names.map(Some), "");

@@ -99,7 +99,8 @@ fn no_control_character_reaches_a_terminal() {
 #[test]
 fn a_wide_table_is_cut_visibly() {
     let rows = texts(&[Some("abcdefghijklmnopqrstuvwxyz")]);
-    let on = |width| print_on(Format::Table, &rows, Some(Terminal { width: Some(width), color: false }));
+    let on =
+        |width| print_on(Format::Table, &rows, Some(Terminal { width: Some(width), color: false, has_footer: false }));
     assert_eq!(on(32).1, None);
     assert_eq!(on(18).0.lines().nth(3), Some("|1  |abcdefghijk…|"));
     assert_eq!(on(12).0.lines().nth(3), Some("|1  |…|"));

@@ -23,6 +23,11 @@ const RELATION_HINTS: [(&str, HintKind); 11] = [
     ("ASSERT_MATCHED", HintKind::AssertMatched),
 ];
 
+/// The names of all hints.
+pub fn hint_names() -> impl Iterator<Item = &'static str> {
+    RELATION_HINTS.into_iter().map(|(name, _)| name).chain(PARTITIONING)
+}
+
 /// A hint and the relation that it names. Without one it applies to its query's result.
 struct Request {
     hint: Hint,

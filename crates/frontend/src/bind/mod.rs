@@ -22,6 +22,7 @@ mod written;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use hint::hint_names;
 pub use relation::file_name;
 use tenon_compute::cast::{self, CastMode};
 use tenon_compute::function::Environment;

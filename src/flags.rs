@@ -1,0 +1,171 @@
+//! The command line. `--help`, the completions and the man page all come from this one definition.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ColorChoice, CommandFactory, Parser, ValueHint};
+use tenon_render::Format;
+
+const EXAMPLES: &str = "\
+Examples:
+  tenon orders.csv customers.parquet
+      Open a prompt, with the views orders and customers.
+  tenon -e \"SELECT * FROM 'orders.csv' o LEFT ANTI JOIN 'customers.csv' c USING (customer_id)\"
+      Print the orders that have no customer.
+  tenon -f report.sql --hivevar year=2025 --param city=Oslo --format csv > report.csv
+      Run a script that uses ${year} and :city, and save its result.";
+
+/// Long flags that spark-sql also takes with one dash. Left alone, `-hiveconf` would be read as `-h`.
+const SINGLE_DASH_FLAGS: [&str; 4] = ["-hiveconf", "-hivevar", "-define", "-database"];
+
+type Assignment = (String, String);
+
+/// Spark SQL without the JVM, built around joins.
+///
+/// With no SQL to run, tenon opens a prompt on a terminal, and otherwise reads a script from standard input.
+#[derive(Parser)]
+#[command(name = "tenon", version, after_help = EXAMPLES)]
+pub struct Flags {
+    /// CSV, Parquet, JSON or Excel files, or folders of them. Each becomes a view of its name
+    #[arg(value_name = "DATA", value_hint = ValueHint::AnyPath)]
+    pub files: Vec<String>,
+    /// Run this SQL, and leave
+    #[arg(short = 'e', value_name = "SQL", allow_hyphen_values = true)]
+    pub sql: Option<String>,
+    /// Run this script, and leave
+    #[arg(short = 'f', value_name = "FILE", conflicts_with = "sql", value_hint = ValueHint::FilePath)]
+    pub script: Option<PathBuf>,
+    /// Run this script first; may be repeated
+    #[arg(short = 'i', value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub init: Vec<PathBuf>,
+    /// Go on after an error. The exit status is still 1
+    #[arg(long)]
+    pub continue_on_error: bool,
+
+    /// How results are printed
+    #[arg(long, help_heading = "Output", default_value = "table", ignore_case = true,
+        value_parser = PossibleValuesParser::new(Format::ALL.map(Format::name)).try_map(|name| name.parse::<Format>()))]
+    pub format: Format,
+    /// When to use colour
+    #[arg(long, help_heading = "Output", value_name = "WHEN", default_value = "auto")]
+    pub color: ColorChoice,
+    /// Print no greeting, notes, row counts or progress
+    #[arg(short = 'S', long, help_heading = "Output")]
+    pub silent: bool,
+
+    /// Give :NAME this text as its value, which never becomes SQL
+    #[arg(long = "param", help_heading = "Values", value_name = "NAME=VALUE", value_parser = assignment)]
+    pub parameters: Vec<Assignment>,
+    /// Replace ${NAME} in the SQL with this text
+    #[arg(short = 'd', long = "hivevar", visible_alias = "define", help_heading = "Values",
+        value_name = "NAME=VALUE", value_parser = assignment)]
+    variables: Vec<Assignment>,
+
+    /// Start with this setting, as after SET
+    #[arg(short = 'c', long = "conf", visible_alias = "hiveconf", help_heading = "Settings",
+        value_name = "KEY=VALUE", value_parser = assignment)]
+    conf: Vec<Assignment>,
+    /// The most memory to use before spilling to disk, such as 2GB
+    #[arg(long, help_heading = "Settings", value_name = "SIZE")]
+    memory_limit: Option<String>,
+    /// How many threads to use
+    #[arg(long, help_heading = "Settings", value_name = "N")]
+    threads: Option<String>,
+    /// The folder to spill to
+    #[arg(long, help_heading = "Settings", value_name = "FOLDER", value_hint = ValueHint::DirPath)]
+    temp_dir: Option<String>,
+    /// Start in this database, as after USE
+    #[arg(long, help_heading = "Settings", value_name = "NAME")]
+    pub database: Option<String>,
+
+    /// Print a completion script for this shell, and leave
+    #[arg(long, help_heading = "Installing", value_name = "SHELL", exclusive = true)]
+    completions: Option<clap_complete::Shell>,
+    /// Print the man page, and leave
+    #[arg(long, help_heading = "Installing", exclusive = true)]
+    man: bool,
+
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
+}
+
+macro_rules! cluster_flags {
+    ($($name:ident),*) => {
+        // spark-sql's flags that only place or size a cluster. They are accepted, so that its command lines run.
+        #[derive(Args)]
+        pub struct ClusterFlags {
+            $(#[arg(long, hide = true)] $name: Option<String>,)*
+        }
+
+        impl ClusterFlags {
+            fn given(&self) -> Vec<&'static str> {
+                [$(self.$name.as_ref().map(|_| stringify!($name))),*].into_iter().flatten().collect()
+            }
+        }
+    };
+}
+
+cluster_flags!(
+    master,
+    deploy_mode,
+    name,
+    queue,
+    driver_memory,
+    driver_cores,
+    executor_memory,
+    executor_cores,
+    num_executors,
+    total_executor_cores
+);
+
+impl ClusterFlags {
+    /// What to tell a user who gave some.
+    pub fn note(&self) -> Option<String> {
+        let given: Vec<_> = self.given().iter().map(|name| format!("--{}", name.replace('_', "-"))).collect();
+        (!given.is_empty()).then(|| {
+            format!("Tenon starts no cluster, and ignores {}. --memory-limit and --threads size it.", given.join(", "))
+        })
+    }
+}
+
+fn assignment(text: &str) -> Result<Assignment, &'static str> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.to_string(), value.to_string())),
+        _ => Err("write it as name=value"),
+    }
+}
+
+impl Flags {
+    /// The process's flags. Wrong ones, `--help` and `--version` end the process.
+    pub fn from_command_line() -> Self {
+        let respelled = |argument: OsString| match argument.to_str() {
+            Some(flag) if SINGLE_DASH_FLAGS.contains(&flag) => format!("-{flag}").into(),
+            _ => argument,
+        };
+        Self::parse_from(std::env::args_os().map(respelled))
+    }
+
+    /// The settings and variables that the session starts with. Of two with one name, the later wins.
+    pub fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
+        let sizes = [
+            ("tenon.memoryLimit", &self.memory_limit),
+            ("tenon.threads", &self.threads),
+            ("tenon.tempDir", &self.temp_dir),
+        ];
+        let assigned = self.conf.iter().chain(&self.variables).map(|(key, value)| (key.as_str(), value.as_str()));
+        assigned.chain(sizes.into_iter().filter_map(|(key, value)| Some((key, value.as_deref()?))))
+    }
+
+    /// Prints the completion script or the man page, if one was asked for.
+    pub fn print_documentation(&self, out: &mut impl Write) -> Option<io::Result<()>> {
+        if let Some(shell) = self.completions {
+            // clap_complete panics when its writer fails.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Self::command(), "tenon", &mut script);
+            return Some(out.write_all(&script));
+        }
+        self.man.then(|| clap_mangen::Man::new(Self::command()).render(out))
+    }
+}

@@ -1,0 +1,88 @@
+//! The pages of `.help`. Each fits a screen of 80 by 24.
+
+use tenon_engine::{Error, Result, function};
+
+use crate::commands::COMMANDS;
+
+const SQL: &str = "
+SQL ends with ; and may take several lines. Beyond Spark's:
+  SELECT * FROM 'orders.csv';          Query a file
+  CREATE TEMP VIEW o FROM 'o.csv';     Name a file
+  COPY (SELECT …) TO 'out.csv';        Save a result
+  SUMMARIZE o;                         Types, NULLs and ranges of each column
+  DIAGNOSE;                            Why the last join repeated or lost rows
+";
+
+const JOINS: &str = "\
+SELECT * FROM a LEFT JOIN b ON a.id = b.a_id;    or, for one name: USING (id)
+
+With the ids 1, 2 in a and 2, 3 in b:
+  JOIN             pairs that match                  (2,2)
+  LEFT JOIN        those, and the rest of a          (2,2) (1,NULL)
+  RIGHT JOIN       those, and the rest of b          (2,2) (NULL,3)
+  FULL JOIN        those, and the rest of both       (2,2) (1,NULL) (NULL,3)
+  CROSS JOIN       every pair; it takes no ON        (1,2) (1,3) (2,2) (2,3)
+  LEFT SEMI JOIN   rows of a that match, once each   (2)
+  LEFT ANTI JOIN   rows of a that do not match       (1)
+
+A NULL key matches nothing under =. Under <=> it matches NULL.
+A key that repeats in b repeats the row of a, and so inflates its sums.
+
+  DIAGNOSE SELECT …;                  Count the repeated and unmatched rows
+  EXPLAIN SELECT …;                   Show how each join runs
+  SELECT /*+ ASSERT_UNIQUE(b) */ …    Fail if b repeats a key
+  SELECT /*+ ASSERT_MATCHED(a) */ …   Fail if a row of a finds no match
+  SELECT /*+ BROADCAST(b) */ …        Build the hash table from b
+";
+
+const FILES: &str = "\
+CSV, Parquet, JSON and Excel files are read in place, at each query.
+
+  SELECT * FROM 'orders.csv';                 The header and types are found
+  SELECT * FROM 'logs/*.parquet';             A pattern, or a folder
+  CREATE TEMP VIEW o FROM 'orders.csv';       Give it a name
+  CACHE TABLE o;                              Keep its rows in memory
+  CREATE TEMP VIEW o (id INT, note STRING)    Spark's form, with its defaults
+    USING csv OPTIONS (path 'o.csv', header 'true');
+
+  COPY (SELECT …) TO 'out.parquet';           The extension names the format
+";
+
+const KEYS: &str = "\
+  Enter             Run what ends in ; or else start a new line
+  Alt-Enter         Start a new line in any case
+  Tab               Complete a keyword, view, column, function, hint or path
+  Up, Down          Move within a statement, then through the history
+  Ctrl-R            Search the history
+  Ctrl-A, Ctrl-E    Go to the start or the end of the line
+  Ctrl-W, Ctrl-U    Delete a word, or back to the start of the line
+  Ctrl-L            Clear the screen
+  Ctrl-C            Stop the query, or drop what is typed
+  Ctrl-D            Leave
+";
+
+/// The topics, and their pages.
+pub const TOPICS: [(&str, &str); 3] = [("joins", JOINS), ("files", FILES), ("keys", KEYS)];
+
+/// The page on a topic, a command or a function. Without a topic, the list of commands.
+pub fn page(topic: &str) -> Result<String> {
+    let topic = topic.trim_start_matches('.').to_lowercase();
+    let commands: String = (COMMANDS.iter().filter(|command| topic.is_empty() || command.name == topic))
+        .map(|command| format!("  {:<19}{}\n", format!(".{} {}", command.name, command.argument), command.doc))
+        .collect();
+    if topic.is_empty() {
+        Ok(commands + SQL)
+    } else if let Some((_, page)) =
+        TOPICS.iter().find(|(name, _)| name.trim_end_matches('s') == topic.trim_end_matches('s'))
+    {
+        Ok(page.to_string())
+    } else if !commands.is_empty() {
+        Ok(commands)
+    } else if let Some(function) = function::lookup(&topic) {
+        let (example, value) = function.example;
+        Ok(format!("{topic}{}\n  {}\n  {example} gives {value}\n", function.signature, function.doc))
+    } else {
+        Err(Error::new("INVALID_COMMAND", format!("There is no help on '{topic}'."))
+            .with_hint("The topics are joins, files and keys. SHOW FUNCTIONS; lists the functions."))
+    }
+}
