@@ -181,10 +181,12 @@ fn make_date(v: &[Value]) -> Result<i64> {
 
 fn make_timestamp(call: &Call, returns: SqlType) -> Result<BoundScalar> {
     let (zone, zones) = (call.zone_of(&returns), Prepared::new(call, 6, parse_time_zone));
-    if call.arguments.len() == 1 {
+    if call.arguments.len() == 1 && returns == Timestamp {
         return call.takes(&[DATE])?.try_map(returns, move |v| cast_value(&v[0], &Date, &Timestamp, &zone));
     } else if matches!(call.arguments.len(), 2 | 3) {
-        return Err(call.mismatch("UNEXPECTED_INPUT_TYPE", "argument 2 must be a TIME, which Tenon does not support"));
+        // This form takes a TIME, of which Tenon knows only the bare NULL.
+const TIME: Want = Want::Family("TIME", |found| *found == SqlType::Void, |_| None);
+return call.takes_some(&[DATE, TIME, STRING], 2)?.map(returns, |_| Value::Null);
     }
     let wants = [INT, INT, INT, INT, INT, SECONDS, STRING];
     call.takes_some(&wants[..if returns == Timestamp { 7 } else { 6 }], 6)?.try_map(returns, move |v| {

@@ -3,9 +3,11 @@
 mod decimals;
 mod vector;
 
+use std::sync::Arc;
+
 use super::signature::*;
-use super::{BoundScalar, Call, date_arithmetic, header};
-use crate::cast::integer_range;
+use super::{BoundScalar, Call, Input, date_arithmetic, header};
+use crate::cast::{self, CastMode, integer_range};
 use crate::value::Value;
 use crate::{Error, Result, SqlType, coercion, decimal, interval};
 
@@ -118,6 +120,21 @@ pub fn checked(value: i128, data_type: &SqlType) -> Option<Value<'static>> {
 
 fn bind(call: &Call, operator: Operator) -> Result<BoundScalar> {
     call.count(2..=2)?;
+    let mut bound = bind_operands(call, operator)?;
+    // A `try_` form gives NULL for a malformed string too, so it does that cast itself.
+    if let Some(position) = call.types().iter().position(|found| *found == SqlType::String).filter(|_| call.is_try()) {
+        let to = std::mem::replace(&mut bound.argument_types[position], SqlType::String);
+        let (kernel, zone) = (bound.kernel, call.zone());
+        bound.kernel = Arc::new(move |input| {
+            let mut columns = input.columns.to_vec();
+            columns[position] = cast::cast(&columns[position].to_array(), &SqlType::String, &to, CastMode::Try, &zone)?.into();
+            kernel(&Input { columns: &columns, ..*input })
+        });
+    }
+    Ok(bound)
+}
+
+fn bind_operands(call: &Call, operator: Operator) -> Result<BoundScalar> {
     if let Some(bound) = date_arithmetic::bind(call, operator) {
         return bound;
     }
