@@ -172,8 +172,11 @@ pub(crate) fn decimal_type(precision: u32, scale: u32) -> Result<SqlType> {
         let message = format!("Decimal precision {precision} exceeds the most, which is 38.");
         Err(Error::new("DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION", message))
     } else if scale > precision {
-Err(Error::new("DECIMAL_SCALE_EXCEEDS_PRECISION", format!("Decimal scale {scale} exceeds the precision {precision}.")))
-} else if precision == 0 {
+        Err(Error::new(
+            "DECIMAL_SCALE_EXCEEDS_PRECISION",
+            format!("Decimal scale {scale} exceeds the precision {precision}."),
+        ))
+    } else if precision == 0 {
         Err(Error::new("UNSUPPORTED_DATATYPE", format!("Unsupported data type DECIMAL({precision},{scale}).")))
     } else {
         Ok(SqlType::Decimal(precision as u8, scale as u8))

@@ -142,7 +142,7 @@ pub fn subscript(call: &Call) -> Result<BoundScalar> {
             false => Err(out_of_bounds("INVALID_ARRAY_INDEX", index, length, "get(array, index)")),
         }),
         SqlType::Void => call.takes(&[ANY, ANY])?.map(SqlType::Void, |_| Value::Null),
-other => Err(Error::new(
+        other => Err(Error::new(
             "INVALID_EXTRACT_BASE_FIELD_TYPE",
             format!("Cannot take a value out of {other}, which is no array, map or struct."),
         )),

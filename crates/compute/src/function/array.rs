@@ -154,7 +154,7 @@ fn insert<'a>(array: &Value<'a>, position: i64, value: &Value<'a>) -> Result<Val
 
 fn sort_array(call: &Call) -> Result<BoundScalar> {
     const DIRECTION: Want = Want::Exactly(SqlType::Boolean);
-call.optional_constant(1, &DIRECTION)?;
+    call.optional_constant(1, &DIRECTION)?;
     call.coerce(0, &ORDERABLE)?;
     reshape(call.takes_some(&[ARRAY, DIRECTION], 1)?.cannot_fail_if(true), |v| {
         let (mut elements, is_ascending) = (v[0].list().to_vec(), v.get(1).is_none_or(Value::bool));

@@ -185,8 +185,8 @@ fn make_timestamp(call: &Call, returns: SqlType) -> Result<BoundScalar> {
         return call.takes(&[DATE])?.try_map(returns, move |v| cast_value(&v[0], &Date, &Timestamp, &zone));
     } else if matches!(call.arguments.len(), 2 | 3) {
         // This form takes a TIME, of which Tenon knows only the bare NULL.
-const TIME: Want = Want::Family("TIME", |found| *found == SqlType::Void, |_| None);
-return call.takes_some(&[DATE, TIME, STRING], 2)?.map(returns, |_| Value::Null);
+        const TIME: Want = Want::Family("TIME", |found| *found == SqlType::Void, |_| None);
+        return call.takes_some(&[DATE, TIME, STRING], 2)?.map(returns, |_| Value::Null);
     }
     let wants = [INT, INT, INT, INT, INT, SECONDS, STRING];
     call.takes_some(&wants[..if returns == Timestamp { 7 } else { 6 }], 6)?.try_map(returns, move |v| {

@@ -127,8 +127,9 @@ fn no_such_field(call: &Call, name: &str) -> Error {
 
 fn extract(call: &Call) -> Result<BoundScalar> {
     call.count(2..=2)?;
-    let not_text = |_| Error::new("NON_FOLDABLE_ARGUMENT", format!("The field of `{}` must be a constant string.", call.name));
-let (name, source) = (call.constant(0, &STRING_ONLY).map_err(not_text)?, call.type_at(1).clone());
+    let not_text =
+        |_| Error::new("NON_FOLDABLE_ARGUMENT", format!("The field of `{}` must be a constant string.", call.name));
+    let (name, source) = (call.constant(0, &STRING_ONLY).map_err(not_text)?, call.type_at(1).clone());
     if name.is_null() {
         return call.takes(&[STRING, ANY])?.map(SqlType::Double, |_| Value::Null);
     }

@@ -128,9 +128,10 @@ fn to_binary(call: &Call) -> Result<BoundScalar> {
         "hex" => unhex,
         "utf-8" | "utf8" => |text| Some(text.into()),
         "base64" => |text| {
-let is_padding_whole = text.split_once('=').is_none_or(|(_, rest)| !rest.trim_end().contains(char::is_whitespace));
-from_base64(&text.split_whitespace().collect::<String>()).filter(|_| is_padding_whole)
-},
+            let is_padding_whole =
+                text.split_once('=').is_none_or(|(_, rest)| !rest.trim_end().contains(char::is_whitespace));
+            from_base64(&text.split_whitespace().collect::<String>()).filter(|_| is_padding_whole)
+        },
         _ if format.is_null() || call.is_try() => |_| None,
         _ => return Err(call.mismatch("INVALID_ARG_VALUE", "the format must be 'hex', 'utf-8' or 'base64'")),
     };

@@ -270,6 +270,9 @@ fn function(function: ast::Function, depth: usize) -> Result<Expr> {
         && let Some(unit) = args.first().and_then(Expr::as_word)
     {
         args[0] = Expr::literal(unit).at(args[0].at);
+    } else if takes_unit_word(&name, args.len()) {
+        let message = format!("The unit of {name} must be a word without quotes, such as DAY.");
+        return Err(Error::new("INVALID_PARAMETER_VALUE.DATETIME_UNIT", message).at(place.0));
     }
     let mut null_treatment = function.null_treatment;
     for clause in list.clauses {

@@ -127,7 +127,8 @@ fn bind(call: &Call, operator: Operator) -> Result<BoundScalar> {
         let (kernel, zone) = (bound.kernel, call.zone());
         bound.kernel = Arc::new(move |input| {
             let mut columns = input.columns.to_vec();
-            columns[position] = cast::cast(&columns[position].to_array(), &SqlType::String, &to, CastMode::Try, &zone)?.into();
+            columns[position] =
+                cast::cast(&columns[position].to_array(), &SqlType::String, &to, CastMode::Try, &zone)?.into();
             kernel(&Input { columns: &columns, ..*input })
         });
     }
