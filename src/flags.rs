@@ -147,14 +147,14 @@ impl Flags {
         Self::parse_from(std::env::args_os().map(respelled))
     }
 
-    /// The settings and variables that the session starts with. Of two with one name, the later wins.
+    /// The settings and variables that the session starts with. As in spark-sql, `--hiveconf` wins over `--hivevar`.
     pub fn settings(&self) -> impl Iterator<Item = (&str, &str)> {
         let sizes = [
             ("tenon.memoryLimit", &self.memory_limit),
             ("tenon.threads", &self.threads),
             ("tenon.tempDir", &self.temp_dir),
         ];
-        let assigned = self.conf.iter().chain(&self.variables).map(|(key, value)| (key.as_str(), value.as_str()));
+        let assigned = self.variables.iter().chain(&self.conf).map(|(key, value)| (key.as_str(), value.as_str()));
         assigned.chain(sizes.into_iter().filter_map(|(key, value)| Some((key, value.as_deref()?))))
     }
 

@@ -1,7 +1,9 @@
 //! The prompt: the greeting, and the loop that reads an entry and runs it.
 
+mod complete;
 mod highlight;
 mod history;
+mod outline;
 
 use std::borrow::Cow;
 use std::io::{self, IsTerminal};
@@ -17,6 +19,7 @@ use tenon_engine::Error;
 use tenon_render::printable;
 
 use self::history::HistoryFile;
+use crate::backend::Backend;
 use crate::file_views::{outline, spelled};
 use crate::screen::{Screen, Style};
 use crate::script;
@@ -70,7 +73,7 @@ fn editor(shell: &Shell) -> rustyline::Result<Editor<Assistant, FileHistory>> {
         .behavior(if io::stdout().is_terminal() { Behavior::Stdio } else { Behavior::PreferTerm })
         .build();
     let mut editor = Editor::with_config(config)?;
-    editor.set_helper(Some(Assistant { screen }));
+    editor.set_helper(Some(Assistant { screen, backend: shell.backend.clone() }));
     editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
     Ok(editor)
 }
@@ -93,6 +96,7 @@ fn greet(shell: &Shell, views: &[String]) {
 /// What the line editor asks while the user types.
 struct Assistant {
     screen: Screen,
+    backend: Backend,
 }
 
 impl Helper for Assistant {}
@@ -123,4 +127,8 @@ impl Highlighter for Assistant {
 
 impl Completer for Assistant {
     type Candidate = Pair;
+
+    fn complete(&self, entry: &str, cursor: usize, _: &rustyline::Context) -> rustyline::Result<(usize, Vec<Pair>)> {
+        Ok(complete::complete(entry, cursor, &self.backend))
+    }
 }
