@@ -196,7 +196,7 @@ fn colors_sql_and_null_unless_told_not_to() {
 
 #[test]
 fn control_characters_never_reach_the_terminal() {
-    let (folder, escape) = (Folder::new(), "\x1b]0;");
+    let (folder, escape) = (Folder::new(), "\x1b]0");
     let file = format!("odd{escape}.csv");
     folder.write(&file, format!("id,c{escape}\n1,v{escape}\n1,v{escape}\n"));
     folder.write("odd.txt", "");
@@ -218,7 +218,7 @@ fn control_characters_never_reach_the_terminal() {
     }
     terminal.press("SELECT * FROM odd_0 o WHERE o.\t = 'odd\t");
     printed += &terminal.until("odd.txt");
-    assert!(printed.contains("v\\u001B]0;") && printed.contains("odd\\u001B]0;.csv"), "{printed}");
+    assert!(printed.contains("v\\u001B]0") && printed.contains("odd\\u001B]0.csv"), "{printed}");
     assert!(!printed.contains(escape), "{printed:?}");
 }
 

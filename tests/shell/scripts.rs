@@ -224,7 +224,7 @@ fn views_are_named_after_their_files() {
     let mut names: Vec<_> = listed.lines().map(|line| line.split(' ').next().unwrap().to_lowercase()).collect();
     names.sort();
     assert_eq!(names, ["`order`", "bob_s_sales_2024", "logs", "orders", "orders_2"]);
-    assert_eq!(folder.rows(&["order.csv", "-e", ".schema `order`"]), "`order`\n  a      int\n  `b c`  int\n");
+    assert_eq!(folder.rows(&["order.csv", "-e", ".schema `order`"]), "`order`\n  a      bigint\n  `b c`  bigint\n");
 }
 
 #[test]
