@@ -81,10 +81,11 @@ pub fn find(name: &str) -> Option<&'static Command> {
 
 /// Runs a line such as `.format csv`.
 pub fn run(shell: &mut Shell, line: &str) -> Result<Request> {
-    let (name, argument) = name_and_argument(line.trim_start_matches('.').trim_end_matches(';'));
-    let command = find(name).ok_or_else(|| {
+    let (name, argument) = name_and_argument(line.trim_end_matches(';'));
+    let (written, name) = (name, name.trim_start_matches(['.', '\\']));
+    let command = find(name).filter(|_| !written.starts_with('\\')).ok_or_else(|| {
         let nearest = nearest_names(name, COMMANDS.iter().map(|command| command.name), 1).concat();
-        invalid(format!("There is no command .{name}."))
+        invalid(format!("There is no command {written}."))
             .with_hint(format!("Did you mean .{nearest}? .help lists them all."))
     })?;
     if command.takes == Takes::Nothing && !argument.is_empty() {

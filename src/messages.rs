@@ -140,8 +140,9 @@ impl Messages {
 
 /// The text of `line` before `column` and from there on, about `room` characters in all.
 fn around(line: &str, column: usize, room: usize) -> (String, String) {
-    let characters: Vec<char> = line.chars().map(|c| if c == '\t' { ' ' } else { c }).collect();
-    let at = (column - 1).min(characters.len());
+    let indentation = line.chars().take(column - 1).take_while(|c| c.is_whitespace()).count();
+    let characters: Vec<char> = line.chars().skip(indentation).map(|c| if c == '\t' { ' ' } else { c }).collect();
+    let at = (column - 1 - indentation).min(characters.len());
     let start = at.saturating_sub(room * 2 / 3).min(characters.len().saturating_sub(room));
     let end = characters.len().min(start + room);
     let (is_start_cut, is_end_cut) = (start > 0, end < characters.len());

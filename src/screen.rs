@@ -14,6 +14,7 @@ pub struct Style(&'static str);
 impl Style {
     pub const BOLD: Self = Self("1");
     pub const DIM: Self = Self("2");
+    pub const CHOSEN: Self = Self("7");
     pub const ERROR: Self = Self("1;31");
     pub const WARNING: Self = Self("1;33");
     pub const KEYWORD: Self = Self("1;34");

@@ -45,7 +45,8 @@ pub struct Script<R> {
 /// Whether `line` is a command, if it stands between statements.
 pub fn is_command(line: &str) -> bool {
     let line = line.trim();
-    line.strip_prefix('.').is_some_and(|name| name.starts_with(char::is_alphabetic))
+    // There are no commands such as psql's `\d`, but those who type one should be told so at once.
+    line.strip_prefix(['.', '\\']).is_some_and(|name| name.starts_with(char::is_alphabetic))
         || BARE_COMMANDS.iter().any(|name| line.trim_end_matches(';').eq_ignore_ascii_case(name))
 }
 

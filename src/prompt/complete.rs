@@ -189,9 +189,14 @@ impl Scope<'_> {
         columns.into_iter().map(|column| column.name).collect()
     }
 
+    /// The columns after `qualifier.`. An alias that no `FROM` has yet is likely the start of a table's name.
     fn columns_under(&self, qualifier: &Token) -> Vec<String> {
-        let relation = self.outline.named(&qualifier.name().unwrap_or_else(|| qualifier.text.to_string()));
-        self.columns(relation.map_or(qualifier.text, |relation| relation.text))
+        let name = qualifier.name().unwrap_or_else(|| qualifier.text.to_string());
+        if let Some(relation) = self.outline.named(&name) {
+            return self.columns(relation.text);
+        }
+        let table = self.tables().into_iter().filter(|table| starts_alike(table, &name)).min_by_key(String::len);
+        table.map(|table| self.columns(&quote_name(&table))).unwrap_or_default()
     }
 
     /// The columns that both sides of a join have, and that are not `listed` yet.
@@ -324,6 +329,7 @@ mod tests {
             ("SELECT o.| FROM orders o", &["order_id", "customer_id", "region", "`unit price`"]),
             ("SELECT o.`u| FROM orders AS o", &["`unit price`"]),
             ("SELECT customers.co|", &["country"]),
+            ("SELECT c.co|", &["country"]),
             ("SELECT co|", &["country"]),
             ("SELECT * FROM customers c WHERE c|", &["Customer_ID", "country", "c."]),
             ("SELECT 1 AS total FROM orders ORDER BY to|", &["total"]),

@@ -60,10 +60,23 @@ fn completes_with_tab() {
     let folder = Folder::new();
     let mut terminal = bare_prompt(&folder);
     assert_eq!(terminal.enter("sel\tname fr\t'ord\t o jo\tcu\t us\t(\t) wh\to.am\t = 7;\r"), "Bo\n");
-    terminal.press("SELECT * FROM orders o WHERE o.\t");
-    for column in ["order_id", "customer_id", "amount"] {
-        terminal.until(column);
-    }
+    terminal.press("SELECT max(\ro.\t");
+    assert_eq!(without_colors(&terminal.until("amount")).lines().last(), Some("order_id     customer_id  "));
+    terminal.press(CTRL_C);
+    terminal.until_prompt();
+    assert_eq!(terminal.enter("FROM orders o ORDER BY\ro.\t\t\t\t LIMIT 1;\r"), "12\t9\t3\n");
+}
+
+#[test]
+fn lines_up_later_lines_except_in_a_string_and_says_why_nothing_runs() {
+    let folder = Folder::new();
+    let mut terminal = bare_prompt(&folder);
+    terminal.press("SELECT\rlength('a;\r");
+    terminal.until("\n       length(");
+    terminal.until("A quote is still open");
+    terminal.press("')\r\r");
+    terminal.until("End with ;");
+    assert_eq!(terminal.enter(&format!(", 1\r{BACKSPACE}{BACKSPACE}2;\r")), "3\t12\n");
 }
 
 #[test]

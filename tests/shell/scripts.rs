@@ -37,7 +37,7 @@ fn a_script_saved_on_windows_runs_like_a_clean_one() {
     for script in [clean.as_bytes(), windows.as_bytes(), &utf_16] {
         let ended = folder.pipe(&[], script);
         assert_eq!(ended.out, "n\n3\n");
-        assert!(ended.err.ends_with("\n  line 6:   nope\n            ^\n"), "{}", ended.err);
+        assert!(ended.err.ends_with("\n  line 6: nope\n          ^\n"), "{}", ended.err);
     }
 }
 
@@ -154,7 +154,7 @@ fn an_error_names_its_file_and_line_through_source() {
     folder.write("outer.sql", "\nsource inner.sql;\nSELECT 'after'");
     folder.write("inner.sql", "-- note\nSELECT 1,\n\t'日本', nope;");
     let ended = folder.run(&["-f", "outer.sql"]);
-    let place = "\n  inner.sql, line 3:\n     '日本', nope\n             ^\n  sourced from outer.sql, line 2\n";
+    let place = "\n  inner.sql, line 3:\n    '日本', nope\n            ^\n  sourced from outer.sql, line 2\n";
     assert!(ended.status == 1 && ended.out.is_empty() && ended.err.ends_with(place), "{}", ended.err);
 }
 

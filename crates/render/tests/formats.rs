@@ -103,8 +103,18 @@ fn a_wide_table_is_cut_visibly() {
         |width| print_on(Format::Table, &rows, Some(Terminal { width: Some(width), color: false, has_footer: false }));
     assert_eq!(on(32).1, None);
     assert_eq!(on(18).0.lines().nth(3), Some("|1  |abcdefghijk…|"));
-    assert_eq!(on(12).0.lines().nth(3), Some("|1  |…|"));
-    assert_eq!(on(12).1, Some(Cut { shortened_columns: 0, hidden_columns: 1 }));
+    assert_eq!(on(8).0.lines().nth(3), Some("|1  |…|"));
+    assert_eq!(on(8).1, Some(Cut { shortened_columns: 0, hidden_columns: 1 }));
+}
+
+#[test]
+fn the_columns_left_out_are_the_middle_ones() {
+    let (fields, batch) = texts(&[Some("abc")]);
+    let positions = [0, 1, 1, 1, 1, 1, 0];
+    let rows = (positions.map(|position| fields[position].clone()).to_vec(), batch.project(&positions));
+    let (text, cut) = print_on(Format::Table, &rows, Some(Terminal { width: Some(20), ..Terminal::default() }));
+    assert_eq!(text.lines().skip(3).take(2).collect::<Vec<_>>(), ["|1  |abc|…|abc|1  |", "+---+---+-+---+---+"]);
+    assert_eq!(cut, Some(Cut { shortened_columns: 0, hidden_columns: 3 }));
 }
 
 #[test]
