@@ -29,8 +29,10 @@ pub fn fits(digits: i128, precision: u8) -> bool {
 }
 
 /// The quotient, with a half rounded away from zero. The divisor is not zero.
+#[inline]
 pub fn divide_half_up(dividend: i128, divisor: i128) -> i128 {
-    let (quotient, remainder) = (dividend / divisor, (dividend % divisor).unsigned_abs());
+    let quotient = dividend / divisor;
+    let remainder = (dividend - quotient * divisor).unsigned_abs();
     let rounds_away = remainder >= divisor.unsigned_abs() - remainder;
     quotient + if rounds_away { dividend.signum() * divisor.signum() } else { 0 }
 }

@@ -169,7 +169,19 @@ fn check_function(pool: &mut Pool, name: &str, entry: &function::Function) {
         let cast = |types: &[SqlType]| pool.cast(&arguments, columns, types).unwrap();
         match entry.kind {
             Kind::Scalar(bind) if let Ok(bound) = bind(&call) => {
-                check_scalar(&bound, &cast(&bound.argument_types), &context)
+                let columns = cast(&bound.argument_types);
+                check_scalar(&bound, &columns, &context);
+                // Much is prepared for a constant, which must change no answer.
+                let varying: Vec<_> =
+                    arguments.iter().map(|argument| Argument { constant: None, ..argument.clone() }).collect();
+                if let Ok(general) = bind(&Call { arguments: &varying, ..call })
+                    && (&general.argument_types, &general.returns, false)
+                        == (&bound.argument_types, &bound.returns, bound.is_volatile)
+                {
+                    let [special, general] = [&bound, &general]
+                        .map(|bound| run(bound, &columns, ROWS).map(|results| shown(&results, &bound.returns)));
+                    assert_eq!(special, general, "{context}");
+                }
             }
             Kind::Aggregate(bind) if let Ok(bound) = bind(&call) => {
                 check_aggregate(&bound, &cast(&bound.argument_types), &context);

@@ -111,6 +111,7 @@ pub fn cast(array: &ArrayRef, from: &SqlType, to: &SqlType, mode: CastMode, zone
     } else if let Some(converted) = vector::convert(array, from, to) {
         return Ok(converted);
     }
+    let zone = &crate::datetime::zone::simplified(zone);
     let (cast, reader, mut builder) =
         (Cast { from, to, mode, zone }, Reader::new(array), Builder::new(to, array.len()));
     for row in 0..array.len() {

@@ -67,6 +67,12 @@ pub fn time_zone_name(zone: &TimeZone) -> String {
     })
 }
 
+/// UTC itself for a zone that is always at UTC, which the conversions here then skip.
+pub(crate) fn simplified(zone: &TimeZone) -> TimeZone {
+    let is_utc = offset_at(0, zone) == 0 && zone.following(Timestamp::MIN).next().is_none();
+    if is_utc { TimeZone::UTC } else { zone.clone() }
+}
+
 /// An instant within jiff's range that has the same offsets: rules for the far future repeat with the calendar.
 pub(crate) fn stand_in(micros: i64) -> Timestamp {
     const CYCLE: i64 = CYCLE_DAYS * 86_400;

@@ -22,7 +22,7 @@ functions! {
     Scalar(|call| reshape(search(call)?, |v| Ok(v[0].list().iter().filter(|element| **element != v[1]).cloned().collect())));
     /// Without the NULLs.
     ["array_compact"] "(array)", "array_compact(array(1, NULL))" => "[1]",
-    Scalar(|call| reshape(call.takes(&[ARRAY])?, |v| Ok(v[0].list().iter().filter_map(Value::present).cloned().collect())));
+    Scalar(|call| reshape(call.takes(&[ARRAY_OR_NULL])?, |v| Ok(v[0].list().iter().filter_map(Value::present).cloned().collect())));
     /// With the value added at the end.
     ["array_append"] "(array, value)", "array_append(array(1), 2)" => "[1, 2]",
     Scalar(|call| reshape(with_value(call, 1)?.with_nulls(), |v| insert(&v[0], -1, &v[1])));
@@ -65,18 +65,18 @@ functions! {
     Scalar(sort_array), |name, a| header::with_defaults(name, a, 1, &["true"]);
     /// The elements joined by a separator. NULLs are left out unless there is a text for them.
     ["array_join"] "(array, separator[, null_text])", "array_join(array('a', NULL, 'b'), '-')" => "a-b",
-    Scalar(|call| call.takes_some(&[Want::Type(SqlType::array(SqlType::String)), STRING, STRING], 2)?.map(SqlType::String, |v| {
+    Scalar(|call| call.takes_some(&[Want::Type(SqlType::array(SqlType::String)), STRING_ONLY, STRING_ONLY], 2)?.map(SqlType::String, |v| {
         let texts = v[0].list().iter().filter_map(|element| element.present().or(v.get(2)));
         texts.map(Value::text).collect::<Vec<_>>().join(v[1].text()).into()
     }));
     /// `length` elements from `start` on, which counts from 1, or from the end if negative.
     ["slice"] "(array, start, length)", "slice(array(1, 2, 3), -2, 5)" => "[2, 3]",
-    Scalar(|call| reshape(call.takes(&[ARRAY, INT, INT])?, slice));
+    Scalar(|call| reshape(call.takes(&[ARRAY_OR_NULL, INT, INT])?, slice));
     /// The elements of an array's arrays, or NULL if one of those is.
     ["flatten"] "(arrays)", "flatten(array(array(1), array(2, 3)))" => "[1, 2, 3]", Scalar(flatten);
     /// The value `count` times.
     ["array_repeat"] "(value, count)", "array_repeat('a', 2)" => "[a, a]",
-    Scalar(|call| call.takes(&[ANY, INT])?.with_nulls().try_map(SqlType::array(call.type_at(0).clone()), |v| {
+    Scalar(|call| call.takes(&[ANY, Want::Exactly(SqlType::Int)])?.with_nulls().try_map(SqlType::array(call.type_at(0).clone()), |v| {
         let count = limited(v[1].int(), MAX_ELEMENTS.min(4 * MAX_TEXT_BYTES / v[0].size()), "elements")?;
         Ok(v[1].present().map(|_| Value::List(vec![v[0].clone(); count])).into())
     }));
@@ -111,9 +111,9 @@ fn search(call: &Call) -> Result<Signature> {
 
 /// `count` arrays of one type, whose elements can be compared.
 fn sortable(call: &Call, count: usize) -> Result<Signature> {
-    call.takes(&[ARRAY, ARRAY][..count])?;
+    let types = if count == 1 { call.takes(&[ARRAY_OR_NULL])? } else { call.takes(&[ARRAY, ARRAY])? }.types;
     call.coerce(0, &ORDERABLE)?;
-    let common = coercion::tightest_type(call.type_at(0), call.type_at(count - 1));
+    let common = coercion::tightest_type(&types[0], &types[count - 1]);
     let common = common.ok_or_else(|| call.mismatch("BINARY_ARRAY_DIFF_TYPES", "the elements have no common type"))?;
     Ok(call.cast_to(vec![common; count]).cannot_fail_if(true))
 }
@@ -156,7 +156,7 @@ fn sort_array(call: &Call) -> Result<BoundScalar> {
     const DIRECTION: Want = Want::Exactly(SqlType::Boolean);
     call.optional_constant(1, &DIRECTION)?;
     call.coerce(0, &ORDERABLE)?;
-    reshape(call.takes_some(&[ARRAY, DIRECTION], 1)?.cannot_fail_if(true), |v| {
+    reshape(call.takes_some(&[ARRAY_OR_NULL, DIRECTION], 1)?.cannot_fail_if(true), |v| {
         let (mut elements, is_ascending) = (v[0].list().to_vec(), v.get(1).is_none_or(Value::bool));
         elements.sort_by(|a, b| if is_ascending { a.cmp(b) } else { b.cmp(a) });
         Ok(Value::List(elements))
@@ -192,8 +192,8 @@ fn arrays_zip(call: &Call) -> Result<BoundScalar> {
     let fields = call.arguments.iter().enumerate().map(|(position, array)| {
         Field::new(array.name.clone().unwrap_or_else(|| position.to_string()), element_type(&array.data_type))
     });
-    const ZIPPED: Want = Want::OneOf(&[ARRAY, Want::Exactly(SqlType::Void)]);
-    call.takes_many(&[], &ZIPPED)?.map(SqlType::array(SqlType::Struct(fields.collect())), |v| {
+
+    call.takes_many(&[], &ARRAY_OR_NULL)?.map(SqlType::array(SqlType::Struct(fields.collect())), |v| {
         (0..longest(v)).map(|i| v.iter().map(|array| array.list().get(i).cloned()).collect::<Value>()).collect()
     })
 }

@@ -150,8 +150,10 @@ fn from_csv(call: &Call) -> Result<BoundScalar> {
 
 fn to_csv(call: &Call) -> Result<BoundScalar> {
     let (signature, dialect) = (call.takes_some(&[ANY, ANY], 1)?, Dialect::of(call, 1, true)?);
-    let SqlType::Struct(fields) = call.type_at(0).clone() else {
-        return Err(call.mismatch("UNSUPPORTED_INPUT_TYPE", "the value must be a struct"));
+    let fields = match call.type_at(0) {
+        SqlType::Struct(fields) => fields.clone(),
+        SqlType::Void => [].into(),
+        _ => return Err(call.mismatch("UNSUPPORTED_INPUT_TYPE", "the value must be a struct")),
     };
     signature.try_map(SqlType::String, move |v| {
         let texts = v[0].list().iter().zip(fields.iter()).map(|(value, field)| dialect.write(value, &field.data_type));
@@ -160,7 +162,7 @@ fn to_csv(call: &Call) -> Result<BoundScalar> {
 }
 
 fn schema_of_csv(call: &Call) -> Result<BoundScalar> {
-    let (signature, dialect) = (call.takes_some(&[STRING, ANY], 1)?, Dialect::of(call, 1, false)?);
+    let (signature, dialect) = (call.takes_some(&[STRING_ONLY, ANY], 1)?, Dialect::of(call, 1, false)?);
     let record = call.constant(0, &STRING)?;
     if record.is_null() {
         return Err(call.mismatch("UNEXPECTED_NULL", "the record must not be NULL"));

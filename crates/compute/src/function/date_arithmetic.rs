@@ -85,7 +85,10 @@ fn shift(call: &Call, moved: usize, sign: i64) -> Result<BoundScalar> {
             ),
             _ => date_first(moved, [spell_whole_days, |name, a| spell_whole_days(name, &header::reversed(a))]),
         };
-        let signature = call.cast_to(types).spelled(header);
+        let signature = call
+            .cast_to(types)
+            .spelled(header)
+            .on_integers([moved, 1 - moved], &Date, move |date, by| Some(date + sign * (by / unit)));
         return signature.try_map(Date, move |v| add_days(v[moved].int(), sign * (v[1 - moved].int() / unit)));
     }
     let returns =

@@ -137,7 +137,8 @@ fn read(call: &Call, to: SqlType) -> Result<BoundScalar> {
 }
 
 fn unix_timestamp(call: &Call) -> Result<BoundScalar> {
-    let signature = call.takes_some(&[READABLE, STRING], usize::from(call.name != "unix_timestamp"))?;
+    const EXACTLY_READABLE: Want = Want::OneOf(&[STRING_ONLY, Want::Exactly(Date), TIMESTAMP_ONLY]);
+    let signature = call.takes_some(&[EXACTLY_READABLE, STRING], usize::from(call.name != "unix_timestamp"))?;
     let (from, zone, now) = (signature.types.first().cloned(), call.zone(), call.environment.now);
     let patterns = patterns(call, Pattern::compile_for_parsing)?;
     signature.try_map(SqlType::BigInt, move |v| {

@@ -82,7 +82,11 @@ fn of_date(
 fn of_time(call: &Call, position: usize, returns: SqlType, part: fn(i64) -> i64) -> Result<BoundScalar> {
     let signature = source(call, position, ANY_TIMESTAMP)?;
     let zone = call.zone_of(&signature.types[position]);
-    signature.map(returns, move |v| part(zone::to_local(v[position].int(), &zone).rem_euclid(DAY)).into())
+    let part = move |instant| part(zone::to_local(instant, &zone).rem_euclid(DAY));
+    let for_rows = part.clone();
+    signature
+        .on_integers([position; 2], &returns, move |instant, _| Some(part(instant)))
+        .map(returns, move |v| for_rows(v[position].int()).into())
 }
 
 fn unit_named(name: &str) -> Option<IntervalUnit> {

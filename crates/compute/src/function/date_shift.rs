@@ -36,7 +36,10 @@ functions! {
     ["datediff", "date_diff"] "(end, start)", "datediff(DATE '2024-03-01', DATE '2024-02-01')" => "29",
     Scalar(|call| match call.arguments.len() {
         3 => timestamp_diff(call),
-        _ => call.takes(&[DATE, DATE])?.map(SqlType::Int, |v| (v[0].int() - v[1].int()).into()),
+        _ => {
+            let signature = call.takes(&[DATE, DATE])?.on_integers([0, 1], &SqlType::Int, |end, start| Some(end - start));
+            signature.map(SqlType::Int, |v| (v[0].int() - v[1].int()).into())
+        }
     }),
     |name, a| header::plain(if a.len() == 3 { "timestampdiff" } else { name }, a);
     /// The number of whole units from `start` to `end`.
@@ -71,7 +74,9 @@ pub fn in_range(result: Option<i64>) -> Result<Value<'static>> {
 }
 
 fn shift_days(call: &Call, sign: i64) -> Result<BoundScalar> {
-    call.takes(&[DATE, DAYS])?.try_map(SqlType::Date, move |v| add_days(v[0].int(), sign * v[1].int()))
+    call.takes(&[DATE, DAYS])?
+        .on_integers([0, 1], &SqlType::Date, move |date, days| Some(date + sign * days))
+        .try_map(SqlType::Date, move |v| add_days(v[0].int(), sign * v[1].int()))
 }
 
 fn next_day<'a>(v: &'a [Value<'a>]) -> Result<Value<'a>> {
@@ -130,6 +135,18 @@ impl Unit {
             Self::Months(size) => zone::add(instant, count.checked_mul(size)?, 0, 0, zone),
             Self::Days(size) => zone::add(instant, 0, count.checked_mul(size)?, 0, zone),
             Self::Micros(size) => instant.checked_add(count.checked_mul(size)?),
+        }
+    }
+
+    /// The start of the unit that holds an instant.
+    fn start(self, instant: i64, zone: &TimeZone) -> Option<i64> {
+        let offset = zone::offset_at(instant, zone);
+        let local = instant.saturating_add(offset * SECOND);
+        match self {
+            Self::Micros(size) => {
+                zone::to_instant_preferring(local.checked_sub(local.rem_euclid(size))?, zone, Some(offset))
+            }
+            _ => zone::to_instant(calendar::at_time(self.first_day(local.div_euclid(DAY)), 0)?, zone),
         }
     }
 
@@ -200,16 +217,13 @@ fn truncate_date(call: &Call) -> Result<BoundScalar> {
 }
 
 fn truncate_timestamp(call: &Call) -> Result<BoundScalar> {
-    let (units, zone) = (Prepared::new(call, 0, Unit::for_truncation), call.zone());
-    call.takes(&[STRING, TIMESTAMP])?.cannot_fail_if(true).try_map(SqlType::Timestamp, move |v| {
-        let (local, offset) = (zone::to_local(v[1].int(), &zone), zone::offset_at(v[1].int(), &zone));
-        let truncate = |unit| match unit {
-            Unit::Micros(size) => {
-                zone::to_instant_preferring(local.checked_sub(local.rem_euclid(size))?, &zone, Some(offset))
-            }
-            _ => zone::to_instant(calendar::at_time(unit.first_day(local.div_euclid(DAY)), 0)?, &zone),
-        };
-        units.with(v[0].text(), |unit| Ok(unit.and_then(truncate).into()))
+    let (units, zone) = (Prepared::new(call, 0, Unit::for_truncation), call.zone_of(&SqlType::Timestamp));
+    let mut signature = call.takes(&[STRING, TIMESTAMP])?.cannot_fail_if(true);
+    if let (Some(&Some(unit)), zone) = (units.constant(), zone.clone()) {
+        signature = signature.on_integers([1, 1], &SqlType::Timestamp, move |instant, _| unit.start(instant, &zone));
+    }
+    signature.try_map(SqlType::Timestamp, move |v| {
+        units.with(v[0].text(), |unit| Ok(unit.and_then(|unit| unit.start(v[1].int(), &zone)).into()))
     })
 }
 

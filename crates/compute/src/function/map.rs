@@ -38,7 +38,8 @@ fn of_entries(
     take: for<'a> fn(&(Value<'a>, Value<'a>)) -> Value<'a>,
 ) -> Result<BoundScalar> {
     let returns = SqlType::array(element(entry_types(call.type_at(0))));
-    call.takes(&[MAP])?.map(returns, move |v| v[0].entries().iter().map(take).collect())
+    const MAP_OR_NULL: Want = Want::OneOf(&[MAP, Want::Exactly(SqlType::Void)]);
+    call.takes(&[MAP_OR_NULL])?.map(returns, move |v| v[0].entries().iter().map(take).collect())
 }
 
 fn contains_key(call: &Call) -> Result<BoundScalar> {
@@ -52,7 +53,7 @@ fn contains_key(call: &Call) -> Result<BoundScalar> {
 
 fn from_arrays(call: &Call) -> Result<BoundScalar> {
     let returns = map_type(call, element_type(call.type_at(0)), element_type(call.type_at(1)))?;
-    call.takes(&[ARRAY, ARRAY])?.try_map(returns, |v| {
+    call.takes(&[ARRAY_OR_NULL, ARRAY_OR_NULL])?.try_map(returns, |v| {
         if v[0].list().len() != v[1].list().len() {
             return Err(Error::new("_LEGACY_ERROR_TEMP_2128", "The arrays of keys and values differ in length."));
         }

@@ -172,7 +172,11 @@ fn extreme(call: &Call, wanted: Ordering) -> Result<BoundScalar> {
     let common = call.types().iter().try_fold(SqlType::Void, |all, next| coercion::wider_without_strings(&all, next));
     let common = common.ok_or_else(|| call.mismatch("DATA_DIFF_TYPES", "the values have no common type"))?;
     call.coerce(0, &ORDERABLE)?;
-    call.cast_to(vec![common.clone(); call.arguments.len()]).with_nulls().map(common, move |v| {
+    let mut signature = call.cast_to(vec![common.clone(); call.arguments.len()]).with_nulls();
+    if call.arguments.len() == 2 {
+        signature = signature.on_integers([0, 1], &common, move |a, b| Some(if b.cmp(&a) == wanted { b } else { a }));
+    }
+    signature.map(common, move |v| {
         let best =
             v.iter().filter_map(Value::present).reduce(|best, next| if next.cmp(best) == wanted { next } else { best });
         best.cloned().into()

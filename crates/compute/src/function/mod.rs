@@ -35,6 +35,7 @@ mod rounding;
 mod search;
 mod sequence;
 mod session;
+mod shortcut;
 mod signature;
 mod string;
 mod syntax;

@@ -41,7 +41,8 @@ pub enum Mode {
 /// The digits without their last `count`.
 pub fn drop_digits(digits: i128, count: i64, mode: Mode) -> i128 {
     let unit = if count <= 38 { decimal::pow10(count.max(0) as u8) } else { i128::MAX };
-    let (kept, dropped) = (digits / unit, (digits % unit).abs());
+    let kept = digits / unit;
+    let dropped = (digits - kept * unit).abs();
     let goes_away = match mode {
         Mode::HalfUp | Mode::HalfEven if count > 38 => false,
         Mode::HalfEven if kept % 2 == 0 => dropped > unit - dropped,
@@ -90,6 +91,9 @@ fn to_places(call: &Call, want: &Want, mode: Mode) -> Result<BoundScalar> {
         integer => integer,
     };
     let data_type = returns.clone();
+    let signature = signature.on_integers([0, 0], &returns, move |digits, _| {
+        (places >= 0).then(|| drop_digits(digits.into(), i64::from(from_scale) - places, mode) as i64)
+    });
     signature.cannot_fail_if(places >= 0).try_map(returns, move |v| {
         let kept = drop_digits(v[0].decimal(), i64::from(from_scale) - places, mode);
         let digits = kept.checked_mul(decimal::pow10(zeros.min(38) as u8));

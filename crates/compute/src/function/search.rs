@@ -14,7 +14,7 @@ use crate::{Error, Result, SqlType};
 functions! {
     /// Whether `part` occurs in the string.
     ["contains"] "(str, part)", "contains('dovetail', 'vet')" => "true",
-    Scalar(|call| test(call, |text, part| memmem::find(text, part).is_some()));
+    Scalar(contains);
     /// Whether the string starts with `part`.
     ["startswith"] "(str, part)", "startswith('dovetail', 'Dove')" => "false", Scalar(|call| test(call, <[u8]>::starts_with));
     /// Whether the string ends with `part`.
@@ -56,12 +56,25 @@ functions! {
     Scalar(|call| call.takes(&[STRING, STRING])?.try_map(SqlType::Double, jaro_winkler));
     /// The Soundex code of a name that starts with an ASCII letter.
     ["soundex"] "(str)", "soundex('Ashcraft')" => "A261",
-    Scalar(|call| call.takes(&[STRING])?.map(SqlType::String, |v| soundex(v[0].bytes()).map_or_else(|| v[0].clone(), Value::from)));
+    Scalar(|call| call.takes(&[STRING_ONLY])?.map(SqlType::String, |v| soundex(v[0].bytes()).map_or_else(|| v[0].clone(), Value::from)));
+}
+
+fn text_and_part(call: &Call) -> Result<Signature> {
+    let want = Want::Type(binary_if_all(&call.types()));
+    call.takes(&[want.clone(), want])
 }
 
 fn test(call: &Call, holds: fn(&[u8], &[u8]) -> bool) -> Result<BoundScalar> {
-    let want = Want::Type(binary_if_all(&call.types()));
-    call.takes(&[want.clone(), want])?.map(SqlType::Boolean, move |v| holds(v[0].bytes(), v[1].bytes()).into())
+    let constant =
+        call.constant_text(1).map(str::to_string).map(|part| move |text: &[u8]| holds(text, part.as_bytes()));
+    text_and_part(call)?.on_text_test(constant).map(SqlType::Boolean, move |v| holds(v[0].bytes(), v[1].bytes()).into())
+}
+
+fn contains(call: &Call) -> Result<BoundScalar> {
+    let finder = call.constant_text(1).map(|part| memmem::Finder::new(part).into_owned());
+    let signature =
+        text_and_part(call)?.on_text_test(finder.map(|finder| move |text: &[u8]| finder.find(text).is_some()));
+    signature.map(SqlType::Boolean, |v| memmem::find(v[0].bytes(), v[1].bytes()).is_some().into())
 }
 
 /// Where a text that is not empty occurs, in bytes. Occurrences may overlap.

@@ -32,7 +32,7 @@ functions! {
     });
     /// NULL if the condition is true, and otherwise an error.
     ["assert_true"] "(condition[, message])", "assert_true(1 < 2)" => "NULL",
-    Scalar(|call| call.takes_some(&[BOOLEAN, STRING], 1)?.with_nulls().try_map(SqlType::Void, |v| {
+    Scalar(|call| call.takes_some(&[Want::Exactly(SqlType::Boolean), STRING], 1)?.with_nulls().try_map(SqlType::Void, |v| {
         if v[0].bool() { Ok(Value::Null) } else { Err(raised(v.get(1).map_or("The condition is not true.", Value::text))) }
     })),
     |name, a| header::with_defaults(name, a, 1, &[&format!("'{}' is not true!", a.concat())]);

@@ -51,6 +51,10 @@ pub const INTERVAL: Want = Want::Family("an interval", |found| crate::interval::
 pub const NUMBER_OR_INTERVAL: Want = Want::OneOf(&[NUMBER, INTERVAL]);
 pub const ARRAY: Want = Want::Family("ARRAY", |found| matches!(found, SqlType::Array(_)), |_| None);
 
+pub const ARRAY_OR_NULL: Want = Want::OneOf(&[
+    ARRAY,
+    Want::Family("NULL", |_| false, |from| (*from == SqlType::Void).then(|| SqlType::array(SqlType::Void))),
+]);
 pub const MAP: Want = Want::Family("MAP", |found| matches!(found, SqlType::Map(..)), |_| None);
 
 fn as_decimal(from: &SqlType) -> Option<SqlType> {
@@ -128,7 +132,11 @@ impl Call<'_> {
 
     /// The zone in which a value of this type is a local time.
     pub(crate) fn zone_of(&self, data_type: &SqlType) -> TimeZone {
-        if *data_type == SqlType::Timestamp { self.zone() } else { TimeZone::UTC }
+        if *data_type == SqlType::Timestamp {
+            crate::datetime::zone::simplified(&self.environment.time_zone)
+        } else {
+            TimeZone::UTC
+        }
     }
 
     /// Whether this is a `try_` form, which gives NULL in place of an error.
@@ -182,6 +190,11 @@ impl Call<'_> {
     /// The text of an argument, if it is a constant string.
     pub(crate) fn constant_text(&self, position: usize) -> Option<&str> {
         self.arguments.get(position)?.constant.as_ref()?.as_str()
+    }
+
+    /// The value of an argument, if it is a constant that is an INT and not NULL.
+    pub(crate) fn constant_int(&self, position: usize) -> Option<i64> {
+        self.arguments.get(position)?.constant.as_ref()?.as_i64().filter(|&value| i32::try_from(value).is_ok())
     }
 
     /// The type that all of `types` are cast to.
@@ -277,16 +290,24 @@ impl Signature {
         let has_any_size = returns.to_arrow().primitive_width().is_none() && returns != SqlType::Boolean;
         self.kernel(returns, move |input| {
             let (mut results, mut bytes) = (Builder::new(&data_type, input.rows), 0);
-            for_each_row(input.columns, input.rows, |_, values| {
-                let is_skipped = !sees_nulls && values.iter().any(Value::is_null);
-                let result = match if is_skipped { Ok(Value::Null) } else { function(values) } {
-                    Err(error) if is_try && is_about_a_value(&error) => Value::Null,
-                    result => result?,
-                };
-                if has_any_size {
-                    bytes = limited((bytes + result.size()) as u64, MAX_BATCH_BYTES, "bytes in a batch")?;
+            let nulls = input.validity().filter(|_| !sees_nulls);
+            for_each_row(input.columns, input.rows, |row, values| {
+                if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+                    results.push(&Value::Null);
+                    return Ok(());
                 }
-                results.push(&result);
+                // The result is read where it lies: moving it costs more than most functions do.
+                match &function(values) {
+                    Ok(result) => {
+                        bytes += if has_any_size { result.size() } else { 0 };
+                        if bytes > MAX_BATCH_BYTES {
+                            limited(bytes as u64, MAX_BATCH_BYTES, "bytes in a batch")?;
+                        }
+                        results.push(result);
+                    }
+                    Err(error) if is_try && is_about_a_value(error) => results.push(&Value::Null),
+                    Err(error) => return Err(error.clone()),
+                }
                 Ok(())
             })?;
             results.finish()

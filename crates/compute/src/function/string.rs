@@ -10,7 +10,7 @@ use crate::{Error, Result, SqlType};
 functions! {
     /// The number of characters, or of bytes in a binary.
     ["length", "len", "char_length", "character_length"] "(str)", "length('naïve')" => "5",
-    Scalar(|call| call.takes(&[STRING_OR_BINARY])?.map(SqlType::Int, |v| length(&v[0]).into()));
+    Scalar(|call| call.takes(&[STRING_OR_BINARY])?.on_text_count(characters).map(SqlType::Int, |v| length(&v[0]).into()));
     /// The number of bytes.
     ["octet_length"] "(str)", "octet_length('naïve')" => "6",
     Scalar(|call| call.takes(&[STRING_OR_BINARY])?.map(SqlType::Int, |v| v[0].bytes().len().into()));
@@ -19,20 +19,23 @@ functions! {
     Scalar(|call| call.takes(&[STRING_OR_BINARY])?.map(SqlType::Int, |v| (8 * v[0].bytes().len()).into()));
     /// In upper case.
     ["upper", "ucase"] "(str)", "upper('Straße')" => "STRASSE",
-    Scalar(|call| call.takes(&[STRING])?.map(SqlType::String, |v| v[0].text().to_uppercase().into()));
+    Scalar(|call| change_case(call, str::make_ascii_uppercase, str::to_uppercase));
     /// In lower case.
     ["lower", "lcase"] "(str)", "lower('ÉVA')" => "éva",
-    Scalar(|call| call.takes(&[STRING])?.map(SqlType::String, |v| lower(v[0].text()).into()));
+    Scalar(|call| change_case(call, str::make_ascii_lowercase, str::to_lowercase));
     /// With a capital at the start and after each space, and the rest in lower case.
     ["initcap"] "(str)", "initcap('new YORK')" => "New York",
     Scalar(|call| call.takes(&[STRING])?.map(SqlType::String, |v| capitalize(v[0].text()).into()));
     /// The part that starts at `pos`, which counts from the end if it is negative.
     ["substring", "substr"] "(str, pos[, len])", "substring('mortise', 2, 3)" => "ort",
-    Scalar(|call| cut(call, 3, |v| substring(&v[0], v[1].int(), v.get(2).map_or(i32::MAX.into(), Value::int)))),
+    Scalar(bind_substring),
     |name, a| header::with_defaults(name, a, 2, &["2147483647"]);
     /// The first `len` characters.
     ["left"] "(str, len)", "left('mortise', 4)" => "mort",
-    Scalar(|call| cut(call, 2, |v| substring(&v[0], 1, v[1].int())));
+    Scalar(|call| {
+        let signature = cut(call.takes(&[STRING_OR_BINARY, INT])?, Some(1), call.constant_int(1));
+        signature.map(call.coerce(0, &STRING_OR_BINARY)?, |v| substring(&v[0], 1, v[1].int()))
+    });
     /// The last `len` characters.
     ["right"] "(str, len)", "right('mortise', 3)" => "ise",
     Scalar(|call| call.takes(&[STRING, INT])?.map(SqlType::String, |v| substring(&v[0], -v[1].int(), v[1].int())));
@@ -96,8 +99,33 @@ fn capitalize(text: &str) -> String {
     text.to_lowercase().split_inclusive(' ').map(word).collect()
 }
 
+fn change_case(call: &Call, ascii: fn(&mut str), any: fn(&str) -> String) -> Result<BoundScalar> {
+    let signature = call.takes(&[STRING])?.on_text(
+        0,
+        text_function(move |text, buffer| {
+            if text.is_ascii() {
+                buffer.push_str(text);
+                ascii(buffer);
+            } else {
+                *buffer = any(text);
+            }
+            buffer
+        }),
+    );
+    signature.map(SqlType::String, move |v| any(v[0].text()).into())
+}
+
+/// Gives a closure the lifetimes that a shortcut needs.
+fn text_function<F: for<'a> Fn(&'a str, &'a mut String) -> &'a str>(function: F) -> Option<F> {
+    Some(function)
+}
+
+fn characters(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.chars().count() }
+}
+
 fn length(value: &Value) -> i64 {
-    (if let Value::Text(text) = value { text.chars().count() } else { value.bytes().len() }) as i64
+    (if let Value::Text(text) = value { characters(text) } else { value.bytes().len() }) as i64
 }
 
 /// The position in bytes of the character with this index, or the end.
@@ -109,20 +137,41 @@ pub fn byte_position(text: &str, index: i64) -> usize {
     text.char_indices().nth(index).map_or(text.len(), |(position, _)| position)
 }
 
-fn substring<'a>(value: &'a Value, position: i64, count: i64) -> Value<'a> {
-    let start = if position < 0 { length(value) + position } else { (position - 1).max(0) };
-    let count = (count + start.min(0)).max(0);
-    if let Value::Text(text) = value {
-        let rest = &text[byte_position(text, start)..];
-        return rest[..byte_position(rest, count)].into();
-    }
-    let rest = value.bytes().get(start.max(0) as usize..).unwrap_or_default();
-    rest[..rest.len().min(count as usize)].into()
+/// How many units to skip and how many to take, for a position from 1 or from the end.
+fn span(position: i64, count: i64, length: impl FnOnce() -> i64) -> (i64, i64) {
+    let start = if position < 0 { length() + position } else { (position - 1).max(0) };
+    (start.max(0), (count + start.min(0)).max(0))
 }
 
-/// Binds a function of a string or binary and one or more numbers, which gives the same type.
-fn cut(call: &Call, most: usize, function: for<'a> fn(&'a [Value<'a>]) -> Value<'a>) -> Result<BoundScalar> {
-    call.takes_some(&[STRING_OR_BINARY, INT, INT][..most], 2)?.map(call.coerce(0, &STRING_OR_BINARY)?, function)
+fn part_of_text(text: &str, position: i64, count: i64) -> &str {
+    let (skipped, taken) = span(position, count, || characters(text) as i64);
+    let rest = &text[byte_position(text, skipped)..];
+    &rest[..byte_position(rest, taken)]
+}
+
+fn substring<'a>(value: &'a Value, position: i64, count: i64) -> Value<'a> {
+    if let Value::Text(text) = value {
+        return part_of_text(text, position, count).into();
+    }
+    let (skipped, taken) = span(position, count, || length(value));
+    let rest = value.bytes().get(skipped as usize..).unwrap_or_default();
+    rest[..rest.len().min(taken as usize)].into()
+}
+
+/// Adds the shortcut for a constant position and count.
+fn cut(signature: Signature, position: Option<i64>, count: Option<i64>) -> Signature {
+    let part = position
+        .zip(count)
+        .and_then(|(position, count)| text_function(move |text, _| part_of_text(text, position, count)));
+    signature.on_text(0, part)
+}
+
+fn bind_substring(call: &Call) -> Result<BoundScalar> {
+    const ALL: i64 = i32::MAX as i64;
+    let count = if call.arguments.len() > 2 { call.constant_int(2) } else { Some(ALL) };
+    let signature = cut(call.takes_some(&[STRING_OR_BINARY, INT, INT], 2)?, call.constant_int(1), count);
+    signature
+        .map(call.coerce(0, &STRING_OR_BINARY)?, |v| substring(&v[0], v[1].int(), v.get(2).map_or(ALL, Value::int)))
 }
 
 fn spell_trim(name: &str, arguments: &[String], side: &str) -> String {
@@ -134,12 +183,16 @@ fn spell_trim(name: &str, arguments: &[String], side: &str) -> String {
 }
 
 fn trim(call: &Call, chars_position: usize, at_start: bool, at_end: bool) -> Result<BoundScalar> {
-    call.takes_some(&[STRING, STRING], 1)?.map(SqlType::String, move |v| {
+    fn without(text: &str, is_trimmed: impl Fn(char) -> bool + Copy, at_start: bool, at_end: bool) -> &str {
+        let text = if at_start { text.trim_start_matches(is_trimmed) } else { text };
+        if at_end { text.trim_end_matches(is_trimmed) } else { text }
+    }
+    let spaces = text_function(move |text, _| without(text, |c| c == ' ', at_start, at_end));
+    let signature = call.takes_some(&[STRING, STRING], 1)?.on_text(0, spaces.filter(|_| call.arguments.len() == 1));
+    signature.map(SqlType::String, move |v| {
         let (text, chars) =
-            if let [text] = v { (text, None) } else { (&v[1 - chars_position], Some(&v[chars_position])) };
-        let is_trimmed = |c: char| chars.map_or(c == ' ', |chars| chars.text().contains(c));
-        let text = if at_start { text.text().trim_start_matches(is_trimmed) } else { text.text() };
-        (if at_end { text.trim_end_matches(is_trimmed) } else { text }).into()
+            if let [text] = v { (text, " ") } else { (&v[1 - chars_position], v[chars_position].text()) };
+        without(text.text(), |c| chars.contains(c), at_start, at_end).into()
     })
 }
 
@@ -173,7 +226,7 @@ fn concat(call: &Call) -> Result<BoundScalar> {
         return signature.map(common, |v| v.iter().flat_map(Value::list).cloned().collect());
     }
     let returns = binary_if_all(&types);
-    call.takes_many(&[], &Want::Type(returns.clone()))?.map(returns, |parts| -> Value { join(parts) })
+    call.takes_many(&[], &Want::Type(returns.clone()))?.on_texts_joined().map(returns, |parts| -> Value { join(parts) })
 }
 
 fn concat_ws(call: &Call) -> Result<BoundScalar> {

@@ -13,7 +13,7 @@ functions! {
     /// A URL's PROTOCOL, AUTHORITY, USERINFO, HOST, FILE, PATH, QUERY or REF, or the value of a key in its query.
     /// The `try_` form gives NULL for an invalid URL.
     ["parse_url", "try_parse_url"] "(url, part[, key])", "parse_url('https://example.com/a?id=7', 'QUERY', 'id')" => "7",
-    Scalar(|call| call.takes_some(&[STRING, STRING, STRING], 2)?.try_map(SqlType::String, parse));
+    Scalar(|call| call.takes_some(&[STRING_ONLY; 3], 2)?.try_map(SqlType::String, parse));
     /// The text as a form's value in a URL.
     ["url_encode"] "(str)", "url_encode('a b&c')" => "a+b%26c",
     Scalar(|call| call.takes(&[STRING])?.map(SqlType::String, |v| encode(v[0].bytes()).into()));

@@ -104,9 +104,11 @@ impl<'a> Value<'a> {
     /// The bytes that an owned copy takes.
     pub fn size(&self) -> usize {
         size_of::<Self>()
-            + self.bytes().len()
-            + self.list().iter().map(Self::size).sum::<usize>()
-            + self.entries().iter().map(|(key, value)| key.size() + value.size()).sum::<usize>()
+            + match self {
+                Self::List(values) => values.iter().map(Self::size).sum(),
+                Self::Map(entries) => entries.iter().map(|(key, value)| key.size() + value.size()).sum(),
+                _ => self.bytes().len(),
+            }
     }
 
     pub fn to_scalar(&self, data_type: SqlType) -> Result<Scalar> {

@@ -1,5 +1,7 @@
 //! Reading values out of arrays.
 
+use std::borrow::Cow;
+
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, StringViewArray};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::{DataType, IntervalMonthDayNano, IntervalUnit};
@@ -88,6 +90,20 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// As [`Self::get`], but into the value of the row before, which is quicker than moving a new one there.
+    #[inline]
+    fn load(&self, row: usize, slot: &mut Value<'a>) {
+        let is_valid = self.nulls.is_none_or(|nulls| nulls.is_valid(row));
+        match (&self.layout, &mut *slot) {
+            (Layout::Int32(values), Value::Int(value)) if is_valid => *value = values[row].into(),
+            (Layout::Int64(values), Value::Int(value)) if is_valid => *value = values[row],
+            (Layout::ShortDecimal(values), Value::Decimal(value)) if is_valid => *value = values[row].into(),
+            (Layout::Double(values), Value::Double(value)) if is_valid => *value = values[row],
+            (Layout::Text(values), Value::Text(Cow::Borrowed(value))) if is_valid => *value = values.value(row),
+            _ => *slot = self.get(row),
+        }
+    }
+
     fn get_nested(&self, row: usize) -> Value<'a> {
         let span = |offsets: &[i32]| offsets[row] as usize..offsets[row + 1] as usize;
         match &self.layout {
@@ -118,7 +134,7 @@ pub(crate) fn for_each_row(
         }
     }
     (0..rows).try_for_each(|row| {
-        varying.iter().for_each(|(position, reader)| values[*position] = reader.get(row));
+        varying.iter().for_each(|(position, reader)| reader.load(row, &mut values[*position]));
         visit(row, &values)
     })
 }

@@ -204,7 +204,7 @@ impl State for Positional {
 }
 
 fn by_position(call: &Call, keeps_last: bool) -> Result<BoundAggregate> {
-    let mut signature = call.takes_some(&[ANY, BOOLEAN], 1)?;
+    let mut signature = call.takes_some(&[ANY, Want::Exactly(SqlType::Boolean)], 1)?;
     signature.sees_nulls = !call.optional_constant(1, &BOOLEAN)?.is_some_and(|ignores_nulls| ignores_nulls.bool());
     let empty = Positional { value: None, bytes: 0, keeps_last };
     signature.fold(call.type_at(0).clone(), empty, |state| Ok(state.value.clone().into()))

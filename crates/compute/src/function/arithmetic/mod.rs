@@ -212,6 +212,7 @@ fn change_sign(call: &Call, want: &Want, exact: fn(i128) -> i128, floating: fn(f
     let signature = call.takes(std::slice::from_ref(want))?;
     let data_type = signature.types[0].clone();
     let cannot_fail = data_type.is_numeric() && !data_type.is_integer();
+    let signature = signature.on_integers([0, 0], &data_type, move |value, _| exact(value.into()).try_into().ok());
     signature.cannot_fail_if(cannot_fail).try_map(data_type.clone(), move |v| {
         let changed = match &v[0] {
             Value::Double(value) => Some(floating(*value).into()),

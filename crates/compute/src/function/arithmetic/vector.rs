@@ -2,14 +2,14 @@
 //! and leaves that batch to the row-by-row code, which knows the errors.
 
 use arrow::array::ArrayRef;
-use arrow::buffer::{NullBuffer, ScalarBuffer};
+use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::{ArrowNativeType, DataType};
 
 use super::Operator;
-use crate::Column;
 use crate::function::Input;
 use crate::gather::raw_values;
 use crate::value::from_raw;
+use crate::{Column, decimal};
 
 /// Applies `apply`, which gives a result and whether it is wrong. An operand of one value serves all rows.
 #[inline]
@@ -30,8 +30,7 @@ fn zip<T: ArrowNativeType, R: ArrowNativeType>(
         (left, &[b]) => left.iter().map(|&a| note(apply(a, b))).collect(),
         (left, right) => left.iter().zip(right).map(|(&a, &b)| note(apply(a, b))).collect(),
     };
-    let nulls = NullBuffer::union(input.columns[0].validity().as_ref(), input.columns[1].validity().as_ref());
-    (!is_wrong).then(|| from_raw(results, nulls, layout))
+    (!is_wrong).then(|| from_raw(results, input.validity(), layout))
 }
 
 fn operands<T: ArrowNativeType>(input: &Input) -> [ScalarBuffer<T>; 2] {
@@ -106,10 +105,10 @@ fn narrow(column: &Column) -> Option<ScalarBuffer<i64>> {
 /// `shifts` are the powers of ten that bring the operands to the result's scale. No result overflows: a short one by
 /// its type, and a long one because the product of two 64-bit numbers has at most 38 digits.
 pub fn decimals(operator: Operator, input: &Input, shifts: [u8; 2], layout: &DataType) -> Option<ArrayRef> {
-    if operator.divides() {
-        return None;
-    }
     let operands = [narrow(&input.columns[0])?, narrow(&input.columns[1])?];
+    if operator.divides() {
+        return quotients(input, &operands, Some(shifts[0]).filter(|_| operator == Operator::Divide)?, layout);
+    }
     let sign = if operator == Operator::Subtract { -1 } else { 1 };
     let (left, right) = (10i64.checked_pow(shifts[0].into())?, sign * 10i64.checked_pow(shifts[1].into())?);
     let product = |a: i64, b: i64| i128::from(a) * i128::from(b);
@@ -120,5 +119,27 @@ pub fn decimals(operator: Operator, input: &Input, shifts: [u8; 2], layout: &Dat
             zip(input, &operands, layout, |a, b| (a.wrapping_mul(left).wrapping_add(b.wrapping_mul(right)), false))
         }
         (false, false) => zip(input, &operands, layout, |a, b| (product(a, left) + product(b, right), false)),
+    }
+}
+
+/// Each dividend is first multiplied by ten to the `shift`. The result's type has room for any quotient that comes of it
+/// unless that has more than 38 digits.
+fn quotients(input: &Input, operands: &[ScalarBuffer<i64>; 2], shift: u8, layout: &DataType) -> Option<ArrayRef> {
+    let (factor, zero_matters) = (
+        10i128.checked_pow(shift.into())?,
+        input
+            .validity()
+            .is_none_or(|valid| valid.valid_indices().any(|row| operands[1][row.min(operands[1].len() - 1)] == 0)),
+    );
+    let divide = |a: i64, b: i64| match factor.checked_mul(a.into()).filter(|&a| decimal::fits(a, 38)) {
+        Some(dividend) if b != 0 => (decimal::divide_half_up(dividend, b.into()), false),
+        dividend => (0, zero_matters || dividend.is_none()),
+    };
+    match layout {
+        DataType::Decimal64(..) => zip(input, operands, layout, |a, b| {
+            let (quotient, is_wrong) = divide(a, b);
+            (quotient as i64, is_wrong)
+        }),
+        _ => zip(input, operands, layout, divide),
     }
 }

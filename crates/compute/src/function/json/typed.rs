@@ -117,7 +117,7 @@ struct Writing {
 
 pub fn to_json(call: &Call) -> Result<BoundScalar> {
     let (signature, from) = (call.takes_some(&[ANY, ANY], 1)?, call.type_at(0).clone());
-    if !from.is_nested() {
+    if !from.is_nested() && from != Void {
         return Err(call.mismatch("INVALID_JSON_SCHEMA", "the value must be a struct, an array or a map"));
     }
     let mut options = Options::of(call, 1)?;

@@ -169,7 +169,7 @@ fn split_row<'a>(regex: &JavaRegex, v: &'a [Value<'a>]) -> Result<Value<'a>> {
 }
 
 fn str_to_map(call: &Call) -> Result<BoundScalar> {
-    let signature = call.takes_some(&[STRING, STRING, STRING], 1)?;
+    let signature = call.takes_some(&[STRING_ONLY; 3], 1)?;
     let [between, within] = [1, 2].map(|position| Prepared::new(call, position, JavaRegex::compile));
     signature.try_map(SqlType::map(SqlType::String, SqlType::String), move |v| {
         let pairs = between.with(v.get(1).map_or(",", Value::text), |regex| split(regex, v[0].text(), -1))?;
