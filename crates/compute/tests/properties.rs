@@ -15,7 +15,7 @@ const ROWS: usize = 6;
 const CALLS: usize = 1000;
 
 #[rustfmt::skip]
-const SAMPLES: [(&str, &[&str]); 15] = [
+const SAMPLES: [(&str, &[&str]); 16] = [
     ("boolean", &["true", "false"]),
     ("tinyint", &["0", "1", "-128", "127"]),
     ("int", &["0", "1", "2", "-1", "-3", "40", "2147483647", "-2147483648"]),
@@ -35,6 +35,7 @@ const SAMPLES: [(&str, &[&str]); 15] = [
     ("interval month", &["0", "14", "-2147483648", "2147483647"]),
     ("interval second", &["0", "1.5", "86400", "-9223372036854.775808", "9223372036854.775807"]),
     ("interval", &["1 month -2 days 3 hours", "0 days", "-2147483648 months 2147483647 days"]),
+    ("binary", &["", "a", "é😀"]),
 ];
 
 struct Pool {
@@ -60,8 +61,8 @@ impl Pool {
             ("array", &[string, string]),
             ("array", &[]),
             ("struct", &[double, string]),
-            ("unhex", &[int]),
-            ("str_to_map", &[int]),
+            ("array", &[double, double]),
+            ("str_to_map", &[string]),
             ("array", &[pool.values.len() + 3]),
         ];
         for (name, sources) in made {

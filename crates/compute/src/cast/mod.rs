@@ -6,7 +6,7 @@ mod vector;
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 
 pub use parse::{parse_boolean, parse_decimal, parse_double, parse_integer};
 pub(crate) use parse::{trim, without_suffix};
@@ -15,7 +15,7 @@ pub(crate) use value::{Cast, integer_range};
 use crate::SqlType::{self, *};
 pub use crate::datetime::iso::{parse_date, parse_timestamp, parse_timestamp_ntz};
 use crate::value::{Builder, Reader};
-use crate::{Result, TimeZone, decimal, interval, text};
+use crate::{Error, Result, TimeZone, decimal, interval, text};
 
 /// What becomes of a value that cannot be cast.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -81,6 +81,7 @@ pub fn can_fail(from: &SqlType, to: &SqlType) -> bool {
     }
     match (from, to, decimal::shape(from)) {
         _ if from == to => false,
+        (Binary, ..) => true,
         (Void, ..) | (_, String | Binary, _) => false,
         (String, ..) => true,
         (_, Float | Double | Boolean, _) => false,
@@ -106,6 +107,12 @@ pub fn cast(array: &ArrayRef, from: &SqlType, to: &SqlType, mode: CastMode, zone
         return Ok(array.clone());
     } else if *from == Void {
         return Ok(new_null_array(&to.to_arrow(), array.len()));
+    } else if (from, to) == (&Binary, &String) {
+        // Spark keeps any bytes in a string. Replacing them would make different values equal.
+        let invalid = |_| {
+            Error::unsupported("a STRING that is not valid UTF-8").with_hint("make_valid_utf8 replaces such bytes.")
+        };
+        return Ok(Arc::new(array.as_binary_view().gc().to_string_view().map_err(invalid)?));
     } else if *to == String {
         return Ok(Arc::new(text::spell_all(array, from, zone, text::Style::Cast)));
     } else if let Some(converted) = vector::convert(array, from, to) {

@@ -178,8 +178,16 @@ fn binary_to_char(call: &Call) -> Result<BoundScalar> {
             return Err(Error::new("INVALID_PARAMETER_VALUE.BINARY_FORMAT", message));
         }
     };
-    let signature = signature.spelled(if call.name == "to_char" { header } else { header::first_only });
+    let signature = signature.spelled(if call.name == "to_char" { header } else { spell_to_varchar });
     signature.try_map(SqlType::String, move |v| spell(v[0].bytes()).map(Value::from))
+}
+
+fn spell_to_varchar(name: &str, arguments: &[String]) -> String {
+    if arguments[1].eq_ignore_ascii_case("utf-8") {
+        header::plain(name, arguments)
+    } else {
+        header::first_only(name, arguments)
+    }
 }
 
 fn to_number(call: &Call) -> Result<BoundScalar> {

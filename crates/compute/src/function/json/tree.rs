@@ -26,7 +26,12 @@ pub fn is_whole(number: &str) -> bool {
 
 impl<'a> Json<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
-        Parser(text).value(0)
+        Parser(text, &[]).value(0)
+    }
+
+    /// As [`Self::parse`], with words for the numbers that are not finite.
+    pub fn parse_for_types(text: &'a str) -> Option<Self> {
+        Parser(text, &["NaN", "Infinity", "+Infinity", "-Infinity", "+INF", "-INF"]).value(0)
     }
 
     /// A double, which is a string unless it is finite.
@@ -112,7 +117,8 @@ fn write_string(out: &mut String, text: &str) {
     out.push('"');
 }
 
-struct Parser<'a>(&'a str);
+/// The rest of the text, and the words that count as numbers.
+struct Parser<'a>(&'a str, &'static [&'static str]);
 
 impl<'a> Parser<'a> {
     fn eat(&mut self, mark: &str) -> bool {
@@ -147,7 +153,7 @@ impl<'a> Parser<'a> {
         match word {
             "null" => Some(Json::Null),
             "true" | "false" => Some(Json::Bool(word == "true")),
-            "NaN" | "Infinity" | "+Infinity" | "-Infinity" | "+INF" | "-INF" => Some(Json::Number(word.into())),
+            _ if self.1.contains(&word) => Some(Json::Number(word.into())),
             _ => serde_json::from_str::<&serde_json::value::RawValue>(word).ok().map(|_| Json::Number(word.into())),
         }
     }

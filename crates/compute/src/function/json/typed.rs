@@ -40,13 +40,14 @@ pub fn from_json(call: &Call) -> Result<BoundScalar> {
         if v[0].text().trim_ascii().is_empty() {
             return Ok(Value::Null);
         }
-        let json =
-            Json::parse(v[0].text()).filter(|json| !matches!(json, Json::Null)).map(|json| match (json, &returns) {
+        let json = Json::parse_for_types(v[0].text()).filter(|json| !matches!(json, Json::Null)).map(|json| {
+            match (json, &returns) {
                 (object @ Json::Object(_), Array(element)) if matches!(**element, Struct(_)) => {
                     Json::Array(vec![object])
                 }
                 (json, _) => json,
-            });
+            }
+        });
         let mut reading = Reading { formats: &formats, is_partial: false };
         let read = json.and_then(|json| reading.read(&json, &returns));
         let is_malformed = read.is_none() || reading.is_partial;
@@ -187,7 +188,7 @@ pub fn schema_of_json(call: &Call) -> Result<BoundScalar> {
     if text.is_null() {
         return Err(call.mismatch("UNEXPECTED_NULL", "the text must not be NULL"));
     }
-    let json = Json::parse(text.text()).ok_or_else(|| malformed_record(text.text()))?;
+    let json = Json::parse_for_types(text.text()).ok_or_else(|| malformed_record(text.text()))?;
     let name = match settle(&infer(&json)) {
         Some(data_type) => data_type.to_string(),
         None => if matches!(json, Json::Array(_)) { "ARRAY<STRUCT<>>" } else { "STRUCT<>" }.into(),
