@@ -81,12 +81,12 @@ pub fn find(name: &str) -> Option<&'static Command> {
 
 /// Runs a line such as `.format csv`.
 pub fn run(shell: &mut Shell, line: &str) -> Result<Request> {
-    let (name, argument) = name_and_argument(line.trim_end_matches(';'));
-    let (written, name) = (name, name.trim_start_matches(['.', '\\']));
-    let command = find(name).filter(|_| !written.starts_with('\\')).ok_or_else(|| {
+    let (written, argument) = name_and_argument(line.trim_end_matches(';'));
+    let name = written.trim_start_matches('.');
+    let command = find(name).ok_or_else(|| {
         let nearest = nearest_names(name, COMMANDS.iter().map(|command| command.name), 1).concat();
-        invalid(format!("There is no command {written}."))
-            .with_hint(format!("Did you mean .{nearest}? .help lists them all."))
+        let guess = if name == written { String::new() } else { format!("Did you mean .{nearest}? ") };
+        invalid(format!("There is no command {written}.")).with_hint(guess + ".help lists the commands.")
     })?;
     if command.takes == Takes::Nothing && !argument.is_empty() {
         return Err(invalid(format!(".{} takes no argument.", command.name)));

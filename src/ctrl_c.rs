@@ -45,6 +45,11 @@ pub fn is_pressed() -> bool {
     IS_PRESSED.load(SeqCst)
 }
 
+/// Fails once Ctrl-C is pressed. The engine's switch does not stop the printing of rows that are computed already.
+pub fn check() -> std::io::Result<()> {
+    if is_pressed() { Err(std::io::Error::other("it was interrupted")) } else { Ok(()) }
+}
+
 /// Lets the next statement run.
 pub fn forget() {
     IS_PRESSED.store(false, SeqCst);

@@ -121,6 +121,7 @@ impl Output {
         let room = self.max_rows.filter(|_| is_direct).unwrap_or(u64::MAX);
         let (mut seen, mut full_since, mut is_whole) = (0, None, true);
         rows.for_each(|batch| {
+            ctrl_c::check().map_err(output_error)?;
             let wanted = room.saturating_sub(seen).min(batch.rows as u64) as usize;
             seen += batch.rows as u64;
             if wanted == batch.rows {
@@ -165,10 +166,7 @@ struct Sink {
 
 impl Write for Sink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // A table is drawn after its query has ended, where the engine's switch cannot stop it.
-        if ctrl_c::is_pressed() {
-            return Err(io::Error::other("it was interrupted"));
-        }
+        ctrl_c::check()?;
         if let Some(progress) = self.progress.take() {
             progress.end();
         }

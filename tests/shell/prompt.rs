@@ -117,6 +117,17 @@ fn ctrl_c_stops_a_join_and_the_rest_of_its_entry_and_keeps_the_views() {
 }
 
 #[test]
+fn ctrl_c_stops_the_drawing_of_a_table() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::at_prompt(folder.command(&[]));
+    terminal.enter(".maxrows all\r");
+    terminal.press("SELECT id FROM range(1000000);\r");
+    terminal.until("+---");
+    terminal.press(CTRL_C);
+    assert!(terminal.until_prompt().ends_with("Interrupted.\n"));
+}
+
+#[test]
 fn ctrl_c_ends_a_script_and_leaves_no_partial_file() {
     let folder = Folder::new();
     let sql = format!("COPY ({}) TO 'out/x.csv'; SELECT 1", ENDLESS_JOIN.trim_end_matches(';'));

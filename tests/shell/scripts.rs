@@ -234,9 +234,18 @@ fn commands_choose_the_format_and_the_file() {
     let ended = folder.pipe(&[], script);
     assert_eq!((folder.read("out.csv").as_str(), ended.out.as_str()), ("a\n1\n", "b\n2\n"));
     assert!(ended.err.starts_with("1 row ("));
-    for wrong in
-        [".format xml", ".maxrows x", ".timer x", ".read", ".output no/x", ".last", ".help x", ".schema x", ".quit 1"]
-    {
+    for wrong in [
+        ".format xml",
+        ".maxrows x",
+        ".timer x",
+        ".read",
+        ".output no/x",
+        ".last",
+        ".help x",
+        ".schema x",
+        ".quit 1",
+        "\\d",
+    ] {
         let ended = folder.run(&["-e", wrong]);
         assert!(ended.status == 1 && ended.err.starts_with('['), "{wrong}: {}", ended.err);
     }
