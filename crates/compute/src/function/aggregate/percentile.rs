@@ -77,6 +77,9 @@ fn discrete_position(fraction: f64, count: f64) -> f64 {
     (fraction * count).ceil().max(1.0) - 1.0
 }
 
+/// Up to this many percentiles of a group are quicker to select than to sort for.
+const MOST_SELECTED: usize = 4;
+
 /// Numbers, each with how often it occurs.
 #[derive(Clone)]
 struct Weighted {
@@ -126,13 +129,19 @@ fn exact_at(signature: Signature, value_position: usize, spec: Spec) -> Result<B
             return Err(Error::new("NEGATIVE_VALUES_IN_FREQUENCY_EXPRESSION", "A frequency is negative."));
         }
         let mut numbers = state.numbers.clone();
-        numbers.sort_unstable_by(|a, b| if spec.is_descending { b.0.total_cmp(&a.0) } else { a.0.total_cmp(&b.0) });
-        let count = numbers.iter_mut().fold(0, |before: i64, (_, weight)| {
-            *weight = before.saturating_add(*weight);
-            *weight
-        }) as f64;
-        let at = |position: f64| {
-            numbers[numbers.partition_point(|(_, seen)| *seen as f64 <= position).min(numbers.len() - 1)].0
+        let order =
+            |a: &(f64, i64), b: &(f64, i64)| if spec.is_descending { b.0.total_cmp(&a.0) } else { a.0.total_cmp(&b.0) };
+        let Some(last) = numbers.len().checked_sub(1) else { return Ok(Value::Null) };
+        // A few plain values are found by selection. Otherwise the weights become running totals in sorted order.
+        let selects = spec.fractions.list().len() <= MOST_SELECTED && numbers.iter().all(|(_, weight)| *weight == 1);
+        if !selects {
+            numbers.sort_unstable_by(order);
+            (1..=last).for_each(|i| numbers[i].1 = numbers[i].1.saturating_add(numbers[i - 1].1));
+        }
+        let count = if selects { numbers.len() as f64 } else { numbers[last].1 as f64 };
+        let mut at = |position: f64| match selects {
+            true => numbers.select_nth_unstable_by(last.min(position as usize), order).1.0,
+            false => numbers[numbers.partition_point(|(_, seen)| *seen as f64 <= position).min(last)].0,
         };
         let percentile = |fraction: f64| {
             let position = if spec.is_discrete { discrete_position(fraction, count) } else { fraction * (count - 1.0) };
@@ -141,7 +150,7 @@ fn exact_at(signature: Signature, value_position: usize, spec: Spec) -> Result<B
             let result = if low == high { low } else { between };
             if is_number { result.into() } else { (result as i64).into() }
         };
-        Ok(if numbers.is_empty() { Value::Null } else { spec.each(percentile) })
+        Ok(spec.each(percentile))
     })
 }
 
