@@ -2,7 +2,7 @@
 
 use arrow::compute::SortOptions;
 use tenon_compute::compare::Comparison;
-use tenon_compute::{Error, Result, Scalar, SqlType, quote_name};
+use tenon_compute::{Error, IntervalUnit, Result, Scalar, SqlType, quote_name};
 use tenon_plan::{Attribute, Expr, Frame, FrameBound, SortKey, Window, WindowFunction};
 
 use super::block::{Clause, Pending};
@@ -260,10 +260,15 @@ impl Binder<'_> {
             (key, offset_type) if key.is_numeric() && offset_type.is_numeric() => {
                 self.cast(offset.expr.clone(), key, at)
             }
-            (SqlType::Date, SqlType::Int)
+            (
+                SqlType::Date,
+                SqlType::Int
+                | SqlType::YearMonthInterval(..)
+                | SqlType::CalendarInterval
+                | SqlType::DayTimeInterval(IntervalUnit::Day, IntervalUnit::Day),
+            )
             | (
-                SqlType::Date
-                | SqlType::Timestamp
+                SqlType::Timestamp
                 | SqlType::TimestampNtz
                 | SqlType::YearMonthInterval(..)
                 | SqlType::DayTimeInterval(..),
