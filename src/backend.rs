@@ -34,6 +34,7 @@ impl Backend {
 
     /// Runs one statement, whose variables are substituted already.
     pub fn execute(&self, sql: &str) -> Result<Outcome> {
+        crate::allocator::tune(self.session.memory_limit());
         self.session.execute(sql)
     }
 

@@ -1,5 +1,6 @@
 //! The `tenon` shell: flags, the prompt and scripts. It holds no SQL semantics.
 
+mod allocator;
 mod backend;
 mod commands;
 mod ctrl_c;
@@ -22,9 +23,6 @@ use crate::backend::Backend;
 use crate::flags::Flags;
 use crate::messages::Messages;
 use crate::shell::{Flow, Shell, Stop};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The exit status for wrong flags, which is clap's too.
 const WRONG_FLAGS: u8 = 2;

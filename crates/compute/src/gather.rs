@@ -10,6 +10,8 @@ use arrow::array::{
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{ArrowNativeType, ArrowPrimitiveType, ByteViewType, DataType};
 
+use crate::simd;
+
 /// How many rows ahead a loop prefetches.
 pub const PREFETCH_DISTANCE: usize = 24;
 /// Sources smaller than this are taken to be in cache already.
@@ -57,15 +59,26 @@ pub fn gather_bits(bits: &BooleanBuffer, indexes: &[u32]) -> BooleanBuffer {
 /// One bit a value, set where `test` holds.
 #[inline]
 pub fn test_each<T: Copy>(values: &[T], mut test: impl FnMut(T) -> bool) -> BooleanBuffer {
-    let words = values.chunks(64).map(|chunk| {
-        // Bytes first, then one multiplication to pack each eight: this form vectorises.
-        let mut flags = [0u8; 64];
-        flags.iter_mut().zip(chunk).for_each(|(flag, &value)| *flag = test(value).into());
-        flags.as_chunks::<8>().0.iter().enumerate().fold(0, |word, (i, eight)| {
-            word | (u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) << (8 * i)
-        })
-    });
-    BooleanBuffer::new(Buffer::from_vec(words.map(u64::to_le).collect::<Vec<u64>>()), 0, values.len())
+    let mut words = vec![0_u64; values.len().div_ceil(64)];
+    let slots = &mut words[..];
+    simd::vectorized(
+        #[inline(always)]
+        move || {
+            let (whole, rest) = values.as_chunks::<64>();
+            for (word, chunk) in slots.iter_mut().zip(whole) {
+                let mut bits = 0;
+                for (bit, &value) in chunk.iter().enumerate() {
+                    bits |= u64::from(test(value)) << bit;
+                }
+                *word = u64::to_le(bits);
+            }
+            if let Some(word) = slots.get_mut(whole.len()) {
+                *word =
+                    rest.iter().enumerate().fold(0, |bits, (bit, &value)| bits | u64::from(test(value)) << bit).to_le();
+            }
+        },
+    );
+    BooleanBuffer::new(Buffer::from_vec(words), 0, values.len())
 }
 
 pub(crate) fn gather_validity(nulls: Option<&NullBuffer>, indexes: &UInt32Array) -> Option<NullBuffer> {
@@ -99,17 +112,52 @@ pub fn gather(values: &dyn Array, indexes: &UInt32Array) -> ArrayRef {
     )
 }
 
+/// For each byte, the places of its set bits.
+static BIT_PLACES: [[u32; 8]; 256] = {
+    let (mut places, mut byte) = ([[0; 8]; 256], 0);
+    while byte < 256 {
+        let (mut rest, mut count) = (byte as u32, 0);
+        while rest != 0 {
+            places[byte][count] = rest.trailing_zeros();
+            (rest, count) = (rest & (rest - 1), count + 1);
+        }
+        byte += 1;
+    }
+    places
+};
+
 /// The positions of the set bits.
 pub fn set_indexes(bits: &BooleanBuffer) -> Vec<u32> {
-    let mut indexes = Vec::with_capacity(bits.count_set_bits());
-    for (number, mut word) in bits.bit_chunks().iter_padded().enumerate() {
-        indexes.extend((0..word.count_ones()).map(|_| {
-            let bit = word.trailing_zeros();
-            word &= word.wrapping_sub(1);
-            number as u32 * 64 + bit
-        }));
-    }
-    indexes
+    /// Places are written this many at a time, whether or not so many bits are set. That spares the loops a branch.
+    const STRIDE: usize = 8;
+    let words: Vec<u64> = bits.bit_chunks().iter_padded().collect();
+    simd::vectorized(
+        #[inline(always)]
+        || {
+            let mut total = 0;
+            for word in &words {
+                total += word.count_ones() as usize;
+            }
+            let (mut indexes, mut count) = (vec![0; total + STRIDE], 0);
+            for (number, mut word) in words.iter().copied().enumerate().filter(|(_, word)| *word != 0) {
+                let (first, ones) = (number as u32 * 64, word.count_ones() as usize);
+                if ones <= STRIDE {
+                    for index in &mut indexes[count..count + STRIDE] {
+                        (*index, word) = (first + word.trailing_zeros(), word & word.wrapping_sub(1));
+                    }
+                    count += ones;
+                    continue;
+                }
+                for (place, byte) in word.to_le_bytes().into_iter().enumerate() {
+                    let places = BIT_PLACES[usize::from(byte)].map(|bit| first + 8 * place as u32 + bit);
+                    indexes[count..count + STRIDE].copy_from_slice(&places);
+                    count += byte.count_ones() as usize;
+                }
+            }
+            indexes.truncate(total);
+            indexes
+        },
+    )
 }
 
 /// The values of a fixed-width array as `T`, which has their width.
@@ -124,7 +172,7 @@ pub fn raw_values<T: ArrowNativeType>(array: &dyn Array) -> ScalarBuffer<T> {
 /// The integers that store the values, for integers, short decimals, dates, timestamps and ANSI intervals.
 pub fn stored_integers(array: &dyn Array) -> Option<ScalarBuffer<i64>> {
     fn widen<T: ArrowNativeType + Into<i64>>(array: &dyn Array) -> ScalarBuffer<i64> {
-        raw_values::<T>(array).iter().map(|&value| value.into()).collect::<Vec<i64>>().into()
+        simd::map(&raw_values::<T>(array), Into::<i64>::into).into()
     }
     match array.data_type().primitive_width().filter(|_| !array.data_type().is_floating())? {
         1 => Some(widen::<i8>(array)),
@@ -157,7 +205,9 @@ mod tests {
     #[test]
     fn bits_agree_with_a_plain_loop() {
         let values: Vec<u32> = (0..200).collect();
-        let bits = test_each(&values, |value| value % 3 == 1).slice(5, 190);
-        assert_eq!(set_indexes(&bits), (0..190).filter(|i| (i + 5) % 3 == 1).collect::<Vec<u32>>());
+        for step in [1, 3, 20, 150] {
+            let bits = test_each(&values, |value| value % step == 0).slice(5, 195);
+            assert_eq!(set_indexes(&bits), (0..195).filter(|i| (i + 5) % step == 0).collect::<Vec<u32>>());
+        }
     }
 }

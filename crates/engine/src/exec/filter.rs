@@ -7,6 +7,7 @@ use arrow::array::{Array, ArrayRef};
 use arrow::buffer::BooleanBuffer;
 use rayon::prelude::*;
 use tenon_compute::gather::{raw_values, stored_integers, test_each};
+use tenon_compute::simd;
 use tenon_compute::source::ValueRange;
 use tenon_plan::{Attribute, Expr};
 
@@ -31,7 +32,7 @@ pub fn range_of(keys: &ArrayRef) -> Option<ValueRange> {
         let values = super::hash::key_integers(&chunk)?;
         let widen = |(low, high): (i64, i64), value: i64| (low.min(value), high.max(value));
         Some(match chunk.nulls() {
-            None => values.iter().copied().fold((i64::MAX, i64::MIN), widen),
+            None => simd::vectorized(|| values.iter().copied().fold((i64::MAX, i64::MIN), widen)),
             Some(nulls) => nulls.valid_indices().map(|row| values[row]).fold((i64::MAX, i64::MIN), widen),
         })
     };

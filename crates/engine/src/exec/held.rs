@@ -90,6 +90,26 @@ fn copy_all<T: ArrowNativeType>(parts: &[&[T]], adjust: impl Fn(usize, T) -> T +
     Buffer::from_vec(values)
 }
 
+/// `parts` stretches of `size` default values, each handed to `fill` while it is still in its thread's cache, and what
+/// `fill` gave for each.
+pub fn filled_in_parts<T: Copy + Default + Send, R: Send>(
+    parts: usize,
+    size: usize,
+    fill: impl Fn(usize, &mut [T]) -> R + Sync,
+) -> (Vec<T>, Vec<R>) {
+    let mut values: Vec<T> = Vec::with_capacity(parts * size);
+    let stretches = values.spare_capacity_mut()[..parts * size].par_chunks_mut(size).enumerate();
+    let outcomes = stretches.map(|(number, stretch)| {
+        stretch.fill(std::mem::MaybeUninit::new(T::default()));
+        // SAFETY: every value of the stretch was just written.
+        fill(number, unsafe { stretch.assume_init_mut() })
+    });
+    let outcomes = outcomes.collect();
+    // SAFETY: the stretches cover these slots.
+    unsafe { values.set_len(parts * size) };
+    (values, outcomes)
+}
+
 fn concat_validity(parts: &[ArrayRef]) -> Option<NullBuffer> {
     let mut validity = NullBufferBuilder::new(parts.iter().map(|part| part.len()).sum());
     for part in parts {

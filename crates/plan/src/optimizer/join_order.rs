@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use tenon_compute::TextPosition;
 
-use crate::{AttributeSet, Estimate, Estimator, Expr, Join, JoinKind, JoinOrigin, Node, Plan};
+use super::equalities::Equalities;
+use crate::{AttributeSet, Estimate, Estimator, Expr, Join, JoinKey, JoinKind, JoinOrigin, Node, NullKeys, Plan};
 
 /// Which order inner joins run in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,6 +56,7 @@ impl Part {
 struct Cluster {
     parts: Vec<Part>,
     conjuncts: Vec<Expr>,
+    equalities: Equalities,
     /// Semi and anti joins, with their right sides. They filter any part that has the columns they read.
     filters: Vec<(Join, Part)>,
     is_reordered: bool,
@@ -123,18 +125,27 @@ impl Cluster {
         fits
     }
 
-    fn inner_join(conjuncts: Vec<Expr>, left: &Part, right: &Part) -> Join {
+    fn inner_join(&self, conjuncts: Vec<Expr>, first: usize, second: usize) -> Join {
+        let (left, right) = (&self.parts[first], &self.parts[second]);
+        let keys = self
+            .equalities
+            .between(first, second)
+            .into_iter()
+            .map(|sides| JoinKey { sides, nulls: NullKeys::Unequal })
+            .collect();
         let (origin, position) = right.origin.clone();
-        let mut join = Join { origin, position, ..Join::new(JoinKind::Inner, Vec::new()) };
+        let mut join = Join { origin, position, is_reordered: self.is_reordered, ..Join::new(JoinKind::Inner, keys) };
         join.add_conjuncts(conjuncts, &left.columns, &right.columns);
         join
     }
 
     /// Joins the part at `second` into the earlier one at `first`.
     fn merge(&mut self, first: usize, second: usize) {
+        let (left, right) = (&self.parts[first], &self.parts[second]);
+        let conjuncts = self.conjuncts.extract_if(.., |conjunct| Self::fits(conjunct, left, right)).collect();
+        let join = self.inner_join(conjuncts, first, second);
+        self.equalities.joined(first, second);
         let (right, left) = (self.parts.remove(second), self.parts.remove(first));
-        let conjuncts = self.conjuncts.extract_if(.., |conjunct| Self::fits(conjunct, &left, &right)).collect();
-        let join = Join { is_reordered: self.is_reordered, ..Self::inner_join(conjuncts, &left, &right) };
         self.parts.insert(first, left.join(right, join));
     }
 
@@ -148,6 +159,8 @@ impl Cluster {
     }
 
     fn cheapest_first(mut self) -> Part {
+        self.equalities =
+            Equalities::extract(&mut self.conjuncts, &self.parts.iter().map(|part| &part.columns).collect::<Vec<_>>());
         while self.parts.len() > 1 || !self.filters.is_empty() {
             match (self.cheapest_pair(), self.cheapest_filter()) {
                 (Some((rows, first, second)), filter) if filter.is_none_or(|(filtered, ..)| rows <= filtered) => {
@@ -166,7 +179,8 @@ impl Cluster {
 
     /// The rows of the best inner join, and its parts. Joins on keys come before all others.
     fn cheapest_pair(&self) -> Option<(f64, usize, usize)> {
-        let mut links: std::collections::BTreeMap<(usize, usize), Vec<Expr>> = Default::default();
+        let mut links: std::collections::BTreeMap<(usize, usize), Vec<Expr>> =
+            self.equalities.linked_parts().map(|pair| (pair, Vec::new())).collect();
         for conjunct in &self.conjuncts {
             let readers: Vec<usize> =
                 (0..self.parts.len()).filter(|&part| conjunct.reads_any(&self.parts[part].columns)).collect();
@@ -176,7 +190,7 @@ impl Cluster {
         }
         let linked = links.into_iter().map(|((first, second), conjuncts)| {
             let (left, right) = (&self.parts[first], &self.parts[second]);
-            let join = Self::inner_join(conjuncts, left, right);
+            let join = self.inner_join(conjuncts, first, second);
             let pairs = left.estimate.rows * right.estimate.rows;
             (join.keys.is_empty(), pairs * left.estimate.key_selectivity(&right.estimate, &join.keys), first, second)
         });

@@ -1,5 +1,6 @@
 //! The optimiser: one rule a file, run in a fixed order.
 
+mod equalities;
 mod inline_shared;
 mod join_order;
 mod null_aware;

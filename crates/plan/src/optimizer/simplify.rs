@@ -2,6 +2,8 @@
 
 use hashbrown::HashSet;
 
+use tenon_compute::compare::Comparison;
+
 use crate::{AttributeSet, Expr, Op};
 
 /// The conjuncts of `condition`, with what all branches of an `OR` share pulled out of it.
@@ -21,6 +23,10 @@ fn fold(expr: Expr) -> Expr {
 }
 
 fn factor(condition: Expr) -> Vec<Expr> {
+    if condition.op == Op::Compare(Comparison::Eq) && condition.args[0] == condition.args[1] && !condition.is_volatile()
+    {
+        return vec![condition.args[0].clone().null_test().negated()];
+    }
     if condition.op != Op::Or || condition.is_volatile() {
         return vec![condition];
     }

@@ -11,7 +11,8 @@ use crate::function::arithmetic::{checked, overflow};
 use crate::function::date_arithmetic::widest_interval;
 use crate::function::signature::*;
 use crate::function::{Accumulator, BoundAggregate, Call, Groups, header};
-use crate::gather::raw_values;
+use crate::gather::{gather_slice, raw_values, set_indexes};
+use crate::simd;
 use crate::value::{Builder, Value, from_raw};
 use crate::{Column, Result, SqlType, decimal};
 
@@ -205,6 +206,14 @@ impl Accumulator for ExactSum {
         let (totals, nulls) = (&mut self.totals, values.nulls());
         match values.data_type().primitive_width() {
             Some(4) => update_each(totals, groups, &raw_values::<i32>(&values), nulls, Total::add_short),
+            Some(8) if matches!(groups, Groups::Single(_)) => {
+                let (values, skipped) =
+                    (raw_values::<i64>(&values), nulls.map_or_else(Vec::new, |valid| set_indexes(&!valid.inner())));
+                totals[0].add_long(
+                    simd::sum(&values) - simd::sum(&gather_slice(&values, &skipped)),
+                    (values.len() - skipped.len()) as u64,
+                );
+            }
             Some(8) => update_each(totals, groups, &raw_values::<i64>(&values), nulls, Total::add_short),
             _ => update_each(totals, groups, &raw_values(&values), nulls, |total, value| total.add_long(value, 1)),
         }

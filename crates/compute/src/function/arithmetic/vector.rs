@@ -9,7 +9,7 @@ use super::Operator;
 use crate::function::Input;
 use crate::gather::raw_values;
 use crate::value::from_raw;
-use crate::{Column, decimal};
+use crate::{Column, decimal, simd};
 
 /// Applies `apply`, which gives a result and whether it is wrong. An operand of one value serves all rows.
 #[inline]
@@ -19,16 +19,11 @@ fn zip<T: ArrowNativeType, R: ArrowNativeType>(
     layout: &DataType,
     apply: impl Fn(T, T) -> (R, bool),
 ) -> Option<ArrayRef> {
-    let mut is_wrong = false;
-    let mut note = |(result, wrong): (R, bool)| {
-        is_wrong |= wrong;
-        result
-    };
-    let results: Vec<R> = match (&left[..], &right[..]) {
-        (&[a], &[b]) => vec![note(apply(a, b)); input.rows],
-        (&[a], right) => right.iter().map(|&b| note(apply(a, b))).collect(),
-        (left, &[b]) => left.iter().map(|&a| note(apply(a, b))).collect(),
-        (left, right) => left.iter().zip(right).map(|(&a, &b)| note(apply(a, b))).collect(),
+    let (results, is_wrong) = match (&left[..], &right[..]) {
+        (&[a], &[b]) => (vec![apply(a, b).0; input.rows], apply(a, b).1),
+        (&[a], right) => simd::zip_flagged(right, right, move |_, b| apply(a, b)),
+        (left, &[b]) => simd::zip_flagged(left, left, move |a, _| apply(a, b)),
+        (left, right) => simd::zip_flagged(left, right, apply),
     };
     (!is_wrong).then(|| from_raw(results, input.validity(), layout))
 }
@@ -69,6 +64,12 @@ pub fn integers(operator: Operator, input: &Input, layout: &DataType) -> Option<
     }
     match (input.columns[0].values().data_type().primitive_width(), layout.primitive_width()) {
         (Some(4), Some(4)) => of_type!(i32),
+        // Products of numbers that fit 32 bits cannot overflow, and vectorise.
+        (Some(8), Some(8)) if operator == Operator::Multiply => {
+            let is_wide = |value: i64| value.wrapping_add(1 << 31) as u64 >> 32 != 0;
+            let narrow_product = |a: i64, b: i64| (i64::from(a as i32) * i64::from(b as i32), is_wide(a) | is_wide(b));
+            zip(input, &operands(input), layout, narrow_product).or_else(|| of_type!(i64))
+        }
         (Some(8), Some(8)) => of_type!(i64),
         _ => None,
     }

@@ -6,13 +6,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayData, ArrayRef, BinaryViewArray, BooleanArray, UInt32Array};
+use arrow::array::{Array, ArrayData, ArrayRef, BinaryViewArray, BooleanArray, StringViewArray};
 use arrow::buffer::{Buffer, NullBuffer};
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};
-use tenon_compute::gather::gather_slice;
+
 use tenon_compute::{Column, Result, compare};
 
+use super::by_index::ByIndex;
 use super::ids::{IdTable, Interner, Keys};
 use crate::exec::hash::{as_bytes, combine, fits_a_word, key_integers};
 
@@ -28,8 +29,7 @@ struct Interned {
     interner: Interner,
     /// For types other than strings, whose values it turns into bytes and back.
     converter: Option<RowConverter>,
-    /// The last dictionary seen, and the id of each of its values, or `u32::MAX` while no row has had it.
-    dictionary: Option<(ArrayRef, Vec<u32>)>,
+    by_index: ByIndex,
 }
 
 struct Key {
@@ -46,6 +46,9 @@ pub struct Groups {
     /// For each word, its value in each group.
     words: Vec<Vec<u64>>,
     hash_mask: u64,
+    by_index: ByIndex,
+    /// Whether a key may have several groups, which only a merge brings together.
+    pub has_repeats: bool,
 }
 
 struct Incoming<'a, const IS_HASHED: bool> {
@@ -66,51 +69,36 @@ impl<const IS_HASHED: bool> Keys for Incoming<'_, IS_HASHED> {
 }
 
 impl Interned {
-    fn ids_of_array(&mut self, array: &ArrayRef, hash_mask: u64) -> Result<Vec<u32>> {
-        let bytes = match &self.converter {
-            Some(converter) => BinaryViewArray::from_iter_values(
-                converter.convert_columns(&[compare::normalize(array)])?.iter().map(|row| row.data()),
-            ),
-            None => as_bytes(array).expect("a key without a converter is a string or a binary"),
-        };
-        Ok(self.interner.ids(&bytes, hash_mask))
-    }
-
     fn ids(&mut self, column: &Column, hash_mask: u64) -> Result<Vec<u32>> {
-        let (values, indexes) = match column {
-            Column::Constant(value, rows) => return Ok(vec![self.ids_of_array(value, hash_mask)?[0]; *rows]),
-            Column::Indexed(values, indexes) if indexes.null_count() == 0 && values.len() <= 4 * indexes.len() => {
-                (values, indexes.values())
-            }
-            _ => return self.ids_of_array(&column.to_array(), hash_mask),
-        };
-        let known = self.dictionary.take().filter(|(known, _)| Arc::ptr_eq(known, values));
-        let mut ids = known.map_or_else(|| vec![u32::MAX; values.len()], |(_, ids)| ids);
-        let mut row_ids = gather_slice(&ids, indexes);
-        if row_ids.contains(&u32::MAX) {
-            let mut is_first =
-                |index: &u32| ids[*index as usize] == u32::MAX && std::mem::replace(&mut ids[*index as usize], 0) != 0;
-            let new: UInt32Array = indexes.iter().copied().filter(|index| is_first(index)).collect::<Vec<u32>>().into();
-            let new_ids = self.ids_of_array(&tenon_compute::gather::gather(values, &new), hash_mask)?;
-            new.values().iter().zip(new_ids).for_each(|(&index, id)| ids[index as usize] = id);
-            row_ids = gather_slice(&ids, indexes);
-        }
-        self.dictionary = Some((values.clone(), ids));
-        Ok(row_ids)
+        let Self { interner, converter, by_index } = self;
+        by_index.ids(std::slice::from_ref(column), |columns| {
+            let is_constant = matches!(columns[0], Column::Constant(..));
+            let array = if is_constant { columns[0].values().clone() } else { columns[0].to_array() };
+            let bytes = match converter {
+                Some(converter) => BinaryViewArray::from_iter_values(
+                    converter.convert_columns(&[compare::normalize(&array)])?.iter().map(|row| row.data()),
+                ),
+                None => as_bytes(&array).expect("a key without a converter is a string or a binary"),
+            };
+            let ids = interner.ids(&bytes, hash_mask);
+            Ok(if is_constant { ids.repeat(columns[0].rows()) } else { ids })
+        })
     }
 
     fn values(&self, ids: impl ExactSizeIterator<Item = u32> + Clone, data_type: &DataType) -> Result<ArrayRef> {
         let bytes = self.interner.values(ids);
         let Some(converter) = &self.converter else {
-            return Ok(if *data_type == DataType::Utf8View {
-                Arc::new(bytes.to_string_view()?)
-            } else {
-                Arc::new(bytes)
-            });
+            return Ok(if *data_type == DataType::Utf8View { Arc::new(as_text(bytes)) } else { Arc::new(bytes) });
         };
         let parser = converter.parser();
         Ok(converter.convert_rows(bytes.iter().flatten().map(|row| parser.parse(row)))?.swap_remove(0))
     }
+}
+
+#[allow(unsafe_code)]
+fn as_text(interned: BinaryViewArray) -> StringViewArray {
+    // SAFETY: the interner of a string key holds only copies of whole strings.
+    unsafe { interned.to_string_view_unchecked() }
 }
 
 fn array_of_integers(
@@ -154,7 +142,7 @@ impl Groups {
                     data_type,
                     value: allot(32),
                     is_null: None,
-                    interned: Some(Interned { interner: Interner::default(), converter, dictionary: None }),
+                    interned: Some(Interned { interner: Interner::default(), converter, by_index: ByIndex::default() }),
                 }
             });
         }
@@ -163,6 +151,8 @@ impl Groups {
             table: IdTable::default(),
             words: vec![Vec::new(); used.len()],
             hash_mask: if collides { 1 } else { u64::MAX },
+            by_index: ByIndex::default(),
+            has_repeats: false,
         })
     }
 
@@ -176,9 +166,14 @@ impl Groups {
     }
 
     pub fn bytes(&self) -> usize {
-        let interned =
-            self.keys.iter().filter_map(|key| key.interned.as_ref()).map(|interned| interned.interner.bytes());
-        self.table.bytes() + self.words.iter().map(|words| words.capacity() * 8).chain(interned).sum::<usize>()
+        let interned = self
+            .keys
+            .iter()
+            .filter_map(|key| key.interned.as_ref())
+            .map(|interned| interned.interner.bytes() + interned.by_index.bytes());
+        self.by_index.bytes()
+            + self.table.bytes()
+            + self.words.iter().map(|words| words.capacity() * 8).chain(interned).sum::<usize>()
     }
 
     /// Makes room for `more` groups.
@@ -190,10 +185,32 @@ impl Groups {
     }
 
     /// The group of each row. New groups get the next numbers.
-    pub fn ids(&mut self, columns: &[Column], rows: usize) -> Result<Vec<u32>> {
+    pub fn ids(&mut self, columns: &[Column]) -> Result<Vec<u32>> {
         if let [Key { interned: Some(only), .. }] = self.keys.as_mut_slice() {
             return only.ids(&columns[0], self.hash_mask);
         }
+        let mut by_index = std::mem::take(&mut self.by_index);
+        let ids = by_index.ids(columns, |columns| self.number(columns));
+        self.by_index = by_index;
+        ids
+    }
+
+    /// Where equal keys come together, as in a file that is sorted by them, old groups get no more rows. Forgetting
+    /// them keeps the table in the cache. `ids` are the last batch's, whose new groups start at `first_new`.
+    pub fn forget_if_clustered(&mut self, ids: &[u32], first_new: usize) {
+        const CACHED_GROUPS: usize = 8192;
+        let is_clustered = || {
+            4 * (self.count() - first_new) < 3 * ids.len()
+                && 50 * ids.iter().filter(|&&id| (id as usize) < first_new).count() < ids.len()
+        };
+        if self.table.held() > CACHED_GROUPS && is_clustered() {
+            self.table.forget();
+            self.has_repeats = true;
+        }
+    }
+
+    fn number(&mut self, columns: &[Column]) -> Result<Vec<u32>> {
+        let rows = columns[0].rows();
         let (mut words, mut only_validity) = (vec![vec![0_u64; rows]; self.words.len()], None);
         for (key, column) in self.keys.iter_mut().zip(columns) {
             let Bits { word, shift, mask } = key.value;

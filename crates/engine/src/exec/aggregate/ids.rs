@@ -27,6 +27,8 @@ pub trait Keys {
 pub struct IdTable {
     slots: Vec<Slot>,
     count: u32,
+    /// The ids below this one have no slot any more.
+    forgotten: u32,
     pub null_id: Option<u32>,
 }
 
@@ -35,13 +37,24 @@ impl IdTable {
         self.count as usize
     }
 
+    /// How many ids can still be found.
+    pub fn held(&self) -> usize {
+        (self.count - self.forgotten) as usize
+    }
+
+    /// Makes each word that comes again get a new id.
+    pub fn forget(&mut self) {
+        self.slots.fill(Slot { word: 0, id: NO_ID });
+        self.forgotten = self.count;
+    }
+
     pub fn bytes(&self) -> usize {
         size_of_val(&self.slots[..])
     }
 
     /// Makes room for `more` ids. The slot comes from a hash's high bits, so growing moves slots in order.
     pub fn reserve(&mut self, more: usize) {
-        let needed = (self.count() + more) * 3 / 2 + 2;
+        let needed = (self.held() + more) * 3 / 2 + 2;
         if needed <= self.slots.len() {
             return;
         }
@@ -159,6 +172,10 @@ impl Interner {
         };
         let views: Vec<u128> = ids.clone().map(view).collect();
         let nulls = self.table.null_id.map(|null| ids.map(|id| id != null).collect());
-        BinaryViewArray::new(views.into(), vec![text.into()], nulls)
+        // SAFETY: an inline view is a copy of a valid one, and a long one points at its bytes in `text`.
+        #[allow(unsafe_code)]
+        unsafe {
+            BinaryViewArray::new_unchecked(views.into(), vec![text.into()].into(), nulls)
+        }
     }
 }

@@ -3,6 +3,7 @@
 //! A table that can grow no more stays as it is, and the rows that come after it are split by key and put aside.
 //! Each part of them is added when the same part of the tables is merged.
 
+mod by_index;
 mod groups;
 mod ids;
 
@@ -95,11 +96,11 @@ impl Aggregate {
         if let Some(overflow) = &mut table.overflow {
             return overflow.push(cx, batch);
         }
-        let ids = if self.keys.is_empty() {
-            None
-        } else {
-            Some(table.groups.ids(&batch.project(&self.keys).columns, batch.rows)?)
-        };
+        let known = table.groups.count();
+        let ids = if self.keys.is_empty() { None } else { Some(table.groups.ids(&batch.project(&self.keys).columns)?) };
+        if let Some(ids) = ids.as_ref().filter(|_| table.depth == 0) {
+            table.groups.forget_if_clustered(ids, known);
+        }
         for (call, state) in self.calls.iter().zip(&mut table.states) {
             state.grow(table.groups.count().max(1));
             call.update(&mut **state, batch, ids.as_deref())?;
@@ -125,7 +126,7 @@ impl Aggregate {
     fn merge(&self, target: &mut Table, source: &Table, groups: &[u32]) -> Result<()> {
         for groups in groups.chunks(BATCH_ROWS) {
             let keys: Vec<Column> = source.groups.keys(groups.iter().copied())?.into_iter().map(Column::Flat).collect();
-            let into = if keys.is_empty() { vec![0] } else { target.groups.ids(&keys, groups.len())? };
+            let into = if keys.is_empty() { vec![0] } else { target.groups.ids(&keys)? };
             for (state, other) in target.states.iter_mut().zip(&source.states) {
                 state.grow(target.groups.count().max(1));
                 state.merge(&**other, groups, &into)?;
@@ -218,7 +219,10 @@ impl Operator for Aggregate {
         }
         let count: usize = tables.iter().map(|table| table.groups.count()).sum();
         let has_overflow = tables.iter().any(|table| table.overflow.is_some());
-        if has_overflow || (tables.len() > 1 && count > 2 * cx.batch_rows()) {
+        if has_overflow
+            || tables.iter().any(|table| table.groups.has_repeats)
+            || (tables.len() > 1 && count > 2 * cx.batch_rows())
+        {
             let part_count =
                 if has_overflow { SPILL_PARTITIONS } else { (count / (4 * BATCH_ROWS)).max(2 * cx.threads()) };
             let parts = self.parts(cx, tables, part_count)?;

@@ -6,18 +6,16 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use arrow::array::Array;
-use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::buffer::NullBuffer;
 use rayon::prelude::*;
-use tenon_compute::gather::{CACHE_BYTES, PREFETCH_DISTANCE, gather_slice, prefetch, set_indexes, test_each};
-use tenon_compute::{Batch, Column, Result};
+use tenon_compute::gather::{PREFETCH_DISTANCE, gather_slice, prefetch, set_indexes, test_each};
+use tenon_compute::{Batch, Column, Result, simd};
 
 use super::Runs;
+use super::buckets::{Buckets, Shape};
 use crate::exec::filter::range_of;
-use crate::exec::hash::{fits_a_word, hash_keys, key_integers, mix, place_within};
+use crate::exec::hash::{fits_a_word, hash_keys, key_integers};
 use crate::exec::held::CHUNK_ROWS;
-
-/// A part of the table holds about this many keys, so that it stays in the cache while one thread fills it.
-const PART_KEYS: usize = 1 << 14;
 
 /// How keys become words.
 pub struct Coder {
@@ -66,7 +64,7 @@ impl Coder {
         };
         let integers = |key: &Column| key_integers(&key.to_array()).expect("a packed key fits a word");
         if let ([(low, ..)], [key]) = (packing.as_slice(), keys.columns.as_slice()) {
-            return Ok((integers(key).iter().map(|value| value.wrapping_sub(*low) as u64).collect(), valid));
+            return Ok((simd::map(&integers(key), |value| value.wrapping_sub(*low) as u64), valid));
         }
         let mut words = vec![0; keys.rows];
         for (key, &(low, span, shift)) in keys.columns.iter().zip(packing) {
@@ -93,39 +91,10 @@ impl Coder {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-struct Slot {
-    word: u64,
-    start: u32,
-    /// Zero for an empty slot.
-    length: u32,
-}
-
-/// Open addressing without wrapping round: the slots go on past the last home, and end with an empty one.
-struct Part {
-    slots: Vec<Slot>,
-    homes: usize,
-}
-
-impl Part {
-    /// The slot that has `word`, or the empty one where it belongs.
-    #[inline(always)]
-    fn slot_for(&mut self, word: u64) -> &mut Slot {
-        let mut place = place_within(mix(word), self.homes);
-        while self.slots[place].length != 0 && self.slots[place].word != word {
-            place += 1;
-        }
-        if place + 1 == self.slots.len() {
-            self.slots.push(Slot::default());
-        }
-        &mut self.slots[place]
-    }
-}
-
 enum Layout {
     /// For each word its row plus one, or zero. The last entry stands for all larger words.
     Direct(Vec<u32>),
-    Hashed(Vec<Part>),
+    Hashed(Buckets),
 }
 
 pub struct HashTable {
@@ -133,18 +102,6 @@ pub struct HashTable {
     layout: Layout,
     /// The most rows that share a word.
     pub longest_run: u32,
-}
-
-/// The words and rows of a chunk, grouped by part, and where each part starts.
-struct Scattered {
-    entries: Vec<(u64, u32)>,
-    starts: Vec<u32>,
-    unmatchable: Vec<u32>,
-}
-
-#[inline(always)]
-fn part_of(hash: u64, parts: usize) -> usize {
-    place_within(hash >> 32, parts)
 }
 
 fn chunks(keys: &Batch) -> impl IndexedParallelIterator<Item = (u32, Batch)> {
@@ -165,57 +122,13 @@ impl HashTable {
         {
             return Ok((Self { coder, layout: Layout::Direct(rows), longest_run: 1 }, None));
         }
-        let part_count = keys.rows.div_ceil(PART_KEYS).min(1024);
-        let scattered: Vec<Scattered> =
-            chunks(keys).map(|(first, keys)| Self::scatter(&coder, &keys, first, part_count)).collect::<Result<_>>()?;
-        let entries = |part: usize| {
-            scattered
-                .iter()
-                .map(move |chunk| &chunk.entries[chunk.starts[part] as usize..chunk.starts[part + 1] as usize])
+        let shape = Shape::for_rows(keys.rows);
+        let scatter = |(first, keys): (u32, Batch)| {
+            coder.words(&keys).map(|(words, valid)| shape.scatter(&words, valid.as_ref(), first))
         };
-        let sizes: Vec<usize> = (0..part_count).map(|part| entries(part).map(<[_]>::len).sum()).collect();
-        let fill = |part: usize| {
-            let homes = sizes[part] * if part_count == 1 { 4 } else { 2 } + 1;
-            let mut slots = Vec::with_capacity(homes + 32);
-            slots.resize(homes + 1, Slot::default());
-            let (mut filled, mut longest) = (Part { slots, homes }, 1);
-            for &(word, row) in entries(part).flatten() {
-                let slot = filled.slot_for(word);
-                *slot = Slot { word, start: row, length: slot.length + 1 };
-                longest = longest.max(slot.length);
-            }
-            (filled, longest)
-        };
-        let (mut parts, longest): (Vec<Part>, Vec<u32>) = (0..part_count).into_par_iter().map(fill).unzip();
-        let longest_run = longest.into_iter().max().filter(|_| needs_all_rows).unwrap_or(1);
-        let order = (longest_run > 1).then(|| {
-            let mut order = vec![0; keys.rows];
-            let mut rest = &mut order[..];
-            let mut take = |rows: usize| {
-                (
-                    (keys.rows - rest.len()) as u32,
-                    rest.split_off_mut(..rows).expect("the parts hold no more than all rows"),
-                )
-            };
-            let shares: Vec<(u32, &mut [u32])> = sizes.iter().map(|&rows| take(rows)).collect();
-            parts.par_iter_mut().zip(shares).enumerate().for_each(|(number, (part, (first, order)))| {
-                // Each run is filled from its end, so that its start is right when it is full.
-                part.slots.iter_mut().fold(first, |end, slot| {
-                    slot.start = end + slot.length;
-                    slot.start
-                });
-                for &(word, row) in entries(number).flatten().rev() {
-                    let slot = part.slot_for(word);
-                    slot.start -= 1;
-                    order[(slot.start - first) as usize] = row;
-                }
-            });
-            rest.iter_mut()
-                .zip(scattered.iter().flat_map(|chunk| &chunk.unmatchable))
-                .for_each(|(place, &row)| *place = row);
-            order
-        });
-        Ok((Self { coder, layout: Layout::Hashed(parts), longest_run }, order))
+        let (buckets, order) =
+            Buckets::new(shape, &chunks(keys).map(scatter).collect::<Result<Vec<_>>>()?, needs_all_rows)?;
+        Ok((Self { coder, longest_run: buckets.longest_run, layout: Layout::Hashed(buckets) }, order))
     }
 
     /// The direct layout, unless a key repeats and all its rows are needed.
@@ -239,92 +152,39 @@ impl HashTable {
         Ok((!needs_all_rows || distinct() == stored).then_some(rows))
     }
 
-    fn scatter(coder: &Coder, keys: &Batch, first: u32, parts: usize) -> Result<Scattered> {
-        let (words, valid) = coder.words(keys)?;
-        let mut places: Vec<u16> = words.iter().map(|&word| part_of(mix(word), parts) as u16).collect();
-        let unmatchable = valid.map_or_else(Vec::new, |valid| set_indexes(&!valid.inner()));
-        unmatchable.iter().for_each(|&row| places[row as usize] = parts as u16);
-        let mut starts = vec![0_u32; parts + 2];
-        places.iter().for_each(|&part| starts[part as usize + 1] += 1);
-        (0..=parts).for_each(|part| starts[part + 1] += starts[part]);
-        let (mut next, mut entries) = (starts.clone(), vec![(0, 0); words.len()]);
-        for ((&word, &part), row) in words.iter().zip(&places).zip(first..) {
-            entries[next[part as usize] as usize] = (word, row);
-            next[part as usize] += 1;
-        }
-        Ok(Scattered { entries, starts, unmatchable: unmatchable.into_iter().map(|row| first + row).collect() })
-    }
-
     pub fn bytes(&self) -> usize {
         match &self.layout {
             Layout::Direct(rows) => size_of_val(&rows[..]),
-            Layout::Hashed(parts) => parts.iter().map(|part| size_of_val(&part.slots[..])).sum(),
+            Layout::Hashed(buckets) => buckets.bytes(),
         }
-    }
-
-    /// For each word, its run as `length << 32 | start`, or zero.
-    fn look_up(parts: &[Part], words: &[u64]) -> Vec<u64> {
-        let home = |&word: &u64| {
-            let hash = mix(word);
-            let part = &parts[part_of(hash, parts.len())];
-            &part.slots[place_within(hash, part.homes)..]
-        };
-        let homes: Vec<&[Slot]> = words.iter().map(home).collect();
-        let is_large = parts.len() * PART_KEYS * 32 > CACHE_BYTES;
-        // Each round tries one more slot for the rows that are left, with no branch that depends on the data.
-        let (mut runs, mut left, mut count) = (vec![0; words.len()], vec![0_u32; words.len()], 0);
-        let try_slot = |slot: &Slot, word: u64| {
-            let is_hit = slot.word == word;
-            (
-                (u64::from(slot.length) << 32 | u64::from(slot.start)) * u64::from(is_hit),
-                usize::from(!is_hit & (slot.length != 0)),
-            )
-        };
-        for (row, ((slots, &word), run)) in homes.iter().zip(words).zip(&mut runs).enumerate() {
-            if is_large && let Some(ahead) = homes.get(row + 2 * PREFETCH_DISTANCE) {
-                prefetch(ahead, 0);
-            }
-            let goes_on;
-            (*run, goes_on) = try_slot(&slots[0], word);
-            left[count] = row as u32;
-            count += goes_on;
-        }
-        for step in 1.. {
-            if count == 0 {
-                break;
-            }
-            let tried = std::mem::take(&mut count);
-            for place in 0..tried {
-                if is_large && let Some(&ahead) = left[..tried].get(place + PREFETCH_DISTANCE) {
-                    prefetch(homes[ahead as usize], step);
-                }
-                let row = left[place] as usize;
-                let goes_on;
-                (runs[row], goes_on) = try_slot(&homes[row][step], words[row]);
-                left[count] = row as u32;
-                count += goes_on;
-            }
-        }
-        runs
     }
 
     pub fn find(&self, keys: &Batch) -> Result<Runs> {
         let (words, valid) = self.coder.words(keys)?;
-        let rows_of =
-            |found: BooleanBuffer| set_indexes(&valid.as_ref().map_or(found.clone(), |valid| &found & valid.inner()));
+        let rows_with = |numbers: &[u32]| {
+            let found = test_each(numbers, |number| number != 0);
+            set_indexes(&valid.as_ref().map_or(found.clone(), |valid| &found & valid.inner()))
+        };
+        let narrowed = |numbers: Vec<u32>, rows: &[u32]| {
+            if rows.len() == numbers.len() { numbers } else { gather_slice(&numbers, rows) }
+        };
         match &self.layout {
             Layout::Direct(rows) => {
                 let last = rows.len() as u64 - 1;
-                let found = gather_slice(rows, &words.iter().map(|&word| word.min(last) as u32).collect::<Vec<_>>());
-                let probe = rows_of(test_each(&found, |row| row != 0));
-                Ok(Runs { starts: probe.iter().map(|&row| found[row as usize] - 1).collect(), probe, lengths: None })
+                let found = gather_slice(rows, &simd::map(&words, |word| word.min(last) as u32));
+                let probe = rows_with(&found);
+                let mut starts = narrowed(found, &probe);
+                starts.iter_mut().for_each(|row| *row -= 1);
+                Ok(Runs { starts, probe, lengths: None })
             }
-            Layout::Hashed(parts) => {
-                let runs = Self::look_up(parts, &words);
-                let probe = rows_of(test_each(&runs, |run| (run >> 32) as u32 != 0));
-                let lengths = (self.longest_run > 1)
-                    .then(|| probe.iter().map(|&row| (runs[row as usize] >> 32) as u32).collect());
-                Ok(Runs { starts: probe.iter().map(|&row| runs[row as usize] as u32).collect(), probe, lengths })
+            Layout::Hashed(buckets) => {
+                let (starts, lengths) = buckets.look_up(&words);
+                let probe = rows_with(&lengths);
+                Ok(Runs {
+                    starts: narrowed(starts, &probe),
+                    lengths: (self.longest_run > 1).then(|| narrowed(lengths, &probe)),
+                    probe,
+                })
             }
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! One input is the *build* side, which is held, and the other the *probe* side, which streams past it.
 
+mod buckets;
 mod hash_table;
 mod matcher;
 mod merge;
