@@ -34,6 +34,7 @@ pub fn run(shell: &mut Shell, views: &[String]) -> Flow {
     let styled_prompt = shell.messages.screen.paint(Style::BOLD, &prompt).into_owned();
     shell.open_prompt();
     loop {
+        crate::allocator::release();
         match editor.readline(&(&prompt, &styled_prompt)) {
             Ok(entry) => {
                 history.add(editor.history_mut(), entry.trim(), &shell.messages);

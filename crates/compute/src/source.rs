@@ -125,6 +125,11 @@ impl Interrupt {
         self.0.store(false, Relaxed);
     }
 
+    /// Makes this the switch that [`checkpoint`] looks at on the current thread.
+    pub fn attach_to_thread(&self) {
+        OF_THREAD.set(Some(self.clone()));
+    }
+
     /// Fails if the statement should stop. Long loops call this every few milliseconds.
     pub fn check(&self) -> Result<()> {
         if self.0.load(Relaxed) {
@@ -132,5 +137,25 @@ impl Interrupt {
         } else {
             Ok(())
         }
+    }
+}
+
+thread_local! {
+    static OF_THREAD: std::cell::RefCell<Option<Interrupt>> = const { std::cell::RefCell::new(None) };
+}
+
+/// Leaves by unwinding if the thread's statement should stop. This is for long work that has no way to return an
+/// error, such as a sort. The session catches it.
+pub fn checkpoint() {
+    if cfg!(panic = "unwind") && OF_THREAD.with_borrow(|own| own.as_ref().is_some_and(|own| own.0.load(Relaxed))) {
+        std::panic::resume_unwind(Box::new("interrupted"));
+    }
+}
+
+/// A [`checkpoint`] for one `number` in a thousand or so, for use in an inner loop.
+#[inline(always)]
+pub fn checkpoint_at(number: usize) {
+    if number.is_multiple_of(1024) {
+        checkpoint();
     }
 }

@@ -215,7 +215,9 @@ impl Run {
         let (pools, threads) = (&self.session.0.idle_pools, self.settings.threads);
         let idle = lock(pools).pop().filter(|pool| pool.current_num_threads() == threads);
         let start = || {
+            let interrupt = self.session.interrupt();
             ThreadPoolBuilder::new()
+                .start_handler(move |_| interrupt.attach_to_thread())
                 .num_threads(threads)
                 .stack_size(STACK_BYTES)
                 .thread_name(|number| format!("tenon-{number}"))
@@ -226,6 +228,6 @@ impl Run {
         })?;
         let outcome = catch_unwind(AssertUnwindSafe(|| pool.install(|| work(self))));
         lock(pools).push(pool);
-        outcome.unwrap_or_else(|_| Err(Error::internal("The statement broke off.")))
+        outcome.unwrap_or_else(|_| self.files.interrupt.check().and(Err(Error::internal("The statement broke off."))))
     }
 }

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use tenon_compute::gather::{raw_values, stored_integers, test_each};
 use tenon_compute::simd;
 use tenon_compute::source::ValueRange;
+use tenon_compute::source::checkpoint;
 use tenon_plan::{Attribute, Expr};
 
 use super::hash::{mix, place_within};
@@ -62,6 +63,7 @@ impl KeySet {
         let words: Vec<AtomicU64> = (0..size).map(|_| AtomicU64::new(0)).collect();
         (0..keys.len()).into_par_iter().step_by(CHUNK_ROWS).for_each(|start| {
             let chunk = keys.slice(start, CHUNK_ROWS.min(keys.len() - start));
+            checkpoint();
             let set = |(word, bits): (usize, u64)| {
                 if words[word].load(Relaxed) & bits != bits {
                     words[word].fetch_or(bits, Relaxed);

@@ -10,6 +10,7 @@ use arrow::buffer::{Buffer, NullBuffer};
 use arrow::datatypes::{ArrowNativeType, ByteViewType, DataType};
 use rayon::prelude::*;
 use tenon_compute::gather::{gather, raw_values};
+use tenon_compute::source::checkpoint;
 use tenon_compute::{Batch, Column, Result};
 
 /// The longest string that a view holds within itself.
@@ -82,6 +83,7 @@ fn copy_all<T: ArrowNativeType>(parts: &[&[T]], adjust: impl Fn(usize, T) -> T +
         parts.iter().map(|part| rest.split_off_mut(..part.len()).expect("the lengths add up")).collect();
     targets.into_par_iter().enumerate().with_min_len((CHUNK_ROWS * parts.len() / rows.max(1)).max(1)).for_each(
         |(number, target)| {
+            checkpoint();
             target.iter_mut().zip(parts[number]).for_each(|(slot, &value)| _ = slot.write(adjust(number, value)));
         },
     );
@@ -100,6 +102,7 @@ pub fn filled_in_parts<T: Copy + Default + Send, R: Send>(
     let mut values: Vec<T> = Vec::with_capacity(parts * size);
     let stretches = values.spare_capacity_mut()[..parts * size].par_chunks_mut(size).enumerate();
     let outcomes = stretches.map(|(number, stretch)| {
+        checkpoint();
         stretch.fill(std::mem::MaybeUninit::new(T::default()));
         // SAFETY: every value of the stretch was just written.
         fill(number, unsafe { stretch.assume_init_mut() })
@@ -175,6 +178,7 @@ pub fn reorder(batch: Batch, order: &UInt32Array) -> Result<Batch> {
         let (values, starts) = (column.to_array(), (0..order.len().max(1)).into_par_iter().step_by(CHUNK_ROWS));
         concat_arrays(
             &starts
+                .inspect(|_| checkpoint())
                 .map(|start| gather(&values, &order.slice(start, CHUNK_ROWS.min(order.len() - start))))
                 .collect::<Vec<_>>(),
         )

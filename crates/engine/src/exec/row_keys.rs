@@ -7,6 +7,7 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, Rows, SortField};
 use rayon::prelude::*;
+use tenon_compute::source::{checkpoint, checkpoint_at};
 use tenon_compute::{Batch, Result, compare};
 use tenon_plan::Attribute;
 
@@ -45,6 +46,7 @@ impl RowKeys {
     }
 
     pub fn encode(&self, batch: &Batch) -> Result<Rows> {
+        checkpoint();
         let mut arrays: Vec<ArrayRef> = Vec::new();
         for &position in &self.positions {
             let array = compare::normalize(&batch.columns[position].to_array());
@@ -65,6 +67,7 @@ impl RowKeys {
         let is_whole = chunks.iter().all(|rows| rows.lengths().all(|length| length <= PREFIX_BYTES));
         // Most comparisons are settled by the start of the key, which sits next to the row's number.
         let entry = |row: u32| {
+            checkpoint_at(row as usize);
             let (key, mut prefix) = (key(row), [0; 24]);
             let length = key.len().min(PREFIX_BYTES);
             prefix[..length].copy_from_slice(&key[..length]);
@@ -75,6 +78,7 @@ impl RowKeys {
         let mut entries: Vec<(u64, u64, u64)> =
             (0..batch.rows as u32).into_par_iter().with_min_len(CHUNK_ROWS).map(entry).collect();
         entries.par_sort_unstable_by(|a, b| {
+            checkpoint_at(a.2 as usize);
             let prefixes = (a.0, a.1, a.2 >> 32).cmp(&(b.0, b.1, b.2 >> 32));
             prefixes.then_with(|| {
                 if is_whole { a.2.cmp(&b.2) } else { (key(a.2 as u32), a.2).cmp(&(key(b.2 as u32), b.2)) }

@@ -11,6 +11,7 @@ use arrow::buffer::{Buffer, NullBuffer};
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};
 
+use tenon_compute::source::checkpoint;
 use tenon_compute::{Column, Result, compare};
 
 use super::by_index::ByIndex;
@@ -252,6 +253,7 @@ impl Groups {
 
     /// The keys of the given groups.
     pub fn keys(&self, groups: impl ExactSizeIterator<Item = u32> + Clone) -> Result<Vec<ArrayRef>> {
+        checkpoint();
         if let Some(only) = self.only_interned() {
             return Ok(vec![only.values(groups, &self.keys[0].data_type)?]);
         }

@@ -3,6 +3,7 @@
 use arrow::array::{BinaryViewArray, ByteView};
 use arrow::buffer::NullBuffer;
 use tenon_compute::gather::{CACHE_BYTES, PREFETCH_DISTANCE, prefetch};
+use tenon_compute::source::checkpoint_at;
 
 use crate::exec::hash::{hash_views, long_bytes, mix};
 use crate::exec::held::INLINE_BYTES;
@@ -61,6 +62,7 @@ impl IdTable {
         let old = std::mem::replace(&mut self.slots, vec![Slot { word: 0, id: NO_ID }; needed.next_power_of_two()]);
         let (shift, mask) = (self.slots.len().leading_zeros() + 1, self.slots.len() - 1);
         for slot in old.into_iter().filter(|slot| slot.id != NO_ID) {
+            checkpoint_at(slot.id as usize);
             let mut place = (mix(slot.word) >> shift) as usize;
             while self.slots[place].id != NO_ID {
                 place = (place + 1) & mask;

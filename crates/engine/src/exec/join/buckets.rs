@@ -5,6 +5,7 @@
 
 use rayon::prelude::*;
 use tenon_compute::gather::{CACHE_BYTES, PREFETCH_DISTANCE, prefetch, set_indexes};
+use tenon_compute::source::checkpoint;
 use tenon_compute::{Error, Result, simd};
 
 use crate::exec::hash::{mix, place_within};
@@ -137,6 +138,7 @@ impl Buckets {
         let (mut buckets, repeats) = filled_in_parts(shape.parts, shape.part_buckets, |number, part: &mut [Bucket]| {
             let mut has_repeats = false;
             for entries in entries_of(chunks, number) {
+                checkpoint();
                 for &(word, row) in entries {
                     let (place, slot) = shape.slot_for(part, word)?;
                     has_repeats |= std::mem::replace(&mut part[place].numbers[slot], row + 1) != 0;
@@ -178,6 +180,7 @@ impl Buckets {
         first: u32,
         order: &mut [u32],
     ) -> u32 {
+        checkpoint();
         let (mut next, mut slots) = (vec![0_u32; part.len() * SLOTS], Vec::with_capacity(order.len()));
         for &(word, row) in entries.flatten() {
             let (place, slot) = shape.slot_for(part, word).expect("every word has its slot already");

@@ -9,6 +9,7 @@ use arrow::array::Array;
 use arrow::buffer::NullBuffer;
 use rayon::prelude::*;
 use tenon_compute::gather::{PREFETCH_DISTANCE, gather_slice, prefetch, set_indexes, test_each};
+use tenon_compute::source::checkpoint;
 use tenon_compute::{Batch, Column, Result, simd};
 
 use super::Runs;
@@ -108,6 +109,7 @@ fn chunks(keys: &Batch) -> impl IndexedParallelIterator<Item = (u32, Batch)> {
     (0..keys.rows)
         .into_par_iter()
         .step_by(CHUNK_ROWS)
+        .inspect(|_| checkpoint())
         .map(|start| (start as u32, keys.slice(start, CHUNK_ROWS.min(keys.rows - start))))
 }
 

@@ -9,6 +9,7 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{DataType, Decimal128Type};
 use rayon::prelude::*;
+use tenon_compute::source::checkpoint_at;
 use tenon_compute::{Batch, Result};
 use tenon_plan::Projection;
 
@@ -61,6 +62,7 @@ fn entries(coder: &Coder, keys: &Batch, bounds: Option<Batch>) -> Result<Vec<Opt
     let arrays = bounds.map(|bounds| bounds.to_arrays()).unwrap_or_default();
     let ranks: Vec<Vec<i64>> = arrays.iter().filter_map(ranks).collect();
     let entry = |row: usize| {
+        checkpoint_at(row);
         let can_match =
             valid.as_ref().is_none_or(|valid| valid.is_valid(row)) && arrays.iter().all(|array| array.is_valid(row));
         can_match.then(|| {
@@ -81,7 +83,10 @@ impl RangeIndex {
     /// The index for a build side with these `keys` and `bounds`, and the order that its rows must be put in.
     pub fn new(coder: Coder, keys: &Batch, bounds: Batch) -> Result<(Self, Vec<u32>)> {
         let mut rows: Vec<_> = entries(&coder, keys, Some(bounds))?.into_iter().zip(0..).collect();
-        rows.par_sort_unstable_by_key(|&(entry, row)| (entry.is_none(), entry, row));
+        rows.par_sort_unstable_by_key(|&(entry, row)| {
+            checkpoint_at(row as usize);
+            (entry.is_none(), entry, row)
+        });
         let sorted = || rows.iter().map_while(|(entry, _)| *entry);
         let leaves = sorted().count().next_power_of_two();
         let mut highs = vec![(i64::MIN, i64::MIN); 2 * leaves];

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use arrow::array::{DynComparator, make_comparator};
 use tenon_compute::function::Accumulator;
+use tenon_compute::source::checkpoint;
 use tenon_compute::{BATCH_ROWS, Batch, Column, Result, compare};
 
 use super::functions::groups_of;
@@ -91,6 +92,7 @@ impl<'a> FrameTree<'a> {
 
     /// Adds `items` of a level, where level 0 is the rows, to `groups` of `state`.
     fn add(&self, state: &mut dyn Accumulator, level: usize, items: Vec<u32>, groups: &[u32]) -> Result<()> {
+        checkpoint();
         match level {
             0 => self.call.update(state, &self.arguments.select(&items.into()), Some(groups)),
             _ => state.merge(&*self.levels[level - 1], &items, groups),
