@@ -147,9 +147,7 @@ impl Column {
 
     /// This as the type that SQL spells `to`, such as `decimal(8, 2)`.
     pub fn cast(self, to: &str) -> Self {
-        Self(self.0.and_then(|value| {
-            Ok(ExprKind::Cast { value: Box::new(value), to: ddl::parse_type(to)?, is_try: false }.into())
-        }))
+        Self(self.0.and_then(|value| Ok(value.cast(ddl::parse_type(to)?))))
     }
 
     /// This under a name.

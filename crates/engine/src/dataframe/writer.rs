@@ -84,6 +84,12 @@ impl DataFrameWriter {
     /// Adds the rows to a table of the warehouse, by position.
     pub fn insert_into(self, name: &str) -> Result<u64> {
         let (table, overwrite) = (self.table_name(name)?, self.overwrites);
-        self.finish(|query| Statement::Insert { table, overwrite, columns: InsertColumns::ByPosition, query })
+        self.finish(|query| Statement::Insert {
+            table,
+            overwrite,
+            partition: Vec::new(),
+            columns: InsertColumns::ByPosition,
+            query,
+        })
     }
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use tenon_compute::{Error, Result, Scalar, SqlType, ddl};
 use tenon_frontend::syntax::{At, Expr, Relation, Select, SetOperator, Statement};
 
-use super::subject::cast;
 use super::{Cause, Diagnosis, Finding, JoinReport};
 use crate::{Outcome, Rows, Session};
 
@@ -27,11 +26,11 @@ fn text(text: Option<&str>) -> Expr {
 
 /// A product of two counts does not fit a BIGINT.
 fn number(number: Option<u128>) -> Expr {
-    cast(text(number.map(|number| number.to_string()).as_deref()), SqlType::Decimal(SqlType::MAX_PRECISION, 0))
+    Expr::cast(text(number.map(|number| number.to_string()).as_deref()), SqlType::Decimal(SqlType::MAX_PRECISION, 0))
 }
 
 fn texts<'a>(texts: impl Iterator<Item = &'a String>) -> Expr {
-    cast(Expr::call("array", texts.map(|item| text(Some(item))).collect()), SqlType::array(SqlType::String))
+    Expr::cast(Expr::call("array", texts.map(|item| text(Some(item))).collect()), SqlType::array(SqlType::String))
 }
 
 fn finding(finding: &Finding) -> Expr {
@@ -75,7 +74,7 @@ fn row(join: &JoinReport) -> Result<Select> {
         ]);
     }
     items.push(
-        cast(Expr::call("array", join.findings.iter().map(finding).collect()), ddl::parse_type(FINDINGS)?)
+        Expr::cast(Expr::call("array", join.findings.iter().map(finding).collect()), ddl::parse_type(FINDINGS)?)
             .alias("findings"),
     );
     Ok(Select { items, ..Select::default() })

@@ -41,10 +41,6 @@ pub fn definition(name: &str, query: Relation) -> Definition {
     Definition { name: name.to_string(), columns: Vec::new(), query: Arc::new(query), at: At::default() }
 }
 
-pub fn cast(value: Expr, to: SqlType) -> Expr {
-    ExprKind::Cast { value: Box::new(value), to, is_try: false }.into()
-}
-
 /// `key`, of `data_type`, without the differences that `forgiven` and the near misses before it make.
 pub fn loosened(key: Expr, data_type: &SqlType, forgiven: Option<Cause>) -> Expr {
     let count = NEAR_MISSES.iter().position(|cause| Some(*cause) == forgiven).map_or(0, |place| place + 1);
@@ -55,7 +51,7 @@ pub fn loosened(key: Expr, data_type: &SqlType, forgiven: Option<Cause>) -> Expr
         (Cause::Spaces, SqlType::String) => replace(key, SPACES, ""),
         (Cause::LetterCase, SqlType::String) => Expr::call("lower", vec![key]),
         (Cause::LeadingZeros, SqlType::String) => replace(key, "^0+(.)", "$1"),
-        (Cause::TimeOfDay, SqlType::Timestamp | SqlType::TimestampNtz) => cast(key, SqlType::Date),
+        (Cause::TimeOfDay, SqlType::Timestamp | SqlType::TimestampNtz) => Expr::cast(key, SqlType::Date),
         _ => key,
     })
 }
@@ -98,7 +94,7 @@ impl<'a> Subject<'a> {
     pub fn keys(&self, side: usize) -> Vec<Expr> {
         let key = |key: &tenon_frontend::bind::WrittenKey| {
             let own = key.sides[side].clone();
-            if key.types[side] == key.common_type { own } else { cast(own, key.common_type.clone()) }
+            if key.types[side] == key.common_type { own } else { Expr::cast(own, key.common_type.clone()) }
         };
         self.join.keys.iter().map(key).collect()
     }

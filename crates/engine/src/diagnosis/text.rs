@@ -177,6 +177,21 @@ impl JoinReport {
         Ok(())
     }
 
+    fn gist(&self) -> Option<String> {
+        let sides = &self.counts.as_ref()?.sides;
+        let repeats =
+            self.findings.iter().filter(|finding| finding.cause == Cause::RepeatedKeys && !finding.mends.is_empty());
+        let repeats = repeats.map(|finding| {
+            format!("repeated keys in {} added {}", sides[finding.side].name, counted(finding.rows, "row"))
+        });
+        let unmatched = sides.iter().filter(|side| side.matched < side.rows);
+        let unmatched = unmatched
+            .map(|side| format!("{} of {} found no match", counted(side.rows - side.matched, "row"), side.name));
+        let lost = self.findings.iter().filter(|finding| finding.cause == Cause::LostToWhere);
+        let lost = lost.map(|finding| format!("WHERE dropped those of {}", sides[finding.side].name));
+        Some(repeats.chain(unmatched).chain(lost).collect::<Vec<_>>().join("; ")).filter(|gist| !gist.is_empty())
+    }
+
     /// The mends come last, where they are nearest to the prompt.
     fn write_queries(&self, f: &mut Formatter) -> fmt::Result {
         let lists: Vec<_> = self
@@ -224,6 +239,12 @@ impl Display for Diagnosis {
                 Some(counts) => join.write(f, counts)?,
                 None => writeln!(f, "  It reads columns of the query around it, so it cannot be counted alone.")?,
             }
+        }
+        // The queries push the findings off the screen, so the gist comes again at the end.
+        let gist = self.joins.iter().zip(1..).filter_map(|(join, number): (_, usize)| Some((number, join.gist()?)));
+        for (place, (number, gist)) in gist.enumerate() {
+            f.write_str(if place == 0 { "\n" } else { "" })?;
+            sentence(f, 0, &format!("In short, join {number}: {gist}."), &[])?;
         }
         Ok(())
     }

@@ -58,7 +58,7 @@ pub struct Watches {
 /// The columns that give `expr` its value, rather than choose among values.
 fn value_columns(expr: &Expr, columns: &mut Vec<Attribute>) {
     columns.extend(expr.as_column().cloned());
-    let is_condition = |place: usize| expr.op == Op::Case && place % 2 == 0 && place + 1 < expr.args.len();
+    let is_condition = |place: usize| expr.op == Op::Case && place.is_multiple_of(2) && place + 1 < expr.args.len();
     expr.args
         .iter()
         .enumerate()

@@ -51,8 +51,10 @@ impl Run {
             Statement::CreateTable { name, existing, partitioned_by, body } => {
                 return self.create_table(&name, existing, &partitioned_by, body).map(Outcome::Done);
             }
-            Statement::Insert { table, overwrite, columns, query } => {
-                return self.insert(&table, overwrite, &columns, &query).map(|rows| Outcome::Done(Some(rows)));
+            Statement::Insert { table, overwrite, partition, columns, query } => {
+                return self
+                    .insert(&table, overwrite, &partition, columns, query)
+                    .map(|rows| Outcome::Done(Some(rows)));
             }
             Statement::Export { query, path, directory_format, options } => {
                 return self.export(&query, &path, directory_format, &options).map(|rows| Outcome::Done(Some(rows)));

@@ -7,7 +7,7 @@ use arrow::array::{AsArray, StringViewArray};
 use tenon_compute::{Batch, Column, Error, Result, Scalar, SqlType, quote_name};
 use tenon_files::{FileFormat, FileWriter};
 use tenon_frontend::bind::{BoundQuery, quote_path, same_name};
-use tenon_frontend::syntax::{InsertColumns, Relation, TableName};
+use tenon_frontend::syntax::{Expr, InsertColumns, Query, Relation, Select, TableName};
 
 use crate::catalog::warehouse::{self, Definition, Staged, StoredColumn};
 use crate::catalog::{Key, Lookup};
@@ -64,6 +64,35 @@ fn sources(columns: &[StoredColumn], listed: &InsertColumns, query: &BoundQuery)
     Ok(sources)
 }
 
+/// An insert that has the values of `partition` as further columns of its query.
+fn with_partition(
+    columns: &[StoredColumn],
+    partition: &[(String, Expr)],
+    listed: InsertColumns,
+    query: Query,
+) -> Result<(InsertColumns, Query)> {
+    let mut items = vec![Expr::star()];
+    for (name, value) in partition {
+        let field = warehouse::fields(columns)?.into_iter().find(|field| same_name(&field.name, name));
+        let to = field
+            .ok_or_else(|| {
+                Error::new("PARTITIONS_NOT_FOUND", format!("The table has no column {}.", quote_name(name)))
+            })?
+            .data_type;
+        // Spark reads a partition's value as text.
+        items.push(value.clone().cast(SqlType::String).cast(to).alias(name));
+    }
+    let given = partition.iter().map(|(name, _)| name.clone());
+    let others =
+        columns.iter().map(|column| column.name.clone()).filter(|name| !given.clone().any(|own| same_name(&own, name)));
+    let listed = match listed {
+        InsertColumns::ByName => InsertColumns::ByName,
+        InsertColumns::ByPosition => InsertColumns::Listed(others.chain(given.clone()).collect()),
+        InsertColumns::Listed(names) => InsertColumns::Listed(names.into_iter().chain(given.clone()).collect()),
+    };
+    Ok((listed, Arc::new(Select::of(items, query).into())))
+}
+
 impl Run {
     /// Writes the rows of `query` to a file that a table of `columns` can take in, and counts them.
     pub(super) fn stage(&self, query: &BoundQuery, columns: &[StoredColumn]) -> Result<(Staged, u64)> {
@@ -109,12 +138,21 @@ impl Run {
         self: &Arc<Self>,
         table: &TableName,
         overwrite: bool,
-        listed: &InsertColumns,
-        query: &Relation,
+        partition: &[(String, Expr)],
+        mut listed: InsertColumns,
+        mut query: Query,
     ) -> Result<u64> {
         let (key, columns) = self.writable(table)?;
-        let query = self.prepare(query, &Lookup::new(self))?;
-        let sources = sources(&columns, listed, &query).map_err(|error| error.at(table.at.0))?;
+        if !partition.is_empty() {
+            if overwrite {
+                return Err(Error::unsupported("overwriting one partition")
+                    .with_hint("Overwrite the table with all the rows that it should keep.")
+                    .at(table.at.0));
+            }
+            (listed, query) = with_partition(&columns, partition, listed, query)?;
+        }
+        let query = self.prepare(&query, &Lookup::new(self))?;
+        let sources = sources(&columns, &listed, &query).map_err(|error| error.at(table.at.0))?;
         let (staged, rows) =
             self.stage(&query.stored_as(&warehouse::fields(&columns)?, &sources, &self.settings.time_zone)?, &columns)?;
         self.change_files(&key, &columns, Some(staged).filter(|_| rows > 0), !overwrite).map(|()| rows)

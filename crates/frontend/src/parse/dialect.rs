@@ -246,7 +246,8 @@ fn starts_compound_query(parser: &Parser) -> bool {
 /// Whether the open parenthesis holds values, rather than a query or a lambda's parameters.
 fn holds_values(parser: &Parser) -> bool {
     let could_be_parameters = matches!(parser.peek_tokens(), [Token::Word(_), Token::Comma | Token::RParen]);
-    !starts_compound_query(parser) && !(could_be_parameters && *after_closing(parser, 1) == Token::Arrow)
+    let is_lambda = could_be_parameters && *after_closing(parser, 1) == Token::Arrow;
+    !is_lambda && !starts_compound_query(parser)
 }
 
 /// `(a)`, or `(a, b AS c)`, with the parenthesis read.

@@ -8,11 +8,11 @@ use tenon_files::{FileFormat, FileSpec};
 
 use super::cursor::Cursor;
 use super::syntax_error;
-use super::tokens::{is_any, spell};
+use super::tokens::{is_any, operator, spell};
 use crate::lexer::{self, Kind};
 use crate::syntax::{
     ExplainMode, Expr, IfExists, InsertColumns, Listing, Options, Query, Relation, Select, Statement, TableBody,
-    TableName, ViewBody,
+    TableName, TypedColumn, ViewBody,
 };
 
 /// The first words of Spark's statements that Tenon lacks.
@@ -203,7 +203,7 @@ fn take_path(options: &mut Options) -> Option<String> {
 }
 
 /// A column of a list such as `(id INT, name STRING)`, and its `VARCHAR` length. Its type is `None` if only a name is given.
-fn column(cursor: &mut Cursor) -> Result<(String, Option<(Field, Option<u32>)>)> {
+fn column(cursor: &mut Cursor) -> Result<(String, Option<TypedColumn>)> {
     let (place, tokens) = (cursor.place(), cursor.list_item());
     let Some(Token::Word(name)) = tokens.first() else { return Err(syntax_error("Expected a column's name.", place)) };
     if tokens.get(1).is_none_or(|token| is_any(token, &["COMMENT"])) {
@@ -335,6 +335,18 @@ fn create(cursor: &mut Cursor) -> Result<Statement> {
     Ok(Statement::CreateTable { name, existing, partitioned_by, body })
 }
 
+/// `name = value`. A name alone only says that the query gives that column.
+fn partition_value(cursor: &mut Cursor) -> Result<Option<(String, Expr)>> {
+    let name = cursor.word()?;
+    if !cursor.eat_token(&operator("=")) {
+        return Ok(None);
+    }
+    let place = cursor.place();
+    let value =
+        super::parse_expression(&spell(&cursor.list_item())).map_err(|error| error.without_position().at(place.0))?;
+    Ok(Some((name, value)))
+}
+
 fn insert(cursor: &mut Cursor) -> Result<Statement> {
     let overwrite = cursor.sees("OVERWRITE");
     cursor.expect("INTO|OVERWRITE")?;
@@ -348,9 +360,11 @@ fn insert(cursor: &mut Cursor) -> Result<Statement> {
     }
     cursor.eat("TABLE");
     let table = cursor.table_name()?;
-    if cursor.sees("PARTITION") {
-        return Err(cursor.unsupported("INSERT with PARTITION").with_hint("Give the partition columns in the query."));
-    }
+    let partition = if cursor.eat("PARTITION") {
+        cursor.list(partition_value)?.into_iter().flatten().collect()
+    } else {
+        Vec::new()
+    };
     let columns = if cursor.eat("BY NAME") {
         InsertColumns::ByName
     } else if cursor.sees_query() {
@@ -358,5 +372,5 @@ fn insert(cursor: &mut Cursor) -> Result<Statement> {
     } else {
         InsertColumns::Listed(cursor.list(Cursor::word)?)
     };
-    Ok(Statement::Insert { table, overwrite, columns, query: cursor.query()? })
+    Ok(Statement::Insert { table, overwrite, partition, columns, query: cursor.query()? })
 }

@@ -305,6 +305,11 @@ impl Expr {
         Self { at: self.at, kind: ExprKind::Alias(Box::new(self), vec![name.to_string()]) }
     }
 
+    /// `CAST(self AS to)`.
+    pub fn cast(self, to: SqlType) -> Self {
+        ExprKind::Cast { value: Box::new(self), to, is_try: false }.into()
+    }
+
     /// The same, placed at `at`.
     pub fn at(self, at: At) -> Self {
         Self { at, ..self }

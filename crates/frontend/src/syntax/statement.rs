@@ -3,7 +3,7 @@
 use tenon_compute::Field;
 use tenon_files::{FileFormat, FileSpec};
 
-use super::{At, Query};
+use super::{At, Expr, Query};
 
 /// The name of a table or view, perhaps with its database and catalog.
 #[derive(Clone, Debug)]
@@ -39,9 +39,11 @@ pub enum Statement {
         partitioned_by: Vec<String>,
         body: TableBody,
     },
+    /// `partition` has the columns that `PARTITION (…)` gives a value for.
     Insert {
         table: TableName,
         overwrite: bool,
+        partition: Vec<(String, Expr)>,
         columns: InsertColumns,
         query: Query,
     },
@@ -119,11 +121,14 @@ pub enum ViewBody {
     File(FileSpec),
 }
 
+/// A declared column, with its greatest length if it is a `VARCHAR`.
+pub type TypedColumn = (Field, Option<u32>);
+
 /// What a new table holds.
 #[derive(Clone)]
 pub enum TableBody {
-    /// No rows of these columns, each with its greatest length if it is a `VARCHAR`.
-    Empty(Vec<(Field, Option<u32>)>),
+    /// No rows of these columns.
+    Empty(Vec<TypedColumn>),
     /// A query's rows.
     Query(Query),
     /// Files that are not the warehouse's.

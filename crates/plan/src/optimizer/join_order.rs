@@ -70,7 +70,7 @@ fn order(mut plan: Plan, orderer: &mut Orderer) -> Part {
             let mut cluster = Cluster::default();
             cluster.collect(plan, (None, None), is_free, orderer);
             cluster.is_reordered = is_free && cluster.parts.len() > 2;
-            return if is_free { cluster.cheapest_first() } else { cluster.as_written() };
+            return if is_free { cluster.cheapest_first() } else { cluster.in_written_order() };
         }
     }
     let mut estimates = Vec::new();
@@ -149,7 +149,7 @@ impl Cluster {
         self.parts.insert(first, left.join(right, join));
     }
 
-    fn as_written(mut self) -> Part {
+    fn in_written_order(mut self) -> Part {
         while self.parts.len() > 1 {
             let is_linked =
                 |next: &usize| self.conjuncts.iter().any(|term| Self::fits(term, &self.parts[0], &self.parts[*next]));
