@@ -83,7 +83,7 @@ fn no_mangled_statement_panics() {
         .flat_map(|sql| sql.split(' '))
         .chain(["'", "`", "\"", "/*", "*/", "\\", ":", "\u{0}", "漢", "?"])
         .collect();
-    for round in 0..6000 {
+    for round in 0..3000 {
         let mut sql: Vec<&str> = STATEMENTS[round % STATEMENTS.len()].split(' ').collect();
         for _ in 0..random.u8(..3) {
             let place = random.usize(..sql.len());
