@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ColorChoice, CommandFactory, Parser, ValueHint};
+use tenon_remote::Secrets;
 use tenon_render::Format;
 
 const EXAMPLES: &str = "\
@@ -15,7 +16,9 @@ Examples:
   tenon -e \"SELECT * FROM 'orders.csv' o LEFT ANTI JOIN 'customers.csv' c USING (customer_id)\"
       Print the orders that have no customer.
   tenon -f report.sql --hivevar year=2025 --param city=Oslo --format csv > report.csv
-      Run a script that uses ${year} and :city, and save its result.";
+      Run a script that uses ${year} and :city, and save its result.
+  tenon --remote sc://spark.example.com:15002 orders.csv
+      Open a prompt on a Spark cluster, with the local file uploaded as the view orders.";
 
 /// Long flags that spark-sql also takes with one dash. Left alone, `-hiveconf` would be read as `-h`.
 const SINGLE_DASH_FLAGS: [&str; 4] = ["-hiveconf", "-hivevar", "-define", "-database"];
@@ -43,6 +46,9 @@ pub struct Flags {
     /// Go on after an error. The exit status is still 1
     #[arg(long)]
     pub continue_on_error: bool,
+    /// Run statements on this Spark Connect server, such as sc://host:15002. The default is $SPARK_REMOTE, and '' means here
+    #[arg(long, value_name = "URL")]
+    pub remote: Option<String>,
 
     /// How results are printed
     #[arg(long, help_heading = "Output", default_value = "table", ignore_case = true,
@@ -137,6 +143,22 @@ fn assignment(text: &str) -> Result<Assignment, &'static str> {
     }
 }
 
+fn default_remote() -> Option<String> {
+    std::env::var_os("SPARK_REMOTE").map(|text| text.to_string_lossy().into_owned())
+}
+
+/// The token for a connection string that has none.
+pub fn default_token() -> Option<String> {
+    std::env::var("SPARK_CONNECT_AUTHENTICATE_TOKEN").ok().filter(|token| !token.is_empty())
+}
+
+/// The tokens that the process was given, wherever on its command line or in its environment.
+pub fn secrets() -> Secrets {
+    let arguments = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned());
+    let texts: Vec<String> = arguments.chain(default_remote()).collect();
+    Secrets::new(texts.iter().map(String::as_str), default_token().as_deref())
+}
+
 impl Flags {
     /// The process's flags. Wrong ones, `--help` and `--version` end the process.
     pub fn from_command_line() -> Self {
@@ -144,7 +166,18 @@ impl Flags {
             Some(flag) if SINGLE_DASH_FLAGS.contains(&flag) => format!("-{flag}").into(),
             _ => argument,
         };
-        Self::parse_from(std::env::args_os().map(respelled))
+        let mut flags = Self::try_parse_from(std::env::args_os().map(respelled)).unwrap_or_else(|error| {
+            // clap repeats the argument that it does not take.
+            let (text, hidden) = (error.to_string(), secrets().hide(&error.to_string()));
+            if hidden == text || !error.use_stderr() {
+                error.exit();
+            }
+            let _ = io::stderr().write_all(hidden.as_bytes());
+            std::process::exit(error.exit_code())
+        });
+        // Given to clap, the variable would count as a flag, and conflict with those that stand alone.
+        flags.remote = flags.remote.or_else(default_remote);
+        flags
     }
 
     /// The settings and variables that the session starts with. As in spark-sql, `--hiveconf` wins over `--hivevar`.

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 
 use tenon_engine::sql::StatementText;
 use tenon_engine::{Error, Place, TextPosition, Warning};
+use tenon_remote::Secrets;
 use tenon_render::printable;
 use unicode_width::UnicodeWidthStr;
 
-use crate::flags::Flags;
+use crate::flags::{self, Flags};
 use crate::screen::{Screen, Style, printable_lines};
 
 /// The widest that a message gets.
@@ -67,11 +68,13 @@ pub struct Messages {
     pub screen: Screen,
     /// Whether only errors and warnings are wanted.
     pub is_silent: bool,
+    /// What no message and no history may show.
+    pub secrets: Secrets,
 }
 
 impl Messages {
     pub fn new(flags: &Flags) -> Self {
-        Self { screen: Screen::of(&io::stderr(), flags.color), is_silent: flags.silent }
+        Self { screen: Screen::of(&io::stderr(), flags.color), is_silent: flags.silent, secrets: flags::secrets() }
     }
 
     /// Prints an error, with its place if `origin` says what was being run.
@@ -115,7 +118,7 @@ impl Messages {
     /// Prints `text`, whose control characters are escaped already, and ends the line.
     pub fn say(&self, text: &str) {
         // With standard error closed there is nobody left to tell.
-        let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
+        let _ = io::stderr().write_all((self.secrets.hide(text) + "\n").as_bytes());
     }
 
     fn width(&self) -> usize {
@@ -130,8 +133,9 @@ impl Messages {
             _ => (format!("\n{INDENT}{place}:"), INDENT.repeat(2)),
         };
         let at = position.unwrap_or(TextPosition { line: 1, column: 1 });
-        let line = origin.statement.text.lines().nth(at.line - 1).unwrap_or_default();
-        let (before, after) = around(line, at.column, self.width().saturating_sub(margin.len()).max(20));
+        // A token is hidden first, since the part of one that is left after cutting would not be known.
+        let line = self.secrets.hide(origin.statement.text.lines().nth(at.line - 1).unwrap_or_default());
+        let (before, after) = around(&line, at.column, self.width().saturating_sub(margin.len()).max(20));
         let indent = " ".repeat(margin.len() + before.width());
         let caret = position.map(|_| format!("\n{indent}{}", self.screen.paint(Style::ERROR, "^")));
         format!("{heading}\n{margin}{before}{after}{}", caret.unwrap_or_default())

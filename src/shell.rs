@@ -179,7 +179,7 @@ impl Shell {
             }
             Request::Execute => {
                 let printed = self.execute(&statement.text, Some(&statement), self.output.clone())?;
-                if matches!(printed, Printed::Rows { .. }) {
+                if matches!(printed, Printed::Rows { .. }) && self.backend.can_repeat(&statement.text) {
                     self.last_query = Some(statement.text);
                 }
                 Ok(())
@@ -210,9 +210,14 @@ impl Shell {
         output.has_footer = (self.is_interactive || self.is_timed())
             && !self.messages.is_silent
             && !matches!(output.destination, Destination::Pager);
-        output.has_spark_sql_header = output.format == Format::SparkSql
-            && self.backend.setting("spark.sql.cli.print.header").is_some_and(|on| on.eq_ignore_ascii_case("true"));
-        let printed = ctrl_c::during(|| output.print(self.backend.execute(sql)?, &progress));
+        let printed = ctrl_c::during(|| {
+            output.has_spark_sql_header = output.format == Format::SparkSql
+                && self
+                    .backend
+                    .setting("spark.sql.cli.print.header")?
+                    .is_some_and(|on| on.eq_ignore_ascii_case("true"));
+            output.print(self.backend.execute(sql)?, &progress)
+        });
         progress.end();
         if let Ok(printed) = &printed {
             self.print_footer(printed, &output, started);

@@ -10,13 +10,12 @@ const MOST_NESTING: usize = 40;
 const MOST_NESTED_BYTES: usize = 16 << 20;
 
 /// Gives the value of a setting.
-pub type Settings<'a> = &'a dyn Fn(&str) -> Option<String>;
+pub type Settings<'a> = &'a dyn Fn(&str) -> Result<Option<String>>;
 
 /// `sql` with every variable replaced, except in comments.
 pub fn substitute(sql: &str, settings: Settings) -> Result<String> {
-    let is_switched_off =
-        || settings("spark.sql.variable.substitute").is_some_and(|on| on.eq_ignore_ascii_case("false"));
-    if !sql.contains("${") || is_switched_off() {
+    let is_off = |value: String| value.eq_ignore_ascii_case("false");
+    if !sql.contains("${") || settings("spark.sql.variable.substitute")?.is_some_and(is_off) {
         return Ok(sql.to_string());
     }
     let mut comments = lex(sql).filter(|lexeme| lexeme.kind == Kind::Comment).map(|lexeme| lexeme.range).peekable();
@@ -91,14 +90,17 @@ impl Expansion<'_> {
     fn value_of(&self, reference: &str) -> Result<String> {
         let setting = |name: &str| {
             // Spark keeps the prefix of `SET hiveconf:x=1` in the key.
-            let value = (self.settings)(name).or_else(|| (self.settings)(&format!("hiveconf:{name}")));
-            value.ok_or_else(|| format!("Define it with --hivevar {name}=VALUE or SET {name}=VALUE."))
+            let value = match (self.settings)(name)? {
+                None => (self.settings)(&format!("hiveconf:{name}"))?,
+                value => value,
+            };
+            Ok::<_, Error>(value.ok_or_else(|| format!("Define it with --hivevar {name}=VALUE or SET {name}=VALUE.")))
         };
         let value = match reference.split_once(':') {
-            None => setting(reference),
-            Some((prefix, name)) if SETTING_PREFIXES.contains(&prefix) => setting(name),
+            None => setting(reference)?,
+            Some((prefix, name)) if SETTING_PREFIXES.contains(&prefix) => setting(name)?,
             Some(("env", name)) => std::env::var(name).map_err(|_| format!("The environment has no text for {name}.")),
-            Some(("system", name)) => system_property(name).map_or_else(|| setting(name), Ok),
+            Some(("system", name)) => system_property(name).map_or_else(|| setting(name), |value| Ok(Ok(value)))?,
             Some(_) => Err(format!("The prefixes are {}, env and system.", SETTING_PREFIXES.join(", "))),
         };
         value.map_err(|hint| {

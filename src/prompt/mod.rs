@@ -63,6 +63,9 @@ fn greet(shell: &Shell, views: &[String]) {
     let mut lines =
         vec![format!("Tenon {version}{place}. End SQL with ; and leave with Ctrl-D. Try .help and .help joins")];
     match views.len() {
+        0 if shell.backend.label().is_some() => {
+            lines.push("Upload a local file: CREATE TEMP VIEW orders FROM 'orders.csv';".to_string())
+        }
         0 => lines.push("Query a file by its name: SELECT * FROM 'orders.csv';".to_string()),
         1..=MOST_OUTLINED_VIEWS => {
             lines.extend(views.iter().map(|view| format!("View {}", outline(&shell.backend, view))))

@@ -1,7 +1,9 @@
 //! The `tenon` binary, driven as its users drive it: by flags, through pipes, and on a terminal.
 
+mod mock_spark;
 #[cfg(unix)]
 mod prompt;
+mod remote;
 mod scripts;
 mod support;
 #[cfg(unix)]

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use crate::mock_spark::{Behaviour, MockSpark};
 use crate::support::{ENDLESS_JOIN, Folder};
 use crate::terminal::{COLUMNS, Terminal, without_colors};
 
@@ -90,8 +91,18 @@ fn history_is_private_lasting_shared_and_searchable() {
     assert_eq!(folder.path(".tenon_history").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     let mut later = bare_prompt(&folder);
     assert_eq!(later.enter(&format!("{UP}\r")), "cherry\n");
-    assert_eq!(later.enter(&format!("{CTRL_R}berr\r")), "berry\n");
+    assert_eq!(later.enter(&format!("{CTRL_R}BERR\r")), "berry\n");
     assert_eq!(later.enter(&format!("{CTRL_R}appl\r")), "apple\t1\n");
+}
+
+#[test]
+fn a_remote_prompt_names_its_server_and_keeps_the_token_out_of_the_history() {
+    let (folder, spark) = (Folder::new(), MockSpark::start(Behaviour::Completes, None));
+    let mut terminal = Terminal::start(folder.command(&["--remote", &spark.url("token=hush")]));
+    assert!(terminal.until_prompt().contains(&format!(" on 127.0.0.1:{}.", spark.port)));
+    terminal.until(&format!("tenon 127.0.0.1:{}> ", spark.port));
+    terminal.enter("SELECT 'hush', 'sc://other/;token=quiet';\r");
+    assert!(folder.read(".tenon_history").contains("SELECT '****', 'sc://other/;token=*****';"));
 }
 
 #[test]

@@ -202,10 +202,10 @@ impl Session {
 }
 
 /// Does `work` on a thread with room for the deepest syntax that is allowed.
-pub(crate) fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+pub fn on_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-        thread.map_err(Error::internal)?.join().unwrap_or_else(|_| Err(Error::internal("Parsing broke off.")))
+        thread.map_err(Error::internal)?.join().unwrap_or_else(|_| Err(Error::internal("The statement broke off.")))
     })
 }
 

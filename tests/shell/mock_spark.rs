@@ -1,0 +1,155 @@
+//! A stand-in for a Spark Connect server on loopback, which can misbehave on demand. Its messages are put together
+//! byte by byte, and so share nothing with the client's definitions.
+
+use std::sync::{Arc, Mutex};
+
+use arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use arrow::ipc::writer::StreamWriter;
+use bytes::Bytes;
+use h2::RecvStream;
+use h2::server::SendResponse;
+use http::{HeaderMap, Request, Response};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::ring;
+use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
+
+/// What follows the first row of a result. A whole one has the rows 1 and 2.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Behaviour {
+    Completes,
+    /// The stream ends in good order, and the rest comes when the client attaches again.
+    NeedsReattaching,
+    /// The stream ends in good order, and no more ever comes.
+    StopsShort,
+    Resets,
+    Hangs,
+    /// No call is served, and the refusal repeats the token.
+    RefusesToken,
+}
+
+/// A call that the server has had.
+#[derive(Clone)]
+pub struct Call {
+    pub method: String,
+    pub headers: HeaderMap,
+    pub body: String,
+}
+
+#[derive(Clone)]
+pub struct MockSpark {
+    pub port: u16,
+    behaviour: Behaviour,
+    calls: Arc<Mutex<Vec<Call>>>,
+}
+
+fn varint(mut number: usize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    while number >= 0x80 {
+        bytes.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    bytes.push(number as u8);
+    bytes
+}
+
+/// A protobuf field of text, bytes or a message.
+fn field(tag: usize, content: impl AsRef<[u8]>) -> Vec<u8> {
+    [&varint(tag << 3 | 2), &varint(content.as_ref().len()), content.as_ref()].concat()
+}
+
+/// The response that says that the result has one column, `n BIGINT`.
+fn schema() -> Vec<u8> {
+    field(7, field(21, field(1, [field(1, "n"), field(2, field(7, []))].concat())))
+}
+
+fn row(value: i64) -> Vec<u8> {
+    let batch = RecordBatch::try_from_iter([("n", Arc::new(Int64Array::from(vec![value])) as ArrayRef)]).unwrap();
+    let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema()).unwrap();
+    writer.write(&batch).unwrap();
+    let one_row = vec![1 << 3, 1];
+    [field(2, [one_row, field(2, writer.into_inner().unwrap())].concat()), field(13, format!("row-{value}"))].concat()
+}
+
+/// A certificate for `host` as PEM, and what serves it.
+pub fn certificate(host: &str) -> (String, TlsAcceptor) {
+    let made = rcgen::generate_simple_self_signed([host.to_string()]).unwrap();
+    let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
+    #[allow(deprecated, reason = "ring is the provider that the client has")]
+    let builder = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()));
+    let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    let mut config = builder.with_single_cert(vec![made.cert.der().clone()], key.into()).unwrap();
+    config.alpn_protocols = vec![b"h2".to_vec()];
+    (made.cert.pem(), Arc::new(config).into())
+}
+
+impl MockSpark {
+    /// Serves until the tests end.
+    pub fn start(behaviour: Behaviour, tls: Option<TlsAcceptor>) -> Self {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let mock = Self { port: listener.local_addr().unwrap().port(), behaviour, calls: Arc::default() };
+        let server = mock.clone();
+        let accept = async move {
+            while let Ok((socket, _)) = listener.accept().await {
+                match &tls {
+                    None => server.serve(socket).await,
+                    Some(tls) if let Ok(socket) = tls.accept(socket).await => server.serve(socket).await,
+                    Some(_) => {}
+                }
+            }
+        };
+        std::thread::spawn(move || runtime.block_on(accept));
+        mock
+    }
+
+    pub fn url(&self, parameters: &str) -> String {
+        format!("sc://127.0.0.1:{}/;{parameters}", self.port)
+    }
+
+    pub fn calls(&self, method: &str) -> Vec<Call> {
+        self.calls.lock().unwrap().iter().filter(|call| call.method == method).cloned().collect()
+    }
+
+    async fn serve(&self, socket: impl AsyncRead + AsyncWrite + Unpin) {
+        let Ok(mut connection) = h2::server::handshake(socket).await else { return };
+        while let Some(Ok((request, respond))) = connection.accept().await {
+            tokio::spawn(self.clone().answer(request, respond));
+        }
+    }
+
+    async fn answer(self, request: Request<RecvStream>, mut respond: SendResponse<Bytes>) -> Result<(), h2::Error> {
+        let ((head, mut content), mut body) = (request.into_parts(), String::new());
+        while let Some(chunk) = content.data().await {
+            body += &String::from_utf8_lossy(&chunk?);
+        }
+        let method = head.uri.path().strip_prefix("/spark.connect.SparkConnectService/").unwrap();
+        let asks_zone = body.contains("spark.sql.session.timeZone");
+        self.calls.lock().unwrap().push(Call { method: method.into(), headers: head.headers.clone(), body });
+        let response = Response::builder().header("content-type", "application/grpc");
+        if self.behaviour == Behaviour::RefusesToken {
+            let refusal = response.header("grpc-status", "16").header("grpc-message", &head.headers["authorization"]);
+            return respond.send_response(refusal.body(()).unwrap(), true).map(drop);
+        }
+        let complete = field(14, []);
+        let messages = match (method, self.behaviour) {
+            ("Config", _) if asks_zone => vec![field(2, field(2, "UTC"))],
+            ("ExecutePlan", Behaviour::Completes) => vec![schema(), row(1), row(2), complete],
+            ("ExecutePlan", _) => vec![schema(), row(1)],
+            ("ReattachExecute", Behaviour::NeedsReattaching) => vec![row(2), complete],
+            ("ReattachExecute", _) => Vec::new(),
+            _ => vec![Vec::new()],
+        };
+        let mut stream = respond.send_response(response.body(()).unwrap(), false)?;
+        for message in messages {
+            stream.send_data([&[0], &(message.len() as u32).to_be_bytes()[..], &message].concat().into(), false)?;
+        }
+        match (method, self.behaviour) {
+            ("ExecutePlan", Behaviour::Resets) => stream.send_reset(h2::Reason::INTERNAL_ERROR),
+            ("ExecutePlan", Behaviour::Hangs) => std::future::pending().await,
+            _ => stream.send_trailers(HeaderMap::from_iter([("grpc-status".parse().unwrap(), 0.into())]))?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! `--remote` against a mock server: TLS, tokens, and results that break off. tests/remote/run has the real Spark.
+
+use crate::mock_spark::{Behaviour, MockSpark, certificate};
+use crate::support::Folder;
+
+const TOKEN: &str = "hush-hush";
+
+#[test]
+fn sends_the_statement_with_its_user_and_token() {
+    let spark = MockSpark::start(Behaviour::Completes, None);
+    let url = spark.url("token=hush-hush;user_id=ann;x-cluster=7");
+    assert_eq!(Folder::new().rows(&["--remote", &url, "-e", "SELECT n FROM t TABLESAMPLE (2 ROWS)"]), "1\n2\n");
+    let [call] = &spark.calls("ExecutePlan")[..] else { panic!("one statement was run") };
+    assert!(call.body.contains("SELECT n FROM t TABLESAMPLE (2 ROWS)") && call.body.contains("ann"));
+    assert_eq!(call.headers["authorization"], "Bearer hush-hush");
+    assert_eq!(call.headers["x-cluster"], "7");
+    assert_eq!(spark.calls("ReleaseSession").len(), 1);
+}
+
+#[test]
+fn the_variable_names_the_server_unless_a_flag_does() {
+    let (spark, folder) = (MockSpark::start(Behaviour::Completes, None), Folder::new());
+    let out = |arguments: &[&str]| {
+        let output = folder.command(arguments).env("SPARK_REMOTE", spark.url("token=hush-hush")).output().unwrap();
+        assert!(output.status.success());
+        String::from_utf8(output.stdout).unwrap()
+    };
+    assert_eq!(out(&["--format", "csv", "-e", "SELECT 7 AS n"]), "n\n1\n2\n");
+    assert_eq!(out(&["--format", "csv", "-e", "SELECT 7 AS n", "--remote", ""]), "n\n7\n");
+    assert!(!(out(&["--help"]) + &out(&["--man"])).contains(TOKEN));
+}
+
+#[test]
+fn certificates_are_verified() {
+    let (other, _) = certificate("127.0.0.1");
+    for (host, is_trusted, status) in [("127.0.0.1", true, 0), ("127.0.0.1", false, 1), ("other.invalid", true, 1)] {
+        let ((own, tls), folder) = (certificate(host), Folder::new());
+        let spark = MockSpark::start(Behaviour::Completes, Some(tls));
+        folder.write("roots.pem", if is_trusted { &own } else { &other });
+        let mut command = folder.command(&["--remote", &spark.url("use_ssl=true;token=hush-hush"), "-e", "SELECT 1"]);
+        let output = command.env("SSL_CERT_FILE", "roots.pem").output().unwrap();
+        let err = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(status), "{err}");
+        assert_eq!(err.contains("certificate"), status == 1, "{err}");
+        assert_eq!(spark.calls("Config").is_empty(), status == 1);
+    }
+}
+
+#[test]
+fn no_message_shows_the_token() {
+    let url = MockSpark::start(Behaviour::RefusesToken, None).url("token=hush-hush");
+    let misspelt = format!("--remot={url}");
+    let pasted = format!("DIAGNOSE '{url}' {}", "x ".repeat(80));
+    for (arguments, status, said) in [
+        (&["--remote", &url, "-e", "SELECT 1"][..], 1, "[REMOTE_ACCESS_DENIED]"),
+        (&["--remote", &url, "-e", "SELECT ${x}"], 1, "[REMOTE_ACCESS_DENIED]"),
+        (&["--remote", &url.replace("/;", ";")], 2, "[INVALID_CONNECT_URL]"),
+        (&["--format", &url], 2, "invalid value"),
+        (&[&misspelt], 2, "unexpected argument"),
+        (&[&url], 1, "sc://"),
+        (&["-e", &pasted], 1, "[PARSE_SYNTAX_ERROR]"),
+    ] {
+        let ended = Folder::new().run(arguments);
+        assert!(ended.status == status && ended.err.contains(said) && !ended.err.contains("hush"), "{}", ended.err);
+    }
+}
+
+#[test]
+fn a_result_that_breaks_off_is_an_error_and_replaces_no_file() {
+    for behaviour in [Behaviour::StopsShort, Behaviour::Resets] {
+        let (spark, folder) = (MockSpark::start(behaviour, None), Folder::new());
+        let before = folder.read("orders.csv");
+        for sql in ["SELECT n FROM t", "COPY t TO 'orders.csv' OPTIONS (overwrite 'true')", "INSERT INTO t VALUES (1)"]
+        {
+            let ended = folder.run(&["--remote", &spark.url(""), "-e", sql]);
+            assert_eq!((ended.status, ended.out.as_str()), (1, ""), "{behaviour:?}");
+            assert!(ended.err.contains("[REMOTE_CONNECTION_FAILED]"), "{}", ended.err);
+        }
+        assert_eq!(folder.read("orders.csv"), before);
+        assert_eq!(spark.calls("ExecutePlan").len(), 3);
+    }
+}
+
+#[test]
+fn a_long_result_goes_on_where_its_stream_ended() {
+    let spark = MockSpark::start(Behaviour::NeedsReattaching, None);
+    assert_eq!(Folder::new().rows(&["--remote", &spark.url(""), "-e", "SELECT n FROM t"]), "1\n2\n");
+    assert!(spark.calls("ReattachExecute")[0].body.contains("row-1"));
+    assert_eq!(spark.calls("ExecutePlan").len(), 1);
+}
+
+#[test]
+fn last_does_not_repeat_a_write_that_gave_rows() {
+    let spark = MockSpark::start(Behaviour::Completes, None);
+    Folder::new().rows(&["--remote", &spark.url(""), "-e", "SELECT n FROM t;\nCALL compact('t');\n.last"]);
+    let is_call: Vec<_> = spark.calls("ExecutePlan").iter().map(|call| call.body.contains("CALL")).collect();
+    assert_eq!(is_call, [false, true, false]);
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_interrupts_the_operation_on_the_server() {
+    let (spark, folder) = (MockSpark::start(Behaviour::Hangs, None), Folder::new());
+    let mut child = folder.command(&["--remote", &spark.url(""), "-e", "SELECT n FROM t"]).spawn().unwrap();
+    while spark.calls("ExecutePlan").is_empty() {
+        assert!(child.try_wait().unwrap().is_none());
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    std::process::Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert_eq!(spark.calls("Interrupt").len(), 1);
+}
