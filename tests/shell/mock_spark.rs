@@ -59,9 +59,9 @@ fn field(tag: usize, content: impl AsRef<[u8]>) -> Vec<u8> {
     [&varint(tag << 3 | 2), &varint(content.as_ref().len()), content.as_ref()].concat()
 }
 
-/// The response that says that the result has one column, `n BIGINT`.
+/// The type of every table and result: one column, `n BIGINT`.
 fn schema() -> Vec<u8> {
-    field(7, field(21, field(1, [field(1, "n"), field(2, field(7, []))].concat())))
+    field(21, field(1, [field(1, "n"), field(2, field(7, []))].concat()))
 }
 
 fn row(value: i64) -> Vec<u8> {
@@ -122,7 +122,9 @@ impl MockSpark {
     async fn answer(self, request: Request<RecvStream>, mut respond: SendResponse<Bytes>) -> Result<(), h2::Error> {
         let ((head, mut content), mut body) = (request.into_parts(), String::new());
         while let Some(chunk) = content.data().await {
-            body += &String::from_utf8_lossy(&chunk?);
+            let chunk = chunk?;
+            content.flow_control().release_capacity(chunk.len())?;
+            body += &String::from_utf8_lossy(&chunk);
         }
         let method = head.uri.path().strip_prefix("/spark.connect.SparkConnectService/").unwrap();
         let asks_zone = body.contains("spark.sql.session.timeZone");
@@ -135,8 +137,9 @@ impl MockSpark {
         let complete = field(14, []);
         let messages = match (method, self.behaviour) {
             ("Config", _) if asks_zone => vec![field(2, field(2, "UTC"))],
-            ("ExecutePlan", Behaviour::Completes) => vec![schema(), row(1), row(2), complete],
-            ("ExecutePlan", _) => vec![schema(), row(1)],
+            ("AnalyzePlan", _) => vec![field(2, field(1, schema()))],
+            ("ExecutePlan", Behaviour::Completes) => vec![field(7, schema()), row(1), row(2), complete],
+            ("ExecutePlan", _) => vec![field(7, schema()), row(1)],
             ("ReattachExecute", Behaviour::NeedsReattaching) => vec![row(2), complete],
             ("ReattachExecute", _) => Vec::new(),
             _ => vec![Vec::new()],

@@ -90,6 +90,41 @@ fn a_long_result_goes_on_where_its_stream_ended() {
 }
 
 #[test]
+fn a_file_of_too_many_rows_or_bytes_is_not_uploaded() {
+    let (spark, folder) = (MockSpark::start(Behaviour::Completes, None), Folder::new());
+    for (name, query, status) in [
+        ("full.parquet", "SELECT true AS a FROM range(1000000)", 0),
+        ("long.parquet", "SELECT true AS a FROM range(1000001)", 1),
+        ("wide.parquet", "SELECT repeat('x', 1024) AS a FROM range(65536)", 1),
+    ] {
+        folder.rows(&["-e", &format!("COPY ({query}) TO '{name}'")]);
+        let ended = folder.run(&["--remote", &spark.url(""), name]);
+        assert_eq!((ended.status, ended.err.contains("[UPLOAD_TOO_LARGE]")), (status, status == 1), "{}", ended.err);
+    }
+    assert_eq!(spark.calls("ExecutePlan").len(), 1);
+}
+
+#[test]
+fn a_statement_whose_assertion_cannot_be_checked_is_not_sent() {
+    let views = "CREATE TEMP VIEW w AS SELECT n FROM v TABLESAMPLE (1 ROWS);
+        CREATE OR REPLACE TEMP VIEW v AS SELECT /*+ ASSERT_UNIQUE(b) */ n FROM a JOIN b USING (n);";
+    for sql in [
+        "DELETE FROM t WHERE n IN (SELECT /*+ ASSERT_MATCHED(a) */ n FROM a JOIN b USING (n))",
+        "SELECT n FROM v TABLESAMPLE (1 ROWS)",
+        "SELECT n FROM w",
+        "USE other; SELECT n FROM v",
+        "SET CATALOG other; SELECT n FROM v",
+        "EXECUTE IMMEDIATE 'TABLE v'",
+        "CREATE VIEW stored AS TABLE v",
+    ] {
+        let spark = MockSpark::start(Behaviour::Completes, None);
+        let ended = Folder::new().run(&["--remote", &spark.url(""), "-e", &format!("{views} {sql}")]);
+        assert!(ended.status == 1 && ended.err.contains("[INVALID_ASSERTION]"), "{sql}: {}", ended.err);
+        assert_eq!(spark.calls("ExecutePlan").len(), 2 + sql.matches(';').count(), "{sql}");
+    }
+}
+
+#[test]
 fn last_does_not_repeat_a_write_that_gave_rows() {
     let spark = MockSpark::start(Behaviour::Completes, None);
     Folder::new().rows(&["--remote", &spark.url(""), "-e", "SELECT n FROM t;\nCALL compact('t');\n.last"]);

@@ -15,6 +15,8 @@ use crate::{errors, proto};
 
 /// An upload is one message and one Arrow batch, which the driver holds whole. Spark takes messages of up to 128 MiB.
 const MOST_UPLOAD_BYTES: usize = 64 << 20;
+/// The driver also makes an object of each row. Several million of them fill the memory that it has by default.
+const MOST_UPLOAD_ROWS: usize = 1_000_000;
 
 /// The columns of a result.
 pub fn fields(schema: &proto::DataType) -> Result<Vec<Field>> {
@@ -117,7 +119,7 @@ pub fn to_upload(rows: Rows) -> Result<proto::LocalRelation> {
     let declared = columns.collect::<Vec<_>>().join(", ");
     let stored = |field: &Field| field.to_arrow().with_data_type(spark_layout(&field.data_type.to_arrow()));
     let schema = Arc::new(Schema::new(rows.fields().iter().map(stored).collect::<Vec<_>>()));
-    let (mut batches, mut bytes) = (Vec::new(), 0);
+    let (mut batches, mut bytes, mut count) = (Vec::new(), 0, 0);
     rows.for_each(|batch| {
         let mut arrays = Vec::new();
         for (array, field) in batch.to_arrays().iter().zip(schema.fields()) {
@@ -125,8 +127,12 @@ pub fn to_upload(rows: Rows) -> Result<proto::LocalRelation> {
             bytes += array.to_data().get_slice_memory_size()?;
             arrays.push(array);
         }
-        if bytes > MOST_UPLOAD_BYTES {
-            let message = format!("Its values are more than the {} MiB that can be uploaded.", MOST_UPLOAD_BYTES >> 20);
+        count += batch.rows;
+        if bytes > MOST_UPLOAD_BYTES || count > MOST_UPLOAD_ROWS {
+            let message = format!(
+                "An upload holds at most {MOST_UPLOAD_ROWS} rows and {} MiB of values.",
+                MOST_UPLOAD_BYTES >> 20
+            );
             return Err(Error::new("UPLOAD_TOO_LARGE", message).with_hint(
                 "Put it where the cluster can read it, and say CREATE TEMP VIEW v USING csv OPTIONS (path '…').",
             ));

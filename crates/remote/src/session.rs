@@ -282,6 +282,9 @@ impl RemoteSession {
             }
             _ => error,
         })?;
+        if words.is(0, "USE") || (words.is(0, "SET") && words.is(1, "CATALOG")) {
+            lock(&self.views).leave_database();
+        }
         match rows {
             Some(rows) if words.is(0, "EXPLAIN") => plan_report(rows),
             rows => Ok(rows.map_or(Outcome::Done(None), Outcome::Rows)),
