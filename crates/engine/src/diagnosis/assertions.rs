@@ -2,6 +2,7 @@
 
 use tenon_compute::{Error, Result};
 use tenon_frontend::bind::{BoundQuery, WrittenJoin};
+use tenon_frontend::syntax::ExprKind;
 use tenon_plan::{Hint, HintKind, Node};
 
 use super::Database;
@@ -63,6 +64,8 @@ fn check(hint: &Hint, subject: &Subject, side: usize) -> Result<Option<String>> 
         return Err(cannot_check(hint, "its join reads columns of the query around it"));
     } else if join.is_volatile {
         return Err(cannot_check(hint, "a side of its join is random, and has other rows each time"));
+    } else if join.keys.is_empty() && join.residual.iter().all(|term| matches!(term.kind, ExprKind::Literal(_))) {
+        return Err(cannot_check(hint, "the first join of that relation has no condition"));
     } else if is_uniqueness && join.keys.is_empty() {
         return Err(cannot_check(hint, "its join has no equality, and so no key"));
     }

@@ -165,8 +165,9 @@ impl<'a> Subject<'a> {
                 self.keys(*side).into_iter().zip(0..).map(|(key, number): (_, usize)| key.alias(&format!("k{number}")));
             definition(name, Select::of(keys.chain([Expr::literal(1).alias("one")]).collect(), source.clone()).into())
         };
+        let query = self.in_context(sources.iter().map(keys_of).collect(), parse_query(sql)?);
         self.database
-            .rows(&self.in_context(sources.iter().map(keys_of).collect(), parse_query(sql)?))
+            .rows(&Relation::InView(self.join.context.clone(), query))
             .map_err(tenon_compute::Error::without_position)
     }
 }

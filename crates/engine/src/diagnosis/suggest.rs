@@ -52,6 +52,7 @@ fn replace_join(relation: &mut Query, old: &Join, new: &Join, filters: &[Expr]) 
             is_here
         }
         Relation::Aliased { input, .. }
+        | Relation::InView(_, input)
         | Relation::Pivot { input, .. }
         | Relation::Unpivot { input, .. }
         | Relation::Arranged { input, .. }

@@ -66,6 +66,11 @@ fn value_columns(expr: &Expr, columns: &mut Vec<Attribute>) {
         .for_each(|(_, arg)| value_columns(arg, columns));
 }
 
+/// Whether the right side is a scalar subquery, which repeats no row of the left, whatever kind the join has become.
+fn is_subquery(join: &Join) -> bool {
+    join.origin.is_none() && join.position.is_some()
+}
+
 /// Whether the user wrote this join to match rows, and has not said that repeats are meant.
 fn may_warn(plan: &Plan, join: &Join) -> bool {
     let read: AttributeSet =
@@ -181,9 +186,7 @@ impl Watches {
                         self.carried
                             .extend(numbered.keys.iter().map(|(column, _)| column).chain([&numbered.column]).cloned());
                         self.suspects.push(suspect(join, side, numbered.clone()));
-                    } else if join.kind.gives_pairs()
-                        && (join.origin.is_some() || join.kind == JoinKind::Inner || side == Side::Right)
-                    {
+                    } else if join.kind.gives_pairs() && !(is_subquery(join) && side == Side::Left) {
                         // This join may repeat rows on purpose, which no join below it must be blamed for.
                         return;
                     }

@@ -36,6 +36,19 @@ fn fit_lengths(batch: &mut Batch, columns: &[StoredColumn]) -> Result<()> {
     Ok(())
 }
 
+/// Whether storing one type as the other, which goes by position, puts each member of a struct under its own name.
+fn has_same_members(given: &SqlType, stored: &SqlType) -> bool {
+    match (given, stored) {
+        (SqlType::Struct(a), SqlType::Struct(b)) => a
+            .iter()
+            .zip(b.iter())
+            .all(|(a, b)| same_name(&a.name, &b.name) && has_same_members(&a.data_type, &b.data_type)),
+        (SqlType::Array(a), SqlType::Array(b)) => has_same_members(a, b),
+        (SqlType::Map(a, x), SqlType::Map(b, y)) => has_same_members(a, b) && has_same_members(x, y),
+        _ => true,
+    }
+}
+
 /// For each of a table's `columns`, the place of the query's column that fills it.
 fn sources(columns: &[StoredColumn], listed: &InsertColumns, query: &BoundQuery) -> Result<Vec<Option<usize>>> {
     let names: Vec<&String> = match listed {
@@ -152,9 +165,23 @@ impl Run {
             (listed, query) = with_partition(&columns, partition, listed, query)?;
         }
         let query = self.prepare(&query, &Lookup::new(self))?;
+        let fields = warehouse::fields(&columns)?;
         let sources = sources(&columns, &listed, &query).map_err(|error| error.at(table.at.0))?;
-        let (staged, rows) =
-            self.stage(&query.stored_as(&warehouse::fields(&columns)?, &sources, &self.settings.time_zone)?, &columns)?;
+        for (field, source) in fields.iter().zip(&sources).filter(|_| !matches!(listed, InsertColumns::ByPosition)) {
+            if let Some(given) = source
+                .map(|source| &query.columns[source].1.data_type)
+                .filter(|given| !has_same_members(given, &field.data_type))
+            {
+                let message = format!(
+                    "Column {} holds {}, and the query gives {given}, whose members have other names or places.",
+                    quote_name(&field.name),
+                    field.data_type
+                );
+                return Err(Error::new("INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_FIND_DATA", message)
+                    .with_hint("Build the struct with named_struct, in the table's order."));
+            }
+        }
+        let (staged, rows) = self.stage(&query.stored_as(&fields, &sources, &self.settings.time_zone)?, &columns)?;
         self.change_files(&key, &columns, Some(staged).filter(|_| rows > 0), !overwrite).map(|()| rows)
     }
 

@@ -158,6 +158,7 @@ fn an_assertion_holds_fails_with_its_count_or_is_refused() {
         ("ASSERT_UNIQUE(c)", "o.id < c.id"),
         ("ASSERT_UNIQE(c)", "o.id = c.id"),
         ("ASSERT_UNIQUE", "true"),
+        ("ASSERT_MATCHED(o)", "true"),
     ] {
         assert_eq!(error_class(&session, &asserting(hint, on)), "INVALID_ASSERTION", "{hint}");
     }
@@ -185,4 +186,21 @@ fn a_summary_has_a_line_for_each_column() {
         summary,
         ["id,int,3,0,3,1,3,true", "name,string,3,1,1,b,b,false", "tags,map<int,int>,3,2,NULL,NULL,NULL,false"]
     );
+}
+
+#[test]
+fn a_views_assertion_is_checked_against_the_tables_that_the_view_reads() {
+    let warehouse = tempfile::tempdir().unwrap();
+    let session = session(&[("spark.sql.warehouse.dir", warehouse.path().to_str().unwrap())]);
+    rows(&session, "CREATE TABLE c AS SELECT * FROM range(2)");
+    rows(&session, "CREATE VIEW v AS SELECT /*+ ASSERT_MATCHED(o) */ id FROM range(3) o LEFT JOIN c USING (id)");
+    rows(&session, "CREATE TEMP VIEW c AS SELECT * FROM range(3)");
+    assert_eq!(error_class(&session, "SELECT * FROM v"), "ASSERTION_FAILED");
+}
+
+#[test]
+fn text_is_not_rounded_to_match_a_decimal() {
+    let (session, join) = (session(&[]), "VALUES ('1.4'), ('1') AS x(k) JOIN VALUES (1BD) AS y(k) ON x.k = y.k");
+    let counts = diagnose(&session, &format!("SELECT * FROM {join}")).joins.remove(0).counts.unwrap();
+    assert_eq!((counts.output_rows, counts.sides[0].repeated_keys), (count(&session, join), 0));
 }

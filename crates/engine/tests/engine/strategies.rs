@@ -112,6 +112,8 @@ fn analysing_a_partitioned_join_names_its_hot_key() {
 fn no_strategy_is_quadratic_where_the_result_is_not() {
     let session = session(&[]);
     assert_eq!(rows(&session, "SELECT * FROM range(10000000) a CROSS JOIN range(1000000) b LIMIT 5").len(), 5);
+    let alike = "SELECT sum((SELECT count(*) FROM range(300000) b WHERE b.id % 3 = a.id % 3)) FROM range(300000) a";
+    assert_eq!(rows(&session, alike), ["30000000000"]);
     let ranges = "SELECT count(*) FROM range(300000) p JOIN range(100000) i ON p.id BETWEEN i.id * 3 AND i.id * 3 + 1";
     assert_eq!(rows(&session, ranges), ["200000"]);
     for side in ["left", "right"] {

@@ -106,3 +106,16 @@ fn a_view_reads_its_file_anew_and_a_cache_does_not() {
     rows(&session, "UNCACHE TABLE t");
     assert_eq!(rows(&session, "SELECT * FROM t"), ["333"]);
 }
+
+#[test]
+fn inserting_by_name_never_stores_a_member_under_another_name() {
+    let warehouse = tempfile::tempdir().unwrap();
+    let session = over(warehouse.path());
+    rows(&session, "CREATE TABLE t (s STRUCT<a: INT, b: INT>)");
+    rows(&session, "INSERT INTO t BY NAME SELECT named_struct('A', 1, 'b', 2) AS s");
+    let swapped = error_class(&session, "INSERT INTO t BY NAME SELECT named_struct('b', 1, 'a', 2) AS s");
+    assert_eq!(
+        (swapped.as_str(), rows(&session, "SELECT s.a FROM t")),
+        ("INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_FIND_DATA", vec!["1".to_string()])
+    );
+}

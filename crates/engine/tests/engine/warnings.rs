@@ -45,6 +45,10 @@ fn each_mistake_is_named_with_an_example() {
                 "SELECT avg(credit * 2) FROM o, c WHERE customer = c.id AND amount > 25 GROUP BY amount > 0",
                 "1 value too many, for example with key 2",
             ),
+            (
+                "SELECT sum(credit) FROM o JOIN c ON customer = c.id WHERE amount > (SELECT min(amount) - 1 FROM o)",
+                "rows of c",
+            ),
             ("SELECT sum(credit), count(DISTINCT amount) FROM o JOIN c ON customer = c.id", "rows of c"),
             (
                 "SELECT * FROM range(5) WHERE id NOT IN (SELECT id FROM c)",

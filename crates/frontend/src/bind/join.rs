@@ -99,6 +99,13 @@ impl Binder<'_> {
         }
         let origin =
             JoinOrigin { names: [side_name(&left.scope), side_name(&right.scope)], is_cross: written.is_cross };
+        if written.is_lateral && right.plan.any_expression(Expr::is_volatile) {
+            let error = Error::new(
+                "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.NON_DETERMINISTIC_LATERAL_SUBQUERIES",
+                "A LATERAL subquery cannot be random.",
+            );
+            return Err(error.with_hint("Call the function in the select list."));
+        }
         let is_dependent = written.is_lateral && !right.plan.outer_columns().is_empty();
         let join = Join {
             origin: Some(Arc::new(origin)),

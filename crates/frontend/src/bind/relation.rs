@@ -9,7 +9,7 @@ use super::hint::FromClause;
 use super::scope::{Named, Scope};
 use super::select::Arrangement;
 use super::{Binder, Body, Bound, View, quote_path, same_name, suggestion};
-use crate::syntax::{self, At, Definition, Relation};
+use crate::syntax::{self, At, Definition, Relation, ViewContext};
 
 /// Spark's `spark.sql.view.maxNestedViewDepth`.
 const MOST_NESTED_VIEWS: usize = 100;
@@ -62,6 +62,7 @@ impl Binder<'_> {
             Relation::Join(_) | Relation::Pivot { .. } | Relation::Unpivot { .. } => {
                 self.source(relation, &mut FromClause::default())
             }
+            Relation::InView(context, query) => self.in_view(context.clone(), self.views.clone(), At::default(), query),
             Relation::Select(select) => self.select(select, Arrangement::default()),
             Relation::SetOperation { operator, keeps_repeats, inputs, at } => {
                 self.set_operation(*operator, *keeps_repeats, inputs, *at).map_err(|error| error.at(self.place(*at)))
@@ -184,21 +185,31 @@ impl Binder<'_> {
         }
     }
 
-    /// A view's query sees nothing of the query that uses it.
-    fn view(&mut self, view: &View, qualifier: Vec<String>, at: At) -> Result<Bound> {
+    /// A view's query sees nothing of the query that uses it. `views` are those being expanded, with this one.
+    fn in_view(&mut self, context: ViewContext, views: Vec<Vec<String>>, at: At, query: &Relation) -> Result<Bound> {
         let environment =
-            tenon_compute::function::Environment { time_zone: view.time_zone.clone(), now: self.environment.now };
+            tenon_compute::function::Environment { time_zone: context.time_zone, now: self.environment.now };
         let mut inner = Binder {
-            views: self.views.iter().chain([&qualifier]).cloned().collect(),
+            views,
             view_place: self.view_place.or(Some(at)),
-            in_stored_view: view.is_stored,
+            in_stored_view: context.is_stored,
             relations_bound: self.relations_bound,
             written_joins: self.written_joins.take(),
-            ..Binder::new(self.catalog, environment, view.parameters.clone())
+            ..Binder::new(self.catalog, environment, context.parameters)
         };
-        let bound = inner.relation(&view.query);
+        let bound = inner.relation(query);
         (self.relations_bound, self.written_joins) = (inner.relations_bound, inner.written_joins);
-        let Bound { plan, scope } = bound?;
+        bound
+    }
+
+    fn view(&mut self, view: &View, qualifier: Vec<String>, at: At) -> Result<Bound> {
+        let context = ViewContext {
+            time_zone: view.time_zone.clone(),
+            parameters: view.parameters.clone(),
+            is_stored: view.is_stored,
+        };
+        let Bound { plan, scope } =
+            self.in_view(context, self.views.iter().chain([&qualifier]).cloned().collect(), at, &view.query)?;
 
         // The tables behind a `*` may have gained columns since, or reordered them.
         let is_unchanged = scope.visible().map(|column| &column.name).eq(view.columns.iter().map(|(source, _)| source));

@@ -112,6 +112,13 @@ impl Binder<'_> {
         } else if call.is_distinct {
             return Err(Error::new("DISTINCT_WINDOW_FUNCTION_UNSUPPORTED", "A window function cannot have DISTINCT."));
         } else {
+            let takes_whole_partition = matches!(call.name.as_str(), "median" | "percentile_cont" | "percentile_disc");
+            if takes_whole_partition && (!order.is_empty() || frame != [FrameBound::Unbounded, FrameBound::Unbounded]) {
+                return Err(Error::new(
+                    "INVALID_WINDOW_SPEC_FOR_AGGREGATION_FUNC",
+                    format!("The window of {} can have neither ORDER BY nor a frame.", call.name),
+                ));
+            }
             let (call, text) = self.aggregate_call(call, at)?;
             let data_type = call.function.bound.returns.clone();
             (WindowFunction::Aggregate(call, frame), data_type, text)

@@ -33,6 +33,8 @@ pub struct WrittenJoin {
     pub position: Option<TextPosition>,
     /// The view that it stands in.
     pub view: Option<String>,
+    /// What its names and values depend on.
+    pub context: syntax::ViewContext,
     /// The `WITH` definitions that it can see, outermost first.
     pub definitions: Vec<Definition>,
     /// What to call each side.
@@ -72,6 +74,11 @@ impl Binder<'_> {
             is_volatile: sides.iter().any(|side| side.plan.clone().any_expression(tenon_plan::Expr::is_volatile)),
             position: self.place(join.at),
             view: self.view_place.and(self.views.last()).and_then(|name| name.last().cloned()),
+            context: syntax::ViewContext {
+                time_zone: self.environment.time_zone.clone(),
+                parameters: self.parameters.clone(),
+                is_stored: self.in_stored_view,
+            },
             definitions: self.definitions.iter().map(|defined| defined.syntax.clone()).collect(),
             names: sides.map(|side| side_name(&side.scope)),
 
@@ -171,8 +178,13 @@ impl WrittenKey {
         });
         let common_type = match &types {
             // These are compared exactly, not as doubles.
-            [SqlType::Decimal(_, scale), SqlType::String] | [SqlType::String, SqlType::Decimal(_, scale)] => {
-                SqlType::Decimal(SqlType::MAX_PRECISION, *scale)
+            [SqlType::Decimal(precision, scale), SqlType::String]
+            | [SqlType::String, SqlType::Decimal(precision, scale)] => {
+                // The spare digits go after the point, so that '1.4' is not rounded to 1.
+                SqlType::Decimal(
+                    SqlType::MAX_PRECISION,
+                    (SqlType::MAX_PRECISION - (precision - scale).max(20)).max(*scale),
+                )
             }
             _ => tenon_compute::coercion::comparison_type(&left, &right).unwrap_or(left.data_type),
         };

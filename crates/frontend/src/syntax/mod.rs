@@ -140,6 +140,8 @@ pub enum Relation {
         columns: Vec<String>,
         at: At,
     },
+    /// A query that is read as if it stood in a view. SQL has no way to say this.
+    InView(ViewContext, Query),
     Join(Box<Join>),
     Pivot {
         input: Query,
@@ -177,6 +179,17 @@ pub enum Relation {
         is_recursive: bool,
         body: Query,
     },
+}
+
+/// What a view keeps of the session that made it.
+#[derive(Clone, PartialEq)]
+pub struct ViewContext {
+    /// The time zone, as in Spark.
+    pub time_zone: tenon_compute::TimeZone,
+    /// The values of `:name`.
+    pub parameters: std::collections::BTreeMap<String, Scalar>,
+    /// Whether the view is kept in the warehouse. No temporary view then hides a table from it.
+    pub is_stored: bool,
 }
 
 /// A table that has no name in SQL.

@@ -298,6 +298,7 @@ impl Relation {
         let part = |keyword: &str, items: String| if items.is_empty() { items } else { format!(" {keyword} {items}") };
         match self {
             Self::Select(select) => select.to_string(),
+            Self::InView(_, query) => query.as_query(),
             Self::SetOperation { operator, keeps_repeats, inputs, .. } => {
                 let operator = format!(" {operator:?}{} ", if *keeps_repeats { " ALL" } else { "" }).to_uppercase();
                 joined(inputs.iter().map(|input| closed(input, matches!(**input, Self::Select(_)))), &operator)

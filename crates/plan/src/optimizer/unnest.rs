@@ -8,8 +8,8 @@ use tenon_compute::compare::Comparison;
 use tenon_compute::{Result, SqlType};
 
 use crate::{
-    Attribute, AttributeSet, Expr, Join, JoinKey, JoinKind, Node, NullKeys, Plan, SharedId, Side, Substitution, Window,
-    WindowFunction,
+    Attribute, AttributeSet, Expr, Join, JoinKey, JoinKind, Node, NullKeys, Op, Plan, Scan, SharedId, Side,
+    Substitution, Table, Window, WindowFunction,
 };
 
 pub fn unnest(mut plan: Plan) -> Result<Plan> {
@@ -23,11 +23,16 @@ pub fn unnest(mut plan: Plan) -> Result<Plan> {
 }
 
 fn remove_dependency(left: Plan, mut right: Plan, mut join: Join) -> Result<Plan> {
+    let is_unconditional = join.kind.gives_pairs() && join.keys.is_empty() && join.residual.is_empty();
+    if is_unconditional && is_one_row(&right) {
+        return Ok(computed_over(right, left));
+    }
     let left_columns = left.output_set();
     // Conditions at the top of the subquery need no domain: they can be the join's own.
     let mut conditions = Vec::new();
     right = lift_conditions(right, &left_columns, &mut conditions);
     join.add_conjuncts(conditions, &left_columns, &right.output_set());
+    let left = left.extend(hoist_outer_operands(&mut right, &left_columns));
     let outer = right.outer_columns();
     if outer.is_empty() {
         return Ok(left.join(right, join));
@@ -43,6 +48,47 @@ fn remove_dependency(left: Plan, mut right: Plan, mut join: Join) -> Result<Plan
     }
     let columns = left.output().into_iter().map(|column| (column.clone(), column)).collect();
     Ok(left.shared_within(domain.id.clone(), Plan::leaf(Node::Reference { id: domain.id, columns }).join(right, join)))
+}
+
+/// Whether `plan` only computes values, as a `SELECT` without `FROM` does.
+fn is_one_row(plan: &Plan) -> bool {
+    match &plan.node {
+        Node::Project(_) => is_one_row(&plan.inputs[0]),
+        Node::Scan(Scan { table: Table::Memory(table), columns, .. }) => {
+            columns.is_empty() && matches!(table.batches(), [only] if only.rows == 1)
+        }
+        _ => false,
+    }
+}
+
+/// `rows` with the values that the projections of `plan` compute.
+fn computed_over(mut plan: Plan, rows: Plan) -> Plan {
+    let Some(input) = plan.inputs.pop() else { return rows };
+    let Node::Project(columns) = plan.node else { unreachable!("the plan has only projections") };
+    computed_over(input, rows)
+        .extend(columns.into_iter().filter(|(column, expr)| expr.as_column() != Some(column)).collect())
+}
+
+/// Replaces each operand of an equality that is computed from `outer` columns alone by a new outer column, and gives
+/// those. The subquery then runs once for each year rather than each date, say, and needs no domain at all.
+fn hoist_outer_operands(plan: &mut Plan, outer: &AttributeSet) -> Vec<(Attribute, Expr)> {
+    let mut hoisted: Vec<(Attribute, Expr)> = Vec::new();
+    plan.visit_nodes_mut(&mut |node| {
+        let Node::Filter(conjuncts) = node else { return };
+        let equalities =
+            conjuncts.iter_mut().filter(|term| term.op == Op::Compare(Comparison::Eq) && !term.reads_only(outer));
+        for operand in equalities.flat_map(|term| &mut term.args) {
+            if operand.as_column().is_none()
+                && operand.reads_any(outer)
+                && operand.reads_only(outer)
+                && !operand.is_volatile()
+            {
+                let column = operand.new_attribute();
+                hoisted.push((column.clone(), std::mem::replace(operand, column.expr())));
+            }
+        }
+    });
+    hoisted
 }
 
 /// Takes the conditions that read `outer` columns out of the filters and projections at the top of `plan`.
@@ -203,7 +249,7 @@ impl Domain {
         let keys: Vec<JoinKey> =
             conjuncts.iter().filter_map(|term| JoinKey::from_condition(term, &self.outer_set, local)).collect();
         let stand_in = |column: &Attribute| {
-            let key = keys.iter().find(|key| key.sides[0].as_column() == Some(column) && !key.sides[1].can_fail())?;
+            let key = keys.iter().find(|key| key.sides[0].as_column() == Some(column))?;
             Some(key.sides[1].clone())
         };
         self.outer.iter().map(stand_in).collect()

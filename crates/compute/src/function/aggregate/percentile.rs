@@ -129,8 +129,10 @@ fn exact_at(signature: Signature, value_position: usize, spec: Spec) -> Result<B
             return Err(Error::new("NEGATIVE_VALUES_IN_FREQUENCY_EXPRESSION", "A frequency is negative."));
         }
         let mut numbers = state.numbers.clone();
-        let order =
-            |a: &(f64, i64), b: &(f64, i64)| if spec.is_descending { b.0.total_cmp(&a.0) } else { a.0.total_cmp(&b.0) };
+        let order = |a: &(f64, i64), b: &(f64, i64)| {
+            crate::source::checkpoint_at(std::ptr::from_ref(a).addr() / size_of_val(a));
+            if spec.is_descending { b.0.total_cmp(&a.0) } else { a.0.total_cmp(&b.0) }
+        };
         let Some(last) = numbers.len().checked_sub(1) else { return Ok(Value::Null) };
         // A few plain values are found by selection. Otherwise the weights become running totals in sorted order.
         let selects = spec.fractions.list().len() <= MOST_SELECTED && numbers.iter().all(|(_, weight)| *weight == 1);
