@@ -149,14 +149,7 @@ impl Node {
                 keys.iter_mut().for_each(|(_, expr)| visit(expr));
                 calls.iter_mut().flat_map(|(_, call)| call.expressions_mut()).for_each(visit);
             }
-            Self::Window(window) => {
-                window
-                    .partition
-                    .iter_mut()
-                    .chain(window.order.iter_mut().map(|key| &mut key.expr))
-                    .for_each(&mut *visit);
-                window.functions.iter_mut().flat_map(|(_, function)| function.expressions_mut()).for_each(visit);
-            }
+            Self::Window(window) => window.visit_expressions_mut(visit),
             Self::Sort(keys) => keys.iter_mut().for_each(|key| visit(&mut key.expr)),
             Self::Union(branches) | Self::Expand(branches) => branches.rows.iter_mut().flatten().for_each(visit),
             Self::Hint(Hint { kind: crate::HintKind::Partitions { keys, .. }, .. }) => keys.iter_mut().for_each(visit),

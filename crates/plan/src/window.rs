@@ -15,6 +15,14 @@ pub struct Window {
     pub functions: Vec<(Attribute, WindowFunction)>,
 }
 
+impl Window {
+    /// Calls `visit` with each expression.
+    pub fn visit_expressions_mut(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
+        let keys = self.partition.iter_mut().chain(self.order.iter_mut().map(|key| &mut key.expr));
+        keys.chain(self.functions.iter_mut().flat_map(|(_, function)| function.expressions_mut())).for_each(visit);
+    }
+}
+
 /// One end of a frame.
 #[derive(Clone, PartialEq, Eq)]
 pub enum FrameBound {
@@ -73,11 +81,6 @@ impl WindowFunction {
             }
         }
         exprs
-    }
-
-    /// A copy of [`Self::expressions_mut`].
-    pub fn expressions(&self) -> Vec<Expr> {
-        self.clone().expressions_mut().into_iter().map(|expr| expr.clone()).collect()
     }
 }
 

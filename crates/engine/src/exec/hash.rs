@@ -7,8 +7,8 @@ use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};
 use tenon_compute::compare::{self, Comparison};
-use tenon_compute::gather::{PREFETCH_DISTANCE, gather_slice, prefetch, raw_values, stored_integers};
-use tenon_compute::{Column, Result};
+use tenon_compute::gather::{PREFETCH_DISTANCE, gather_slice, prefetch, raw_values, stored_integers, test_each};
+use tenon_compute::{Column, Result, simd};
 
 use super::held::INLINE_BYTES;
 
@@ -130,8 +130,12 @@ pub fn equal_rows(a: &Column, b: &Column) -> Result<BooleanBuffer> {
     let (Some(a), Some(b), 0) = (as_bytes(&a), as_bytes(&b), a.null_count() + b.null_count()) else {
         return Ok(compare::compare(Comparison::NullSafeEq, &a.into(), &b.into())?.values().clone());
     };
-    // The second column's text lies all over the build side, so it is fetched ahead.
     let (a_views, b_views) = (a.views(), b.views());
+    if b.data_buffers().is_empty() {
+        // All of them are short, and so are their views.
+        return Ok(test_each(&simd::zip_flagged(a_views, b_views, |a, b| (a == b, false)).0, |is_equal| is_equal));
+    }
+    // The second column's text lies all over the build side, so it is fetched ahead.
     Ok(BooleanBuffer::collect_bool(a.len(), |row| {
         if let Some(&ahead) = b_views.get(row + PREFETCH_DISTANCE).filter(|&&view| view as u32 > INLINE_BYTES) {
             let bytes = long_bytes(&b, ahead);

@@ -92,6 +92,16 @@ fn copy_all<T: ArrowNativeType>(parts: &[&[T]], adjust: impl Fn(usize, T) -> T +
     Buffer::from_vec(values)
 }
 
+/// `vec![value; length]`, but it can be interrupted. Touching gigabytes of fresh memory takes a second.
+pub fn repeated<T: Clone>(value: T, length: usize) -> Vec<T> {
+    let mut values = Vec::with_capacity(length);
+    while values.len() < length {
+        checkpoint();
+        values.resize(length.min(values.len() + CHUNK_ROWS), value.clone());
+    }
+    values
+}
+
 /// `parts` stretches of `size` default values, each handed to `fill` while it is still in its thread's cache, and what
 /// `fill` gave for each.
 pub fn filled_in_parts<T: Copy + Default + Send, R: Send>(

@@ -64,7 +64,8 @@ impl RowKeys {
         let chunks: Vec<Batch> = batch.clone().into_pieces(CHUNK_ROWS).collect();
         let chunks: Vec<Rows> = chunks.par_iter().map(|chunk| self.encode(chunk)).collect::<Result<_>>()?;
         let key = |row: u32| chunks[row as usize / CHUNK_ROWS].row(row as usize % CHUNK_ROWS).data();
-        let is_whole = chunks.iter().all(|rows| rows.lengths().all(|length| length <= PREFIX_BYTES));
+        let is_whole =
+            chunks.par_iter().inspect(|_| checkpoint()).all(|rows| rows.lengths().all(|length| length <= PREFIX_BYTES));
         // Most comparisons are settled by the start of the key, which sits next to the row's number.
         let entry = |row: u32| {
             checkpoint_at(row as usize);
@@ -78,13 +79,18 @@ impl RowKeys {
         let mut entries: Vec<(u64, u64, u64)> =
             (0..batch.rows as u32).into_par_iter().with_min_len(CHUNK_ROWS).map(entry).collect();
         entries.par_sort_unstable_by(|a, b| {
-            checkpoint_at(a.2 as usize);
+            checkpoint_at((a.2 ^ b.2) as usize);
             let prefixes = (a.0, a.1, a.2 >> 32).cmp(&(b.0, b.1, b.2 >> 32));
             prefixes.then_with(|| {
                 if is_whole { a.2.cmp(&b.2) } else { (key(a.2 as u32), a.2).cmp(&(key(b.2 as u32), b.2)) }
             })
         });
-        Ok(entries.par_iter().with_min_len(CHUNK_ROWS).map(|entry| entry.2 as u32).collect())
+        Ok(entries
+            .par_iter()
+            .with_min_len(CHUNK_ROWS)
+            .map(|entry| entry.2 as u32)
+            .inspect(|&row| checkpoint_at(row as usize))
+            .collect())
     }
 }
 

@@ -75,14 +75,7 @@ impl Pending {
                 join.keys.iter_mut().for_each(|key| visit(&mut key.sides[0]));
                 plan.visit_nodes_mut(&mut |node| node.visit_expressions_mut(visit));
             }
-            Self::Window(window) => {
-                window
-                    .partition
-                    .iter_mut()
-                    .chain(window.order.iter_mut().map(|key| &mut key.expr))
-                    .for_each(&mut *visit);
-                window.functions.iter_mut().flat_map(|(_, function)| function.expressions_mut()).for_each(visit);
-            }
+            Self::Window(window) => window.visit_expressions_mut(visit),
             Self::Computed(expr) => visit(expr),
         }
     }

@@ -4,7 +4,7 @@
 //! all keys are packed into words, and the words are numbered.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayData, ArrayRef, BinaryViewArray, BooleanArray, StringViewArray};
 use arrow::buffer::{Buffer, NullBuffer};
@@ -31,6 +31,8 @@ struct Interned {
     /// For types other than strings, whose values it turns into bytes and back.
     converter: Option<RowConverter>,
     by_index: ByIndex,
+    /// All values, made when the groups are first read.
+    dictionary: OnceLock<ArrayRef>,
 }
 
 struct Key {
@@ -71,7 +73,8 @@ impl<const IS_HASHED: bool> Keys for Incoming<'_, IS_HASHED> {
 
 impl Interned {
     fn ids(&mut self, column: &Column, hash_mask: u64) -> Result<Vec<u32>> {
-        let Self { interner, converter, by_index } = self;
+        let Self { interner, converter, by_index, dictionary } = self;
+        dictionary.take();
         by_index.ids(std::slice::from_ref(column), |columns| {
             let is_constant = matches!(columns[0], Column::Constant(..));
             let array = if is_constant { columns[0].values().clone() } else { columns[0].to_array() };
@@ -84,6 +87,16 @@ impl Interned {
             let ids = interner.ids(&bytes, hash_mask);
             Ok(if is_constant { ids.repeat(columns[0].rows()) } else { ids })
         })
+    }
+
+    /// The values with these ids. Few values for many groups come as a dictionary, which is cheaper to hash and group.
+    fn column(&self, ids: impl ExactSizeIterator<Item = u32> + Clone, data_type: &DataType) -> Result<Column> {
+        let count = self.interner.table.count();
+        if count > ids.len() / 2 {
+            return self.values(ids, data_type).map(Column::Flat);
+        }
+        let all = self.dictionary.get().cloned().map_or_else(|| self.values(0..count as u32, data_type), Ok)?;
+        Ok(Column::Indexed(self.dictionary.get_or_init(|| all).clone(), ids.collect::<Vec<u32>>().into()))
     }
 
     fn values(&self, ids: impl ExactSizeIterator<Item = u32> + Clone, data_type: &DataType) -> Result<ArrayRef> {
@@ -143,7 +156,12 @@ impl Groups {
                     data_type,
                     value: allot(32),
                     is_null: None,
-                    interned: Some(Interned { interner: Interner::default(), converter, by_index: ByIndex::default() }),
+                    interned: Some(Interned {
+                        interner: Interner::default(),
+                        converter,
+                        by_index: ByIndex::default(),
+                        dictionary: OnceLock::new(),
+                    }),
                 }
             });
         }
@@ -252,21 +270,22 @@ impl Groups {
     }
 
     /// The keys of the given groups.
-    pub fn keys(&self, groups: impl ExactSizeIterator<Item = u32> + Clone) -> Result<Vec<ArrayRef>> {
+    pub fn keys(&self, groups: impl ExactSizeIterator<Item = u32> + Clone) -> Result<Vec<Column>> {
         checkpoint();
         if let Some(only) = self.only_interned() {
-            return Ok(vec![only.values(groups, &self.keys[0].data_type)?]);
+            return Ok(vec![only.values(groups, &self.keys[0].data_type)?.into()]);
         }
         let read = |bits: Bits| {
             groups.clone().map(move |group| self.words[bits.word][group as usize] >> bits.shift & bits.mask)
         };
         let values = |key: &Key| match &key.interned {
-            Some(interned) => interned.values(read(key.value).map(|id| id as u32), &key.data_type),
+            Some(interned) => interned.column(read(key.value).map(|id| id as u32), &key.data_type),
             None => {
                 let flagged = key.is_null.map(|flag| read(flag).map(|is_null| is_null == 0).collect::<NullBuffer>());
                 let nulls = flagged
                     .or_else(|| self.table.null_id.map(|null| groups.clone().map(|group| group != null).collect()));
                 array_of_integers(&key.data_type, read(key.value), nulls.filter(|nulls| nulls.null_count() > 0))
+                    .map(Column::Flat)
             }
         };
         self.keys.iter().map(values).collect()

@@ -6,7 +6,7 @@ use tenon_compute::gather::{CACHE_BYTES, PREFETCH_DISTANCE, prefetch};
 use tenon_compute::source::checkpoint_at;
 
 use crate::exec::hash::{hash_views, long_bytes, mix};
-use crate::exec::held::INLINE_BYTES;
+use crate::exec::held::{INLINE_BYTES, repeated};
 
 const NO_ID: u32 = u32::MAX;
 
@@ -59,7 +59,7 @@ impl IdTable {
         if needed <= self.slots.len() {
             return;
         }
-        let old = std::mem::replace(&mut self.slots, vec![Slot { word: 0, id: NO_ID }; needed.next_power_of_two()]);
+        let old = std::mem::replace(&mut self.slots, repeated(Slot { word: 0, id: NO_ID }, needed.next_power_of_two()));
         let (shift, mask) = (self.slots.len().leading_zeros() + 1, self.slots.len() - 1);
         for slot in old.into_iter().filter(|slot| slot.id != NO_ID) {
             checkpoint_at(slot.id as usize);

@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use tenon_compute::function::{self, Accumulator, BoundAggregate};
 use tenon_compute::gather::{gather_slice, set_indexes};
 use tenon_compute::memory::Reservation;
-use tenon_compute::{BATCH_ROWS, Batch, Column, Result};
+use tenon_compute::{BATCH_ROWS, Batch, Result};
 
 use super::blocks::Block;
 use super::filter::KeyFilter;
@@ -125,7 +125,7 @@ impl Aggregate {
     /// Adds the given groups of `source` to `target`.
     fn merge(&self, target: &mut Table, source: &Table, groups: &[u32]) -> Result<()> {
         for groups in groups.chunks(BATCH_ROWS) {
-            let keys: Vec<Column> = source.groups.keys(groups.iter().copied())?.into_iter().map(Column::Flat).collect();
+            let keys = source.groups.keys(groups.iter().copied())?;
             let into = if keys.is_empty() { vec![0] } else { target.groups.ids(&keys)? };
             for (state, other) in target.states.iter_mut().zip(&source.states) {
                 state.grow(target.groups.count().max(1));
@@ -138,11 +138,11 @@ impl Aggregate {
     }
 
     fn results(&self, table: &Table, groups: std::ops::Range<u32>) -> Result<Batch> {
-        let mut arrays = table.groups.keys(groups.clone())?;
+        let mut columns = table.groups.keys(groups.clone())?;
         for state in &table.states {
-            arrays.push(state.results(groups.start as usize..groups.end as usize)?);
+            columns.push(state.results(groups.start as usize..groups.end as usize)?.into());
         }
-        Ok(Batch::from_arrays(arrays, groups.len()))
+        Ok(Batch { columns, rows: groups.len() })
     }
 
     /// Splits the groups of `tables` into `count` parts, as their overflow is split.
@@ -157,7 +157,7 @@ impl Aggregate {
         let grouped = |table: &Table| {
             let parts_of = |groups: std::ops::Range<u32>| {
                 Split { keys: &keys, count, depth }
-                    .parts_of(&Batch::from_arrays(table.groups.keys(groups.clone())?, groups.len()))
+                    .parts_of(&Batch { columns: table.groups.keys(groups.clone())?, rows: groups.len() })
             };
             Ok(group_by_part(
                 &table.groups.ranges(BATCH_ROWS).map(parts_of).collect::<Result<Vec<_>>>()?.concat(),

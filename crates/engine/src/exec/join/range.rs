@@ -17,6 +17,7 @@ use super::Runs;
 use super::hash_table::Coder;
 use crate::exec::Flow;
 use crate::exec::hash::{as_bytes, key_integers};
+use crate::exec::held::repeated;
 
 /// The bounds of a range join.
 pub struct RangeCondition {
@@ -82,14 +83,18 @@ pub struct RangeIndex {
 impl RangeIndex {
     /// The index for a build side with these `keys` and `bounds`, and the order that its rows must be put in.
     pub fn new(coder: Coder, keys: &Batch, bounds: Batch) -> Result<(Self, Vec<u32>)> {
-        let mut rows: Vec<_> = entries(&coder, keys, Some(bounds))?.into_iter().zip(0..).collect();
+        let mut rows: Vec<_> = entries(&coder, keys, Some(bounds))?
+            .into_iter()
+            .zip(0..)
+            .inspect(|(_, row)| checkpoint_at(*row as usize))
+            .collect();
         rows.par_sort_unstable_by_key(|&(entry, row)| {
             checkpoint_at(row as usize);
             (entry.is_none(), entry, row)
         });
-        let sorted = || rows.iter().map_while(|(entry, _)| *entry);
+        let sorted = || rows.iter().inspect(|(_, row)| checkpoint_at(*row as usize)).map_while(|(entry, _)| *entry);
         let leaves = sorted().count().next_power_of_two();
-        let mut highs = vec![(i64::MIN, i64::MIN); 2 * leaves];
+        let mut highs = repeated((i64::MIN, i64::MIN), 2 * leaves);
         highs[leaves..].iter_mut().zip(sorted()).for_each(|(leaf, (.., high))| *leaf = (high, high));
         for node in (1..leaves).rev() {
             highs[node] = (highs[2 * node].0.min(highs[2 * node + 1].0), highs[2 * node].1.max(highs[2 * node + 1].1));
