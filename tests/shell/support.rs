@@ -1,6 +1,7 @@
 //! A folder to run `tenon` in.
 
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -50,6 +51,15 @@ impl Folder {
             .env("TERM", "xterm")
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // A background job ignores SIGINT, and would pass that on.
+        #[allow(unsafe_code)]
+        // SAFETY: this call is safe between fork and exec, and touches no memory.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            });
+        }
         command
     }
 

@@ -42,7 +42,6 @@ impl Terminal {
         // SAFETY: these calls are safe between fork and exec, and touch no memory.
         unsafe {
             command.pre_exec(|| {
-                libc::signal(libc::SIGINT, libc::SIG_DFL);
                 let has_failed = libc::setsid() < 0 || libc::ioctl(0, libc::TIOCSCTTY as _, 0) < 0;
                 if has_failed { Err(std::io::Error::last_os_error()) } else { Ok(()) }
             });
