@@ -73,14 +73,29 @@ fn hash_bytes(bytes: &[u8]) -> u64 {
 }
 
 pub fn hash_views(array: &BinaryViewArray) -> Vec<u64> {
-    let hash = |&view: &u128| {
+    let views = array.views();
+    if array.data_buffers().is_empty() {
+        return views.iter().map(|&view| combine(view as u64, (view >> 64) as u64)).collect();
+    }
+    let hash = |(row, &view): (usize, &u128)| {
+        prefetch_text(array, row + PREFETCH_DISTANCE);
         if view as u32 <= INLINE_BYTES {
             combine(view as u64, (view >> 64) as u64)
         } else {
             hash_bytes(long_bytes(array, view))
         }
     };
-    array.views().iter().map(hash).collect()
+    views.iter().enumerate().map(hash).collect()
+}
+
+/// Starts to load the bytes of `row`, if there is one. After a join they lie all over the build side.
+#[inline(always)]
+fn prefetch_text(array: &BinaryViewArray, row: usize) {
+    if let Some(&view) = array.views().get(row).filter(|&&view| view as u32 > INLINE_BYTES) {
+        let bytes = long_bytes(array, view);
+        prefetch(bytes, 0);
+        prefetch(bytes, bytes.len() - 1);
+    }
 }
 
 /// Whether the column has few values for its rows, so that work on the values beats work on the rows.
@@ -135,13 +150,8 @@ pub fn equal_rows(a: &Column, b: &Column) -> Result<BooleanBuffer> {
         // All of them are short, and so are their views.
         return Ok(test_each(&simd::zip_flagged(a_views, b_views, |a, b| (a == b, false)).0, |is_equal| is_equal));
     }
-    // The second column's text lies all over the build side, so it is fetched ahead.
     Ok(BooleanBuffer::collect_bool(a.len(), |row| {
-        if let Some(&ahead) = b_views.get(row + PREFETCH_DISTANCE).filter(|&&view| view as u32 > INLINE_BYTES) {
-            let bytes = long_bytes(&b, ahead);
-            prefetch(bytes, 0);
-            prefetch(bytes, bytes.len() - 1);
-        }
+        prefetch_text(&b, row + PREFETCH_DISTANCE);
         let (left, right) = (a_views[row], b_views[row]);
         if left as u32 <= INLINE_BYTES {
             left == right

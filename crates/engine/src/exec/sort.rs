@@ -3,9 +3,11 @@
 //! When memory runs out, each thread sorts what it holds and spills it as a run. The runs are then cut at common
 //! keys into stretches that fit, and each stretch is put together and sorted as a task of its own.
 
-use arrow::array::UInt32Array;
+use arrow::array::{Array, ArrayRef, UInt32Array};
+use arrow::compute::SortOptions;
+use tenon_compute::compare::{Comparison, compare};
 use tenon_compute::memory::Reservation;
-use tenon_compute::{Batch, Result};
+use tenon_compute::{Batch, Column, Result};
 
 use super::blocks::Block;
 use super::filter::KeyFilter;
@@ -20,6 +22,8 @@ pub struct Sort {
     keys: RowKeys,
     /// How many of the first rows are wanted.
     limit: Option<usize>,
+    /// The position and direction of the first key, if it can rule rows out against a [`Share::cutoff`].
+    leading: Option<(usize, SortOptions)>,
 }
 
 /// One thread's rows.
@@ -29,6 +33,8 @@ struct Share {
     bytes: usize,
     memory: Reservation,
     runs: Vec<Run>,
+    /// Under a limit: the leading key of the last row that is wanted so far. No row after it will be.
+    cutoff: Option<ArrayRef>,
 }
 
 /// Sorted blocks, each with its first key.
@@ -48,12 +54,21 @@ fn bytes_to_sort(bytes: usize, rows: usize) -> usize {
 }
 
 impl Sort {
-    pub fn new(
-        layout: &[tenon_plan::Attribute],
-        keys: &[(usize, arrow::compute::SortOptions)],
-        limit: Option<usize>,
-    ) -> Result<Self> {
-        Ok(Self { keys: RowKeys::new(layout, keys)?, limit })
+    pub fn new(layout: &[tenon_plan::Attribute], keys: &[(usize, SortOptions)], limit: Option<usize>) -> Result<Self> {
+        let leading = keys.first().copied().filter(|(position, _)| !layout[*position].data_type.is_nested());
+        Ok(Self { keys: RowKeys::new(layout, keys)?, limit, leading })
+    }
+
+    /// The rows of `batch` whose leading key does not come after the share's cutoff.
+    fn contenders(&self, share: &Share, batch: Batch) -> Result<Batch> {
+        let (Some((position, options)), Some(cutoff)) = (self.leading, &share.cutoff) else { return Ok(batch) };
+        let comparison = if options.descending { Comparison::GtEq } else { Comparison::LtEq };
+        let is_within = compare(comparison, &batch.columns[position], &Column::Constant(cutoff.clone(), batch.rows))?;
+        Ok(batch.filter(&match is_within.nulls() {
+            None => is_within.values().clone(),
+            Some(valid) if options.nulls_first => is_within.values() | &!valid.inner(),
+            Some(valid) => is_within.values() & valid.inner(),
+        }))
     }
 
     fn sorted(&self, batches: Vec<Batch>) -> Result<Batch> {
@@ -90,8 +105,12 @@ impl Sort {
                 return self.spill_run(cx, share);
             }
         }
-        if self.limit.is_some_and(|limit| share.rows > limit.saturating_mul(2) + 2 * cx.batch_rows()) {
+        if self.limit.is_some_and(|limit| share.rows > limit.saturating_mul(2) + cx.batch_rows()) {
             let best = self.take_sorted(share)?;
+            let last = self.leading.zip(best.rows.checked_sub(1));
+            share.cutoff = last
+                .map(|((position, _), row)| best.columns[position].slice(row, 1).to_array())
+                .filter(|key| key.logical_null_count() == 0);
             share.memory.free();
             return self.add(cx, share, number, &best);
         }
@@ -169,8 +188,16 @@ impl Operator for Sort {
             bytes: 0,
             memory: cx.memory.reservation(),
             runs: Vec::new(),
+            cutoff: None,
         });
-        cx.run_input(0, filters, &|task, batch| Ok(self.add(cx, &mut shares.of(task), task.number, &batch)?))?;
+        cx.run_input(0, filters, &|task, batch| {
+            let share = &mut *shares.of(task);
+            let batch = self.contenders(share, batch)?;
+            if batch.rows > 0 {
+                self.add(cx, share, task.number, &batch)?;
+            }
+            Ok(())
+        })?;
         let mut shares: Vec<Share> = shares.into_values().collect();
         if shares.iter().any(|share| !share.runs.is_empty())
             || shares.iter().map(|share| share.rows).sum::<usize>() > i32::MAX as usize

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::{random_table, session, sorted_rows};
+use super::{random_table, rows, session, sorted_rows};
 
 struct Generator {
     random: Rng,
@@ -133,4 +133,19 @@ fn the_optimiser_changes_no_answer() {
         with_rows += usize::from(!plain.is_empty());
     }
     assert!(with_rows > QUERIES / 3, "only {with_rows} queries had rows");
+}
+
+#[test]
+fn a_limit_takes_the_first_rows_of_the_whole_sort() {
+    let (session, mut random) = (session(&[("tenon.debug.batchRows", "4")]), Rng::with_seed(3));
+    for _ in 0..20 {
+        random_table(&session, "t", 200, &mut random);
+        for key in
+            ["k", "k DESC", "k NULLS LAST", "k DESC NULLS FIRST", "string(v) DESC", "if(k = 1, 'NaN', -double(k))"]
+        {
+            let (sorted, count) = (format!("SELECT * FROM t ORDER BY {key}, id"), random.usize(1..30));
+            let expected: Vec<String> = rows(&session, &sorted).into_iter().take(count).collect();
+            assert_eq!(rows(&session, &format!("{sorted} LIMIT {count}")), expected, "{sorted}");
+        }
+    }
 }

@@ -11,11 +11,13 @@ use arrow::buffer::{Buffer, NullBuffer};
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};
 
+use tenon_compute::gather::{PREFETCH_DISTANCE, prefetch};
 use tenon_compute::source::checkpoint;
 use tenon_compute::{Column, Result, compare};
 
 use super::by_index::ByIndex;
-use super::ids::{IdTable, Interner, Keys};
+use super::ids::{IdTable, Keys};
+use super::interner::Interner;
 use crate::exec::hash::{as_bytes, combine, fits_a_word, key_integers};
 
 /// Some bits of a group's words.
@@ -60,6 +62,15 @@ struct Incoming<'a, const IS_HASHED: bool> {
 }
 
 impl<const IS_HASHED: bool> Keys for Incoming<'_, IS_HASHED> {
+    const IS_KEPT_APART: bool = IS_HASHED;
+
+    #[inline(always)]
+    fn prefetch(&self, ahead: &[u32]) {
+        if let Some(&id) = ahead.get(PREFETCH_DISTANCE) {
+            self.kept.iter().for_each(|words| prefetch(words, id as usize));
+        }
+    }
+
     #[inline(always)]
     fn is_equal(&self, row: usize, id: u32) -> bool {
         !IS_HASHED || self.rows.iter().zip(&*self.kept).all(|(rows, kept)| rows[row] == kept[id as usize])

@@ -1,12 +1,11 @@
-//! Numbering distinct words and byte strings in order of appearance.
+//! Numbering distinct words in order of appearance.
 
-use arrow::array::{BinaryViewArray, ByteView};
 use arrow::buffer::NullBuffer;
 use tenon_compute::gather::{CACHE_BYTES, PREFETCH_DISTANCE, prefetch};
 use tenon_compute::source::checkpoint_at;
 
-use crate::exec::hash::{hash_views, long_bytes, mix};
-use crate::exec::held::{INLINE_BYTES, repeated};
+use crate::exec::hash::mix;
+use crate::exec::held::repeated;
 
 const NO_ID: u32 = u32::MAX;
 
@@ -18,6 +17,10 @@ struct Slot {
 
 /// What a word stands for, where equal words need not mean equal keys.
 pub trait Keys {
+    /// Whether telling keys apart reads memory that is worth fetching ahead.
+    const IS_KEPT_APART: bool;
+    /// Starts to load what [`Self::is_equal`] will read for the rows that come next, whose ids are thought to be `ahead`.
+    fn prefetch(&self, ahead: &[u32]);
     fn is_equal(&self, row: usize, id: u32) -> bool;
     /// Keeps the key in `row` under the next id. With `None`, that id is NULL's.
     fn push(&mut self, row: Option<usize>);
@@ -71,15 +74,37 @@ impl IdTable {
         }
     }
 
+    /// For each word the first id that has it, or [`NO_ID`].
+    fn guesses(&self, words: &[u64]) -> Vec<u32> {
+        let (shift, mask) = (self.slots.len().leading_zeros() + 1, self.slots.len() - 1);
+        let guess = |(row, &word): (usize, &u64)| {
+            if let Some(&ahead) = words.get(row + PREFETCH_DISTANCE) {
+                prefetch(&self.slots, (mix(ahead) >> shift) as usize);
+            }
+            let mut place = (mix(word) >> shift) as usize;
+            loop {
+                let slot = self.slots[place & mask];
+                if slot.word == word || slot.id == NO_ID {
+                    break slot.id;
+                }
+                place += 1;
+            }
+        };
+        words.iter().enumerate().map(guess).collect()
+    }
+
     /// The id of each row.
     #[inline]
-    pub fn ids(&mut self, words: &[u64], valid: Option<&NullBuffer>, keys: &mut impl Keys) -> Vec<u32> {
+    pub fn ids<K: Keys>(&mut self, words: &[u64], valid: Option<&NullBuffer>, keys: &mut K) -> Vec<u32> {
         self.reserve(words.len());
         let (shift, mask) = (self.slots.len().leading_zeros() + 1, self.slots.len() - 1);
         let is_large = self.bytes() > CACHE_BYTES;
+        let guesses = (is_large && K::IS_KEPT_APART).then(|| self.guesses(words));
         let (slots, mut count, mut ids) = (&mut self.slots[..=mask], self.count, vec![0; words.len()]);
         for (row, (&word, id)) in words.iter().zip(&mut ids).enumerate() {
-            if is_large && let Some(&ahead) = words.get(row + PREFETCH_DISTANCE) {
+            if let Some(guesses) = &guesses {
+                keys.prefetch(&guesses[row..]);
+            } else if is_large && let Some(&ahead) = words.get(row + PREFETCH_DISTANCE) {
                 prefetch(slots, (mix(ahead) >> shift) as usize);
             }
             if valid.is_some_and(|valid| valid.is_null(row)) {
@@ -88,6 +113,12 @@ impl IdTable {
                     count += 1;
                     count - 1
                 });
+                continue;
+            } else if let Some(guesses) = &guesses
+                && guesses[row] != NO_ID
+                && keys.is_equal(row, guesses[row])
+            {
+                *id = guesses[row];
                 continue;
             }
             let mut place = (mix(word) >> shift) as usize;
@@ -106,78 +137,5 @@ impl IdTable {
         }
         self.count = count;
         ids
-    }
-}
-
-/// Numbers byte strings, and keeps a copy of each.
-#[derive(Default)]
-pub struct Interner {
-    pub table: IdTable,
-    /// For a short string its inline view. For a long one its length and prefix, then its place in `text`.
-    views: Vec<u128>,
-    text: Vec<u8>,
-}
-
-struct Incoming<'a> {
-    array: &'a BinaryViewArray,
-    views: &'a mut Vec<u128>,
-    text: &'a mut Vec<u8>,
-}
-
-impl Keys for Incoming<'_> {
-    #[inline(always)]
-    fn is_equal(&self, row: usize, id: u32) -> bool {
-        let (view, kept) = (self.array.views()[row], self.views[id as usize]);
-        if view as u32 <= INLINE_BYTES {
-            return view == kept;
-        }
-        view as u64 == kept as u64
-            && long_bytes(self.array, view) == &self.text[(kept >> 64) as usize..][..view as u32 as usize]
-    }
-
-    fn push(&mut self, row: Option<usize>) {
-        let view = row.map_or(0, |row| self.array.views()[row]);
-        if view as u32 <= INLINE_BYTES {
-            return self.views.push(view);
-        }
-        self.views.push(u128::from(view as u64) | (self.text.len() as u128) << 64);
-        self.text.extend_from_slice(long_bytes(self.array, view));
-    }
-}
-
-impl Interner {
-    pub fn ids(&mut self, array: &BinaryViewArray, hash_mask: u64) -> Vec<u32> {
-        let mut hashes = hash_views(array);
-        hashes.iter_mut().for_each(|hash| *hash &= hash_mask);
-        self.table.ids(
-            &hashes,
-            arrow::array::Array::nulls(array),
-            &mut Incoming { array, views: &mut self.views, text: &mut self.text },
-        )
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.table.bytes() + self.views.capacity() * 16 + self.text.capacity()
-    }
-
-    /// The strings with these ids.
-    pub fn values(&self, ids: impl ExactSizeIterator<Item = u32> + Clone) -> BinaryViewArray {
-        let mut text = Vec::new();
-        let view = |id: u32| {
-            let kept = self.views[id as usize];
-            if kept as u32 <= INLINE_BYTES {
-                return kept;
-            }
-            let view = ByteView { buffer_index: 0, offset: text.len() as u32, ..ByteView::from(kept) };
-            text.extend_from_slice(&self.text[(kept >> 64) as usize..][..view.length as usize]);
-            view.as_u128()
-        };
-        let views: Vec<u128> = ids.clone().map(view).collect();
-        let nulls = self.table.null_id.map(|null| ids.map(|id| id != null).collect());
-        // SAFETY: an inline view is a copy of a valid one, and a long one points at its bytes in `text`.
-        #[allow(unsafe_code)]
-        unsafe {
-            BinaryViewArray::new_unchecked(views.into(), vec![text.into()].into(), nulls)
-        }
     }
 }

@@ -6,6 +6,7 @@
 mod by_index;
 mod groups;
 mod ids;
+mod interner;
 
 use arrow::array::{AsArray, UInt32Array};
 use arrow::datatypes::DataType;
