@@ -1,6 +1,6 @@
 //! Every kind of join, by every strategy, against a nested loop.
 
-use super::{Row, random_table, session, sorted_rows};
+use super::{Row, random_table, rows, session, sorted_rows};
 
 const KINDS: [&str; 9] = ["INNER", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI", "EXISTS", "IN", "NOT IN"];
 const HINTS: [&str; 4] = ["BROADCAST(r)", "SHUFFLE_HASH(r)", "MERGE(r)", "SHUFFLE_REPLICATE_NL(r)"];
@@ -125,4 +125,22 @@ fn large_joins_give_the_counts_that_arithmetic_does() {
             "{form}"
         );
     }
+}
+
+#[test]
+fn rows_of_a_hot_key_that_wait_for_other_threads_are_joined_once() {
+    let session = session(&[("tenon.debug.batchRows", "8")]);
+    // Each side has 400 rows of key 0, and 100 keys of its own.
+    let side = |first: u32| format!("(SELECT id, if(id % 5 = 0, id + {first}, 0) AS k FROM range(500))");
+    let (left, right) = (side(1000), side(2000));
+    for hint in ["BROADCAST(a)", "BROADCAST(b)", "SHUFFLE_HASH(b)"] {
+        for (kind, unpaired) in [("INNER", 0), ("LEFT", 101), ("RIGHT", 101), ("FULL", 202)] {
+            let sql = format!(
+                "SELECT /*+ {hint} */ count(*) FROM {left} a {kind} JOIN {right} b ON a.k = b.k AND a.id < b.id"
+            );
+            assert_eq!(rows(&session, &sql), [(400 * 399 / 2 + unpaired).to_string()], "{sql}");
+        }
+    }
+    let nested_loop = "SELECT count(*) FROM range(500) a FULL JOIN range(500) b ON a.id < b.id";
+    assert_eq!(rows(&session, nested_loop), [(500 * 499 / 2 + 2).to_string()]);
 }

@@ -36,6 +36,18 @@ pub struct Runs {
 }
 
 impl Runs {
+    /// Drops the runs that start after `most_pairs` pairs, and gives the first probe row that lost its run.
+    fn cut_after(&mut self, most_pairs: usize) -> Option<usize> {
+        let (lengths, mut pairs) = (self.lengths.as_mut()?, 0);
+        let kept = lengths.iter().position(|&length| {
+            pairs += length as usize;
+            pairs - length as usize >= most_pairs
+        })?;
+        let row = self.probe[kept];
+        [&mut self.probe, &mut self.starts, lengths].into_iter().for_each(|numbers| numbers.truncate(kept));
+        Some(row as usize)
+    }
+
     fn push(&mut self, probe: usize, rows: std::ops::Range<usize>) {
         self.probe.push(probe as u32);
         self.starts.push(rows.start as u32);
@@ -127,7 +139,7 @@ impl TableJoin {
         filters.splice(0..0, own_filters);
         let table = Table::new(cx, matcher, self.range.as_ref(), build)?;
         built(table.index_bytes() + filter_bytes);
-        cx.run_input(probe_side as usize, &filters, &|task, batch| table.join_whole(matcher, &batch, task, sink))?;
+        table.join_stream(cx, matcher, |sink| cx.run_input(probe_side as usize, &filters, sink), sink)?;
         table.finish(cx, matcher, sink)
     }
 }

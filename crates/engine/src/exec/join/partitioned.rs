@@ -82,7 +82,7 @@ impl TableJoin {
             let batches = piece.par_iter().map(|block| cx.load(block)).collect::<Result<Vec<Batch>>>()?;
             let table = Table::new(cx, matcher, self.range.as_ref(), concat(batches)?)?;
             if is_whole {
-                cx.replay(probe, &|task, batch| table.join_whole(matcher, &batch, task, sink))?;
+                table.join_stream(cx, matcher, |sink| cx.replay(probe, sink), sink)?;
             } else {
                 cx.for_each(probe.len(), &|task, block| {
                     table.join_piece(matcher, &cx.load(&probe[block])?, &mut lock(&matched[block]), task, sink)

@@ -1,16 +1,22 @@
 //! Build rows in memory, with the index that suits them.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use tenon_compute::{Batch, Result};
 
 use super::Runs;
 use super::hash_table::{Coder, HashTable};
 use super::matcher::{Marks, Matcher, Meeting};
 use super::range::{RangeCondition, RangeIndex};
-use crate::exec::held::reorder;
+use crate::exec::held::{in_task_order, reorder};
 use crate::exec::{Context, Flow, Sink, Task};
 
 /// Up to this many rows for each key, testing them all beats a range index.
 const SHORT_RUN: u32 = 32;
+/// A probe batch is joined at once while it gives up to this many batches of pairs.
+const LIGHT_BATCHES: usize = 64;
+/// With this many heavy batches for each thread, all threads have work anyway, and no more wait.
+const MOST_WAITING_BATCHES: usize = 32;
 
 enum Index<'a> {
     /// Every row is a candidate.
@@ -77,19 +83,53 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Joins `probe` with a table that holds all build rows that it could match.
-    pub fn join_whole(&self, matcher: &Matcher, probe: &Batch, task: &Task, sink: Sink) -> Flow {
-        let meeting = self.meeting(matcher, probe, task, sink);
-        match &self.index {
-            Index::Hash(table) if table.longest_run == 1 => {
-                meeting.join_unique(table.find(&probe.project(&matcher.probe().keys))?)
+    /// Joins the rows that `produce` pushes with a table that holds all build rows that they could match.
+    ///
+    /// A few rows with a hot key can be most of the work. Such rows wait until the rest are done, and are then shared
+    /// among all threads.
+    pub fn join_stream(&self, cx: &Context, matcher: &Matcher, produce: impl FnOnce(Sink) -> Flow, sink: Sink) -> Flow {
+        let (waiting, waiting_count) = (cx.per_worker(Vec::new), AtomicUsize::new(0));
+        produce(&|task, probe| {
+            let may_wait =
+                matcher.kind.gives_pairs() && waiting_count.load(Relaxed) < MOST_WAITING_BATCHES * cx.threads();
+            let most_pairs = if may_wait { LIGHT_BATCHES * self.batch_rows } else { usize::MAX };
+            let joined = self.join_start(matcher, &probe, most_pairs, task, sink)?;
+            if joined < probe.rows {
+                waiting_count.fetch_add(1, Relaxed);
+                waiting.of(task).push((task.number, cx.store(&probe.slice(joined, probe.rows - joined))?));
             }
-            _ => {
-                let mut matched = vec![false; probe.rows];
-                self.join_piece(matcher, probe, &mut matched, task, sink)?;
-                matcher.finish_probe(probe, &matched, task, sink)
+            Ok(())
+        })?;
+        let blocks = in_task_order(waiting.into_values().flatten());
+        let pieces = (4 * cx.threads()).div_ceil(blocks.len().max(1));
+        cx.for_each(blocks.len() * pieces, &|task, number| {
+            let (block, piece) = (&blocks[number / pieces], number % pieces);
+            let [start, end] = [piece, piece + 1].map(|piece| block.rows * piece / pieces);
+            self.join_start(matcher, &cx.load(block)?.slice(start, end - start), usize::MAX, task, sink).map(drop)
+        })
+    }
+
+    /// Joins the first rows of `probe`, until they have had `most_pairs` candidates. It tells how many those were.
+    fn join_start(&self, matcher: &Matcher, probe: &Batch, most_pairs: usize, task: &Task, sink: Sink) -> Flow<usize> {
+        let (rows, runs) = match &self.index {
+            _ if probe.rows == 0 => return Ok(0),
+            Index::Hash(table) => {
+                let mut runs = table.find(&probe.project(&matcher.probe().keys))?;
+                if table.longest_run == 1 {
+                    return self.meeting(matcher, probe, task, sink).join_unique(runs).map(|()| probe.rows);
+                }
+                let may_exceed = table.longest_run as usize * probe.rows > most_pairs;
+                (may_exceed.then(|| runs.cut_after(most_pairs)).flatten().unwrap_or(probe.rows), Some(runs))
             }
+            Index::None => (most_pairs.div_ceil(self.rows.rows.max(1)).min(probe.rows), None),
+            Index::Range(..) => (probe.rows, None),
+        };
+        let (probe, mut matched) = (probe.slice(0, rows), vec![false; rows]);
+        match runs {
+            Some(runs) => self.meeting(matcher, &probe, task, sink).join_runs(runs, &mut matched)?,
+            None => self.join_piece(matcher, &probe, &mut matched, task, sink)?,
         }
+        matcher.finish_probe(&probe, &matched, task, sink).map(|()| rows)
     }
 
     /// Gives the pairs of `probe` with this table's rows, and notes which probe rows `matched`.
