@@ -113,6 +113,7 @@ fn logical_item(plan: &Plan) -> Item {
         Node::Expand(copies) => format!("Expand {} copies of each row", copies.rows.len()),
         Node::Generate(generate) => format!("Generate {}({})", generate.name, list(&generate.args)),
         Node::Hint(hint) => format!("Hint {hint}"),
+        Node::Recursion(recursion) => format!("Recursion {}", recursion.id.label),
         Node::With(id) => format!("With {}", id.label),
         Node::Reference { id, .. } => format!("Reference {}", id.label),
     };

@@ -21,6 +21,8 @@ pub struct Settings {
     pub shuffle_partitions: Option<usize>,
     pub prefers_merge: Option<bool>,
     pub allows_cross_joins: bool,
+    pub recursion_levels: u64,
+    pub recursion_rows: u64,
     pub memory_limit: usize,
     pub threads: usize,
     pub temp_dir: PathBuf,
@@ -43,6 +45,11 @@ struct Setting {
 }
 
 const BOOLEAN: &str = "true or false";
+const LIMIT: &str = "a number, or -1 for no limit";
+
+fn limit(text: &str) -> Option<u64> {
+    if text == "-1" { Some(u64::MAX) } else { text.parse().ok() }
+}
 
 fn boolean(text: &str) -> Option<bool> {
     text.to_ascii_lowercase().parse().ok()
@@ -103,6 +110,8 @@ const IMPLEMENTED: &[Setting] = &[
     setting!("spark.sql.join.preferSortMergeJoin", BOOLEAN, prefers_merge = |text| boolean(text).map(Some), |_| "true"
         .into()),
     setting!("spark.sql.crossJoin.enabled", BOOLEAN, allows_cross_joins = boolean, |_| "true".into()),
+    setting!("spark.sql.cteRecursionLevelLimit", LIMIT, recursion_levels = limit, |s| s.recursion_levels.to_string()),
+    setting!("spark.sql.cteRecursionRowLimit", LIMIT, recursion_rows = limit, |s| s.recursion_rows.to_string()),
     setting!(
         "tenon.memoryLimit",
         "a size of at least 1MB, such as 2GB",
@@ -222,6 +231,8 @@ impl Default for Settings {
             shuffle_partitions: None,
             prefers_merge: None,
             allows_cross_joins: true,
+            recursion_levels: 100,
+            recursion_rows: 1_000_000,
             memory_limit: default_memory_limit(),
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             temp_dir: std::env::temp_dir(),

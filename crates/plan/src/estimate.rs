@@ -207,7 +207,9 @@ impl Estimator {
             Node::Limit { offset, count } => {
                 with_rows((inputs[0].rows - *offset as f64).clamp(0.0, count.map_or(f64::MAX, |count| count as f64)))
             }
-            Node::Union(_) => Estimate { rows: inputs.iter().map(|input| input.rows).sum(), ..Estimate::default() },
+            Node::Union(_) | Node::Recursion(_) => {
+                Estimate { rows: inputs.iter().map(|input| input.rows).sum(), ..Estimate::default() }
+            }
             Node::Expand(copies) => inputs[0]
                 .projected(inputs[0].rows * copies.rows.len() as f64, copies.columns.iter().zip(&copies.rows[0])),
             Node::Generate(_) => with_rows(inputs[0].rows / UNKNOWN_SELECTIVITY),

@@ -65,6 +65,11 @@ impl JoinKind {
         }
     }
 
+    /// Whether `side` is padded with NULLs, or is the right side of a join that gives no pairs.
+    pub fn only_supplies_matches(&self, side: Side) -> bool {
+        self.keeps_unmatched(side.other()) || (side == Side::Right && !self.gives_pairs())
+    }
+
     /// Whether the result holds pairs, rather than left rows alone.
     pub fn gives_pairs(&self) -> bool {
         !matches!(self, Self::Semi | Self::Anti | Self::Mark(_))

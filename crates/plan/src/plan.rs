@@ -54,7 +54,10 @@ pub enum Node {
     Hint(Hint),
     /// Computes the first input once, for references within the second, whose rows it gives.
     With(SharedId),
-    /// The rows of an enclosing `With`: each column of its definition, and the id that it has here.
+    /// The rows of the first input, and then those of the second for as long as it gives any. Each time, references
+    /// within the second read the rows of the time before.
+    Recursion(Recursion),
+    /// The rows of an enclosing `With` or `Recursion`: each column of its definition, and the id that it has here.
     Reference {
         id: SharedId,
         columns: Vec<(Attribute, Attribute)>,
@@ -94,6 +97,17 @@ pub struct Branches {
     pub columns: Vec<Attribute>,
     /// For each branch, an expression for each column.
     pub rows: Vec<Vec<Expr>>,
+}
+
+/// A recursive definition of `WITH`.
+#[derive(Clone)]
+pub struct Recursion {
+    /// What its references call it.
+    pub id: SharedId,
+    /// The projections of its two inputs. References read their columns.
+    pub branches: Branches,
+    /// Its `MAX RECURSION LEVEL`.
+    pub most_levels: Option<u64>,
 }
 
 /// A generator, whose rows are each joined to the input row that made them.
@@ -151,7 +165,9 @@ impl Node {
             }
             Self::Window(window) => window.visit_expressions_mut(visit),
             Self::Sort(keys) => keys.iter_mut().for_each(|key| visit(&mut key.expr)),
-            Self::Union(branches) | Self::Expand(branches) => branches.rows.iter_mut().flatten().for_each(visit),
+            Self::Union(branches) | Self::Expand(branches) | Self::Recursion(Recursion { branches, .. }) => {
+                branches.rows.iter_mut().flatten().for_each(visit)
+            }
             Self::Hint(Hint { kind: crate::HintKind::Partitions { keys, .. }, .. }) => keys.iter_mut().for_each(visit),
             Self::Scan(_)
             | Self::Range { .. }
@@ -193,6 +209,7 @@ impl Node {
             Self::Window(window) => window.functions.iter_mut().map(|(column, _)| column).collect(),
             Self::Union(Branches { columns, .. })
             | Self::Expand(Branches { columns, .. })
+            | Self::Recursion(Recursion { branches: Branches { columns, .. }, .. })
             | Self::Generate(Generate { columns, .. }) => columns.iter_mut().collect(),
             Self::Reference { columns, .. } => columns.iter_mut().map(|(_, column)| column).collect(),
             Self::Filter(_) | Self::Sort(_) | Self::Limit { .. } | Self::Hint(_) | Self::With(_) => Vec::new(),
@@ -298,7 +315,9 @@ impl Plan {
             Node::Aggregate { keys, calls } => {
                 keys.iter().map(|(key, _)| key).chain(calls.iter().map(|(result, _)| result)).cloned().collect()
             }
-            Node::Union(branches) | Node::Expand(branches) => branches.columns.clone(),
+            Node::Union(branches) | Node::Expand(branches) | Node::Recursion(Recursion { branches, .. }) => {
+                branches.columns.clone()
+            }
             Node::Reference { columns, .. } => columns.iter().map(|(_, column)| column.clone()).collect(),
             Node::Filter(_) | Node::Sort(_) | Node::Limit { .. } | Node::Hint(_) => self.inputs[0].output(),
             Node::With(_) => self.inputs[1].output(),
@@ -357,27 +376,28 @@ impl Plan {
         let mut renamed = Substitution::new();
         let mut shared = hashbrown::HashMap::new();
         self.any(&mut |plan| {
-            if let Node::With(id) = &plan.node {
+            if let Node::With(id) | Node::Recursion(Recursion { id, .. }) = &plan.node {
                 shared.insert(id.clone(), SharedId::new(&id.label));
             }
             false
         });
+        let rename = |column: &mut Attribute, renamed: &mut Substitution| {
+            let twin = renamed.entry(column.clone()).or_insert_with(|| column.twin().expr());
+            *column = twin.as_column().expect("columns are renamed to columns").clone();
+        };
         copy.visit_nodes_mut(&mut |node| {
             node.substitute(&renamed);
-            if let Node::With(id) | Node::Reference { id, .. } = node
+            if let Node::With(id) | Node::Reference { id, .. } | Node::Recursion(Recursion { id, .. }) = node
                 && let Some(new_id) = shared.get(id)
             {
                 *id = new_id.clone();
                 if let Node::Reference { columns, .. } = node {
                     for (source, _) in columns {
-                        *source = renamed[source].as_column().expect("columns are renamed to columns").clone();
+                        rename(source, &mut renamed);
                     }
                 }
             }
-            for column in node.defined_mut() {
-                let twin = renamed.entry(column.clone()).or_insert_with(|| column.twin().expr());
-                *column = twin.as_column().expect("columns are renamed to columns").clone();
-            }
+            node.defined_mut().into_iter().for_each(|column| rename(column, &mut renamed));
         });
         (copy, renamed)
     }

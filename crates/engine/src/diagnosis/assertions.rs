@@ -1,4 +1,4 @@
-//! `ASSERT_UNIQUE` and `ASSERT_MATCHED`. Each is about the first join that its relation takes part in.
+//! `ASSERT_UNIQUE`, which is about the first join of its relation, and `ASSERT_MATCHED`, which is about each.
 
 use tenon_compute::{Error, Result};
 use tenon_frontend::bind::{BoundQuery, WrittenJoin};

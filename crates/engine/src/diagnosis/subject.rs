@@ -38,7 +38,14 @@ pub fn joined(left: Query, kind: JoinKind, right: Query, condition: Option<Expr>
 }
 
 pub fn definition(name: &str, query: Relation) -> Definition {
-    Definition { name: name.to_string(), columns: Vec::new(), query: Arc::new(query), at: At::default() }
+    Definition {
+        name: name.to_string(),
+        columns: Vec::new(),
+        query: Arc::new(query),
+        is_recursive: false,
+        most_levels: None,
+        at: At::default(),
+    }
 }
 
 /// `key`, of `data_type`, without the differences that `forgiven` and the near misses before it make.
@@ -146,15 +153,16 @@ impl<'a> Subject<'a> {
     pub fn in_context(&self, own: Vec<Definition>, body: Query) -> Query {
         let mut levels: Vec<Vec<Definition>> = Vec::new();
         for definition in self.join.definitions.iter().cloned().chain(own) {
-            match levels.last_mut().filter(|level| level.iter().all(|other| !same_name(&other.name, &definition.name)))
-            {
+            match levels.last_mut().filter(|level| {
+                level.iter().all(|other| {
+                    !same_name(&other.name, &definition.name) && other.is_recursive == definition.is_recursive
+                })
+            }) {
                 Some(level) => level.push(definition),
                 None => levels.push(vec![definition]),
             }
         }
-        levels
-            .into_iter()
-            .rfold(body, |body, definitions| Arc::new(Relation::With { definitions, is_recursive: false, body }))
+        levels.into_iter().rfold(body, |body, definitions| Arc::new(Relation::With { definitions, body }))
     }
 
     /// The rows of `sql`, which may read each of `sources` by its name: the keys of a side, as `k0`, `k1` and so on,

@@ -31,7 +31,7 @@ pub fn summarize(query: &Query, fields: &[Field], database: &dyn Database) -> Re
         };
         lines.push(only_row(database.rows(&Relation::With {
             definitions: vec![source.clone()],
-            is_recursive: false,
+
             body: parse_query(&sql)?,
         })?)?);
     }

@@ -11,6 +11,7 @@ mod hash;
 pub mod held;
 pub mod join;
 pub mod partition;
+pub mod recursion;
 mod row_keys;
 pub mod scan;
 pub mod sort;

@@ -33,6 +33,10 @@ impl Branch {
     pub fn new(exprs: Vec<Expr>, layout: &[Attribute]) -> Result<Self> {
         Ok(Self { projection: Projection::new(&exprs, layout)?, exprs })
     }
+
+    pub fn evaluate(&self, batch: &Batch) -> Result<Batch> {
+        self.projection.evaluate(batch)
+    }
 }
 
 /// The rows of each input through its own branch. With one input, this is a plain projection.
@@ -42,7 +46,7 @@ impl Operator for Union {
     fn run(&self, cx: &Context, filters: &[KeyFilter], sink: Sink) -> Flow {
         self.0.iter().enumerate().try_for_each(|(input, branch)| {
             let filters = KeyFilter::through(filters, &cx.node.layout, &branch.exprs);
-            cx.run_input(input, &filters, &|task, batch| sink(task, branch.projection.evaluate(&batch)?))
+            cx.run_input(input, &filters, &|task, batch| sink(task, branch.evaluate(&batch)?))
         })
     }
 }
@@ -52,9 +56,7 @@ pub struct Expand(pub Vec<Branch>);
 
 impl Operator for Expand {
     fn run(&self, cx: &Context, _: &[KeyFilter], sink: Sink) -> Flow {
-        cx.run_input(0, &[], &|task, batch| {
-            self.0.iter().try_for_each(|branch| sink(task, branch.projection.evaluate(&batch)?))
-        })
+        cx.run_input(0, &[], &|task, batch| self.0.iter().try_for_each(|branch| sink(task, branch.evaluate(&batch)?)))
     }
 }
 

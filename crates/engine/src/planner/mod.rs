@@ -9,13 +9,14 @@ use hashbrown::{HashMap, HashSet};
 use tenon_compute::{Error, Result, SqlType};
 use tenon_frontend::bind::Warning;
 use tenon_plan::{
-    AggregateCall, Attribute, AttributeSet, Estimate, Estimator, Expr, Hint, HintKind, Node, Plan, Predicate,
+    AggregateCall, Attribute, AttributeSet, Branches, Estimate, Estimator, Expr, Hint, HintKind, Node, Plan, Predicate,
     Projection, SharedId, SortKey, Table,
 };
 pub use watches::Watches;
 
 use crate::exec::aggregate::{Aggregate, Call};
 use crate::exec::partition::Repartition;
+use crate::exec::recursion::Recursion;
 use crate::exec::scan::{Range, Reference, Scan, Share};
 use crate::exec::sort::Sort;
 use crate::exec::streaming::{Branch, Expand, Filter, Generate, Limit, Union};
@@ -280,19 +281,33 @@ impl<'a> Planner<'a> {
                 Ok((Physical { ordering, ..share }, vec![estimate, body_estimate]))
             }
             (Node::Union(branches), _) => {
-                let (mut inputs, mut estimates, mut rows) = (Vec::new(), Vec::new(), Vec::new());
-                for (input, row) in plan.inputs.iter().zip(&branches.rows) {
-                    self.want(row);
-                    let (input, estimate) = self.plan(input)?;
-                    rows.push(Branch::new(row.clone(), &input.layout)?);
-                    inputs.push(input);
-                    estimates.push(estimate);
-                }
+                let (inputs, estimates, rows) = self.branches(plan, branches)?;
                 Ok((node("Union", String::new(), Union(rows), inputs, branches.columns.clone()), estimates))
+            }
+            (Node::Recursion(tenon_plan::Recursion { id, branches, most_levels }), _) => {
+                self.shared_layouts.insert(id.clone(), branches.columns.clone());
+                let (inputs, estimates, rows) = self.branches(plan, branches)?;
+                let most_levels = most_levels.unwrap_or(self.settings.recursion_levels);
+                let operator =
+                    Recursion { id: id.clone(), branches: rows, most_levels, row_limit: self.settings.recursion_rows };
+                Ok((node("UnionLoop", id.label.to_string(), operator, inputs, branches.columns.clone()), estimates))
             }
             (Node::Join(join), _) => self.join(plan, join),
             _ => self.plan_unary(plan, None).map(|(physical, input)| (physical, vec![input])),
         }
+    }
+
+    /// The inputs of `plan`, their estimates, and the branch that each goes through.
+    fn branches(&mut self, plan: &Plan, branches: &Branches) -> Result<(Vec<Physical>, Vec<Estimate>, Vec<Branch>)> {
+        let (mut inputs, mut estimates, mut rows) = (Vec::new(), Vec::new(), Vec::new());
+        for (input, row) in plan.inputs.iter().zip(&branches.rows) {
+            self.want(row);
+            let (input, estimate) = self.plan(input)?;
+            rows.push(Branch::new(row.clone(), &input.layout)?);
+            inputs.push(input);
+            estimates.push(estimate);
+        }
+        Ok((inputs, estimates, rows))
     }
 
     fn scan(&self, scan: &tenon_plan::Scan, conjuncts: &[Expr], layout: Vec<Attribute>) -> Result<Physical> {

@@ -204,3 +204,24 @@ fn text_is_not_rounded_to_match_a_decimal() {
     let counts = diagnose(&session, &format!("SELECT * FROM {join}")).joins.remove(0).counts.unwrap();
     assert_eq!((counts.output_rows, counts.sides[0].repeated_keys), (count(&session, join), 0));
 }
+
+#[test]
+fn a_match_is_asserted_of_every_join_that_reads_the_relation() {
+    let session = session(&[]);
+    let asserting = |joins: &str| format!("SELECT /*+ ASSERT_MATCHED(o) */ count(*) FROM range(6) o {joins}");
+    for later in ["JOIN range(4) p ON p.id = o.id", "LEFT JOIN range(4) p USING (id)"] {
+        let error = try_rows(&session, &asserting(&format!("JOIN range(6) c USING (id) {later}"))).unwrap_err();
+        assert!(error.message().contains("2 rows of (o, c) found no match in p"), "{error}");
+    }
+    assert_eq!(rows(&session, &asserting("JOIN range(6) c ON c.id = o.id JOIN range(4) p ON p.id = c.id")), ["4"]);
+    assert_eq!(rows(&session, &asserting("JOIN range(6) c USING (id) ANTI JOIN range(4) p USING (id)")), ["2"]);
+    let padded = asserting("RIGHT JOIN range(9) c ON c.id = o.id JOIN range(6) p ON p.id = o.id");
+    assert_eq!(error_class(&session, &padded), "INVALID_ASSERTION");
+}
+
+#[test]
+fn a_join_within_a_recursion_is_counted_over_all_levels() {
+    let sql = "WITH RECURSIVE r(n) AS (SELECT 1L UNION ALL SELECT id FROM range(2, 8) JOIN r ON id DIV 2 = n) SELECT * FROM r";
+    let counts = diagnose(&session(&[]), sql).joins.remove(0).counts.unwrap();
+    assert_eq!((counts.output_rows, counts.sides[1].rows), (6, 7));
+}

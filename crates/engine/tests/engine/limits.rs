@@ -121,3 +121,12 @@ fn a_script_is_split_the_same_however_its_text_arrives() {
         );
     }
 }
+
+#[test]
+fn a_recursion_stops_at_the_limits_that_are_set() {
+    let sql = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 150) SELECT count(*) FROM r";
+    let session = session(&[("spark.sql.cteRecursionLevelLimit", "-1")]);
+    assert_eq!(rows(&session, sql), ["150"]);
+    session.set("spark.sql.cteRecursionRowLimit", "150").unwrap();
+    assert_eq!(error_class(&session, sql), "RECURSION_ROW_LIMIT_EXCEEDED");
+}

@@ -6,6 +6,7 @@ use tenon_plan::{Attribute, AttributeSet, Branches, Expr, Node, Op, Plan};
 
 use super::Binder;
 use super::block::{Block, Clause};
+use super::placement::{alias_in, check_uncorrelated};
 use crate::syntax::{At, Grouping};
 
 /// What is left of a block's input after its aggregation.
@@ -88,6 +89,9 @@ impl Binder<'_> {
                 let block = self.block();
                 let exprs = block.items.iter().map(|item| block.definition(item.value.expr.clone()));
                 block.keys = exprs.filter(|expr| !block.reads_aggregate(expr) && !block.reads_window(expr)).collect();
+                if block.items.iter().any(|item| item.reads_alias) {
+                    return Err(alias_in("GROUP_BY", "a query with GROUP BY ALL"));
+                }
                 let input = block.scope.attributes().into_iter().collect();
                 if block.keys.is_empty() && block.items.iter().any(|item| item.value.expr.reads_any(&input)) {
                     return Err(Error::new(
@@ -101,7 +105,10 @@ impl Binder<'_> {
         };
         for key in keys {
             let (expr, class) = match self.item_at_position(key, "GROUP_BY_POS_OUT_OF_RANGE")? {
-                Some(item) => (self.block().definition(item.expr), "GROUP_BY_POS_AGGREGATE"),
+                Some(item) if item.reads_alias => {
+                    return Err(alias_in("GROUP_BY", "a key of GROUP BY").at(self.place(key.at)));
+                }
+                Some(item) => (self.block().definition(item.value.expr), "GROUP_BY_POS_AGGREGATE"),
                 None => (self.expression(key)?.expr, "GROUP_BY_AGGREGATE"),
             };
             let (place, block) = (self.place(key.at), self.block());
@@ -122,7 +129,7 @@ impl Binder<'_> {
         sets: Option<&[Vec<usize>]>,
     ) -> Result<Plan> {
         let arguments = || block.aggregates.iter().flat_map(|(_, call)| call.expressions());
-        let plan = block.attach(plan, Expr::columns_of(block.keys.iter().chain(arguments())), None)?;
+        let mut plan = block.attach(plan, Expr::columns_of(block.keys.iter().chain(arguments())), None)?;
         let Some(sets) = sets else {
             return if block.grouping_calls.is_empty() {
                 plan.aggregate(groups.keys.clone(), block.aggregates.clone())
@@ -130,6 +137,16 @@ impl Binder<'_> {
                 Err(grouping_without_sets())
             };
         };
+        if groups.keys.is_empty() && sets.len() == 1 && block.grouping_calls.iter().all(|(_, args)| args.is_empty()) {
+            // The empty set alone gives a row even for no input.
+            let zero = |(id, _): &(Attribute, Vec<Expr>)| {
+                (id.clone(), self.cast(Expr::literal(0), &id.data_type, At::default()))
+            };
+            return Ok(plan
+                .aggregate(Vec::new(), block.aggregates.clone())?
+                .extend(block.grouping_calls.iter().map(zero).collect()));
+        }
+        check_uncorrelated(&mut plan, "the input of grouping sets")?;
         // Each row is copied once for each set, with NULL for the keys that the set lacks.
         let mut copies = Branches { columns: Vec::new(), rows: vec![Vec::new(); sets.len()] };
         let mut add = |column: &Attribute, value_in_set: &dyn Fn(usize) -> Expr| {

@@ -15,9 +15,13 @@ use crate::syntax::{self, WindowSpec};
 /// The part of a query that is being bound.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Clause {
-    /// `WHERE`, `ON` and all else that sees one input row at a time.
+    /// `WHERE`, and all else without a name here that sees one input row at a time.
     #[default]
     Row,
+    On,
+    /// The `ON` of a `LATERAL` join.
+    LateralOn,
+    Values,
     Select,
     GroupBy,
     Having,
@@ -34,6 +38,10 @@ pub struct Item {
     pub header: String,
     /// A bare column keeps its qualifier. Anything else has none.
     pub qualifier: Option<Vec<String>>,
+    /// Whether it is a column of a generator.
+    pub is_generated: bool,
+    /// Whether it reads the alias of an earlier item.
+    pub reads_alias: bool,
 }
 
 /// How a column that does not exist yet is made.
@@ -56,6 +64,10 @@ pub struct Block {
     pub named_windows: Vec<(String, WindowSpec)>,
     pub lambda_parameters: Vec<(String, Attribute)>,
     pub in_aggregate: bool,
+    pub in_window: bool,
+    pub in_generator: bool,
+    /// Whether the select item being bound has read the alias of an earlier one.
+    pub reads_alias: bool,
     pub aggregates: Vec<(Attribute, AggregateCall)>,
     /// Calls of `grouping` and `grouping_id`, with their arguments.
     pub grouping_calls: Vec<(Attribute, Vec<Expr>)>,
@@ -119,7 +131,7 @@ impl Block {
         column.expr()
     }
 
-    fn pending(&self, column: &Attribute) -> Option<&Pending> {
+    pub fn pending(&self, column: &Attribute) -> Option<&Pending> {
         self.pending.iter().find(|(candidate, _)| candidate == column).map(|(_, pending)| pending)
     }
 
@@ -149,6 +161,16 @@ impl Block {
             .map(|(result, _)| result)
             .chain(self.grouping_calls.iter().map(|(result, _)| result))
             .any(|result| columns.contains(result))
+    }
+
+    /// Whether `expr` has another value each time that it is evaluated.
+    pub fn is_volatile(&self, expr: &Expr) -> bool {
+        let is_volatile = |column| match self.pending(column) {
+            Some(Pending::Computed(expr)) => expr.is_volatile(),
+            Some(Pending::Subquery { plan, .. }) => plan.clone().any_expression(Expr::is_volatile),
+            _ => false,
+        };
+        expr.is_volatile() || self.columns_behind(expr).iter().any(is_volatile)
     }
 
     pub fn reads_window(&self, expr: &Expr) -> bool {
@@ -214,6 +236,14 @@ impl Block {
 impl Binder<'_> {
     pub(super) fn block(&mut self) -> &mut Block {
         self.blocks.last_mut().expect("expressions are bound within a block")
+    }
+
+    /// Runs `bind` while one `flag` of the current block is set.
+    pub(super) fn inside<T>(&mut self, flag: fn(&mut Block) -> &mut bool, bind: impl FnOnce(&mut Self) -> T) -> T {
+        let was_set = std::mem::replace(flag(self.block()), true);
+        let outcome = bind(self);
+        *flag(self.block()) = was_set;
+        outcome
     }
 
     /// Runs `bind` with `block` as the current one, and gives the block back.

@@ -44,7 +44,7 @@ pub fn check_plain(call: &syntax::Call) -> Result<()> {
 impl Binder<'_> {
     pub(super) fn call(&mut self, call: &syntax::Call, at: At) -> Result<Value> {
         if let Some(window) = &call.over {
-            return self.window_call(call, window, at);
+            return self.inside(|block| &mut block.in_window, |binder| binder.window_call(call, window, at));
         }
         let entry = entry(&call.name)?;
         if matches!(entry.kind, Kind::Aggregate(_)) {
@@ -242,21 +242,22 @@ impl Binder<'_> {
     }
 
     fn group_aggregate(&mut self, call: &syntax::Call, at: At) -> Result<Value> {
-        let was_inside = std::mem::replace(&mut self.block().in_aggregate, true);
-        let bound = self.aggregate_call(call, at);
-        self.block().in_aggregate = was_inside;
-        let (call, text) = bound?;
+        let was_inside = self.block().in_aggregate;
+        let (call, text) = self.inside(|block| &mut block.in_aggregate, |binder| binder.aggregate_call(call, at))?;
+        let block = self.block();
+        for (exprs, class) in [
+            (call.args.as_slice(), "AGGREGATE_FUNCTION_WITH_NONDETERMINISTIC_EXPRESSION"),
+            (call.filter.as_slice(), "INVALID_AGGREGATE_FILTER.NON_DETERMINISTIC"),
+        ] {
+            if exprs.iter().any(|expr| block.is_volatile(expr)) {
+                let error = Error::new(class, format!("Spark allows no random value in an aggregate, as in {text}."));
+                return Err(error.with_hint("Compute it in a subquery."));
+            }
+        }
 
         // An aggregate of nothing but outer columns belongs to the outer query.
         let columns = Expr::columns_of(call.expressions());
-        let is_outer = |column: &Attribute| {
-            self.blocks
-                .iter()
-                .rev()
-                .nth(1)
-                .is_some_and(|outer| outer.scope.columns.iter().any(|own| own.attribute == *column))
-        };
-        let outer_count = columns.iter().filter(|column| is_outer(column)).count();
+        let outer_count = columns.iter().filter(|column| self.reads_outer(&column.expr())).count();
         if (1..columns.len()).contains(&outer_count) {
             let message = format!("{text} mixes columns of the subquery with those of the query around it.");
             return Err(Error::new(
@@ -265,18 +266,32 @@ impl Binder<'_> {
             ));
         }
         let owner = self.blocks.len() - 1 - outer_count.min(1);
-        let block = &mut self.blocks[owner];
+        let (own_clause, block) = (self.block().clause, &mut self.blocks[owner]);
+        if outer_count > 0 && own_clause != Clause::Row {
+            return Err(super::placement::outer_column_in("an aggregate"));
+        }
+
         if was_inside || call.expressions().any(|expr| block.reads_aggregate(expr)) {
             return Err(Error::new("NESTED_AGGREGATE_FUNCTION", "One aggregate is inside another.")
                 .with_hint("Compute the inner one in a subquery."));
         } else if call.expressions().any(|expr| block.reads_window(expr)) {
             return Err(Error::new("UNSUPPORTED_EXPR_FOR_OPERATOR", "A window function is inside an aggregate.")
                 .with_hint("Compute it in a subquery."));
-        } else if block.clause == Clause::Row {
-            let error = Error::new(
-                "INVALID_WHERE_CONDITION",
-                format!("{text} is an aggregate, and here there is only one row at a time."),
-            );
+        }
+        let refusal = match block.clause {
+            Clause::Having | Clause::HavingAliases => None,
+            clause if clause == Clause::Row || outer_count > 0 => Some("INVALID_WHERE_CONDITION"),
+            Clause::On | Clause::LateralOn => Some("UNSUPPORTED_EXPR_FOR_OPERATOR"),
+            Clause::Values => return Err(super::placement::not_constant(&text)),
+            Clause::Qualify => {
+                let class = if block.in_window { "MISSING_GROUP_BY" } else { "QUALIFY_AGGREGATE_NOT_ALLOWED" };
+                let error = Error::new(class, format!("Spark allows no aggregate in QUALIFY, and {text} is one."));
+                return Err(error.with_hint("Put it in the select list, and use its alias."));
+            }
+            _ => None,
+        };
+        if let Some(class) = refusal {
+            let error = Error::new(class, format!("{text} is an aggregate, and here there is only one row at a time."));
             return Err(error.with_hint("To filter groups, use HAVING."));
         }
         block.aggregate_calls += 1;

@@ -6,6 +6,7 @@ use tenon_compute::{Error, Result, SqlType, quote_name};
 use tenon_plan::{CastSite, Expr, Op};
 
 use super::block::{Block, Clause};
+use super::placement::alias_in;
 use super::{Binder, quote_path, same_name, suggestion};
 use crate::syntax::{self, At, ExprKind};
 
@@ -62,13 +63,18 @@ pub fn mismatch(kind: &str, message: String) -> Error {
 struct Found {
     value: Value,
     parts_used: usize,
+    is_lateral_alias: bool,
 }
 
 impl Block {
     fn find_column(&self, parts: &[String]) -> Result<Option<Found>> {
         Ok(self.scope.find(parts)?.map(|(column, parts_used)| {
             let value = Value::named(column.attribute.expr(), &parts[parts_used - 1]);
-            Found { value: Value { qualifier: Some(column.qualifier.clone()), ..value }, parts_used }
+            Found {
+                value: Value { qualifier: Some(column.qualifier.clone()), ..value },
+                parts_used,
+                is_lateral_alias: false,
+            }
         }))
     }
 
@@ -86,10 +92,20 @@ impl Block {
                     item.value.expr.clone()
                 };
                 let mut value = Value::named(expr, &parts[parts_used - 1]);
-                if self.clause == Clause::Select {
+                let is_lateral_alias = self.clause == Clause::Select && !item.is_generated;
+                if self.clause == Clause::GroupBy && item.reads_alias {
+                    return Err(alias_in("GROUP_BY", "a key of GROUP BY"));
+                } else if matches!(self.clause, Clause::Having | Clause::HavingAliases)
+                    && self.reads_window(&value.expr)
+                {
+                    let message =
+                        format!("{} holds a window function, which is computed after HAVING.", quote_path(parts));
+                    return Err(Error::new("UNRESOLVED_COLUMN.WITH_SUGGESTION", message).with_hint("Use QUALIFY."));
+                } else if is_lateral_alias {
+                    self.check_lateral_alias()?;
                     value.text = format!("lateralAliasReference({})", value.text);
                 }
-                Ok(Some(Found { value, parts_used: *parts_used }))
+                Ok(Some(Found { value, parts_used: *parts_used, is_lateral_alias }))
             }
             _ => {
                 let class = match self.clause {
@@ -162,6 +178,9 @@ impl Binder<'_> {
                         text,
                     )
                 })
+            }
+            ExprKind::Row(members) if members.is_empty() => {
+                Err(Error::new("PARSE_SYNTAX_ERROR", "Empty parentheses can stand only in GROUPING SETS."))
             }
             ExprKind::Row(members) => {
                 let mut args = Vec::new();
@@ -250,7 +269,7 @@ impl Binder<'_> {
     }
 
     pub(super) fn name(&mut self, parts: &[String], at: At) -> Result<Value> {
-        let Some(Found { mut value, parts_used }) = self.find(parts)? else {
+        let Some(Found { mut value, parts_used, .. }) = self.find(parts)? else {
             let word = parts[0].to_lowercase();
             return match parts.len() {
                 1 if BARE_FUNCTIONS.contains(&word.as_str()) => self.apply(&word, Vec::new(), at),
@@ -270,14 +289,17 @@ impl Binder<'_> {
         let (block, enclosing) = self.blocks.split_last_mut().expect("expressions are bound within a block");
         if let Some((name, parameter)) = block.lambda_parameters.iter().rfind(|(name, _)| same_name(name, &parts[0])) {
             let value = Value { name: Some(name.clone()), ..Value::new(parameter.expr(), "namedlambdavariable()") };
-            return Ok(Some(Found { value, parts_used: 1 }));
+            return Ok(Some(Found { value, parts_used: 1, is_lateral_alias: false }));
         }
         if let Some(found) = block.find(parts, block.in_aggregate)? {
+            block.reads_alias |= found.is_lateral_alias;
             return Ok(Some(found));
         }
         // As in Spark, a subquery sees only the query directly around it, and no alias of a select list.
         let means_all = matches!(block.clause, Clause::OrderBy | Clause::GroupBy) && same_name(&parts[0], "all");
-        let Some(outer) = enclosing.last().filter(|_| !means_all) else { return Ok(None) };
+        let Some(outer) = enclosing.last().filter(|_| !means_all && block.clause != Clause::Qualify) else {
+            return Ok(None);
+        };
         let found = if outer.clause == Clause::Select {
             outer.find_column(parts)?
         } else {

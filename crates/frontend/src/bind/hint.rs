@@ -1,7 +1,7 @@
 //! Hints. As in Spark, a name reaches the tables and aliases of its own `FROM`, and nothing inside those.
 
 use tenon_compute::{Error, Result};
-use tenon_plan::{Hint, HintKind, Node, Plan, Strategy};
+use tenon_plan::{AttributeSet, Hint, HintKind, Node, Plan, Strategy};
 
 use super::block::Block;
 use super::relation::file_name;
@@ -33,6 +33,10 @@ struct Request {
     hint: Hint,
     relation: Option<Vec<String>>,
     is_placed: bool,
+    /// For `ASSERT_MATCHED`, the columns of its relation.
+    columns: AttributeSet,
+    /// Whether an outer join has padded those.
+    is_padded: bool,
     at: At,
 }
 
@@ -67,10 +71,31 @@ impl FromClause<'_> {
         for request in self.requests.iter_mut().rev().filter(|request| request.relation.as_ref().is_some_and(is_named))
         {
             request.is_placed = true;
+            if matches!(request.hint.kind, HintKind::AssertMatched) {
+                request.columns = plan.output_set();
+            }
             plan = plan.under(Node::Hint(request.hint.clone()));
         }
         self.names_seen.push(name.join("."));
         plan
+    }
+
+    /// The `ASSERT_MATCHED` hints whose relation has one of the columns that a join's condition has `read`.
+    pub fn asserted_matches(&self, read: &AttributeSet) -> Result<Vec<Hint>> {
+        let checked = |Request { hint, is_padded, .. }: &Request| {
+            let why = "an outer join pads that relation before it is joined again. Put the earlier joins in a subquery";
+            let refusal = || {
+                Error::new("INVALID_ASSERTION", format!("The assertion {hint} cannot be checked: {why}."))
+                    .at(hint.position)
+            };
+            if *is_padded { Err(refusal()) } else { Ok(hint.clone()) }
+        };
+        self.requests.iter().filter(|request| !request.columns.is_disjoint(read)).map(checked).collect()
+    }
+
+    /// Notes that an outer join pads `columns` with NULLs.
+    pub fn pad(&mut self, columns: &AttributeSet) {
+        self.requests.iter_mut().for_each(|request| request.is_padded |= !request.columns.is_disjoint(columns));
     }
 }
 
@@ -95,6 +120,8 @@ impl Binder<'_> {
                     hint: Hint { kind: kind.clone(), text, position: self.place(hint.at) },
                     relation,
                     is_placed: false,
+                    columns: AttributeSet::new(),
+                    is_padded: false,
                     at: hint.at,
                 });
             }

@@ -6,7 +6,7 @@ use tenon_compute::compare::Comparison;
 use tenon_compute::{Error, Result, quote_name};
 use tenon_plan::{Attribute, Expr, Join, JoinKind, JoinOrigin, Plan, Side};
 
-use super::block::Block;
+use super::block::{Block, Clause};
 use super::expression::Value;
 use super::hint::FromClause;
 use super::scope::{Named, Scope};
@@ -87,7 +87,11 @@ impl Binder<'_> {
             if let Some(generated) = self.lateral_view(written, &mut left)? {
                 return Ok(generated);
             }
-            self.within(Block::over(left.scope.clone()), |binder| binder.source(&written.sides[1], from))?.0
+            let first_read = self.outer_names.len();
+            let (right, _) =
+                self.within(Block::over(left.scope.clone()), |binder| binder.source(&written.sides[1], from))?;
+            self.outer_names.truncate(first_read);
+            right
         } else {
             self.source(&written.sides[1], from)?
         };
@@ -97,6 +101,7 @@ impl Binder<'_> {
                 format!("NATURAL does not go with {}.", written.keywords()),
             ));
         }
+        self.check_join_sides(written, [&mut left.plan, &mut right.plan])?;
         let origin =
             JoinOrigin { names: [side_name(&left.scope), side_name(&right.scope)], is_cross: written.is_cross };
         if written.is_lateral && right.plan.any_expression(Expr::is_volatile) {
@@ -116,17 +121,22 @@ impl Binder<'_> {
 
         let shared = shared_columns(&written.constraint, [&left.scope, &right.scope])?;
         let both: Scope = left.scope.columns.iter().chain(&right.scope.columns).cloned().collect();
-        let (conjuncts, block) = self.within(Block::over(both), |binder| {
+        let clause = if written.is_lateral { Clause::LateralOn } else { Clause::On };
+        let (conjuncts, block) = self.within(Block { clause, ..Block::over(both) }, |binder| {
             let value = |column: &Named| Value::new(column.attribute.expr(), &column.name);
             match &written.constraint {
-                Constraint::On(condition) => binder.condition(condition, "ON").map(Expr::into_conjuncts),
+                Constraint::On(written) => {
+                    let condition = binder.condition(written, "ON")?;
+                    binder.check_join_condition(&condition).map_err(|error| error.at(binder.place(written.at)))?;
+                    Ok(condition.into_conjuncts())
+                }
                 _ => shared
                     .iter()
                     .map(|[left, right]| binder.compare(Comparison::Eq, &value(left), &value(right), at))
                     .collect(),
             }
         })?;
-        self.record_join(written, [&left, &right], from.filter)?;
+        self.record_join(written, [&left, &right], from)?;
         let plan = join_plans([left.plan, right.plan], join, conjuncts, &block)?;
         let scope = if kind.gives_pairs() { block.scope } else { left.scope };
         self.with_merged_keys(Bound { plan, scope }, kind, shared, at)
@@ -184,30 +194,15 @@ impl Binder<'_> {
 /// The join of `sides` on `conjuncts`, whose subqueries are pending in `block`.
 fn join_plans(mut sides: [Plan; 2], mut join: Join, conjuncts: Vec<Expr>, block: &Block) -> Result<Plan> {
     let columns = sides.each_ref().map(Plan::output_set);
-    let mut needs_pairs = false;
     for (column, _) in &block.pending {
         let read = block.columns_behind(&column.expr());
-        match columns.each_ref().map(|side| !read.is_disjoint(side)) {
-            [true, true] => needs_pairs = true,
-            [reads_left, _] => {
-                let side = &mut sides[usize::from(!reads_left)];
-                *side = block.attach(std::mem::replace(side, Plan::one_row()), vec![column.clone()], None)?;
-            }
-        }
+        let side = match columns.each_ref().map(|side| !read.is_disjoint(side)) {
+            [true, true] => return Err(super::placement::subquery_of_both_sides()),
+            [reads_left, _] => &mut sides[usize::from(!reads_left)],
+        };
+        *side = block.attach(std::mem::replace(side, Plan::one_row()), vec![column.clone()], None)?;
     }
     let [left, right] = sides;
-    if !needs_pairs {
-        join.add_conjuncts(conjuncts, &left.output_set(), &right.output_set());
-        return Ok(left.join(right, join));
-    }
-    // A subquery that reads both sides is asked of each pair, by making one side depend on the other.
-    let (condition, dependent) = (Expr::and(conjuncts), Join { is_dependent: true, ..join.clone() });
-    match join.kind {
-        JoinKind::Inner => block.filter(left.join(right, join), condition, None),
-        JoinKind::Right => {
-            Ok(right.join(block.filter(left, condition, None)?, Join { kind: JoinKind::Left, ..dependent }))
-        }
-        JoinKind::Full => Err(Error::unsupported("a subquery that reads both sides in the condition of a full join")),
-        _ => Ok(left.join(block.filter(right, condition, None)?, dependent)),
-    }
+    join.add_conjuncts(conjuncts, &left.output_set(), &right.output_set());
+    Ok(left.join(right, join))
 }

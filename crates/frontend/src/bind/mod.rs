@@ -9,6 +9,7 @@ mod join;
 mod literal;
 mod operator;
 mod pivot;
+mod placement;
 mod relation;
 mod scope;
 mod select;
@@ -17,6 +18,7 @@ mod star;
 mod subquery;
 mod table_function;
 mod window;
+mod with;
 mod written;
 
 use std::collections::BTreeMap;
@@ -33,8 +35,8 @@ pub use written::{WrittenJoin, WrittenKey};
 
 use crate::syntax::{At, Query, Relation};
 use block::Block;
-use relation::Defined;
 use scope::Scope;
+use with::Defined;
 
 /// Where tables and views come from.
 pub trait Catalog {

@@ -18,6 +18,8 @@ use crate::syntax::{self, At};
 const DIGITS_OF_A_DOUBLE: u8 = 15;
 /// An operand that is used twice is copied only up to this size, so that nesting cannot double it for ever.
 const MOST_COPIED: usize = 1000;
+/// The same, where it cannot become a column instead.
+const MOST_REPEATED: usize = 100_000;
 
 fn comparison_named(name: &str) -> Option<Comparison> {
     Some(match name {
@@ -67,10 +69,13 @@ impl Binder<'_> {
             "and" | "or" => balanced(&texts(&args), &name.to_uppercase()),
             _ => (entry.header)(name, &texts(&args)),
         };
+        if matches!(name, "between" | "nullif" | "nullifzero") && self.block().clause == Clause::Values {
+            return Err(super::placement::not_constant(&text));
+        }
         if matches!(name, "between" | "nullif" | "nullifzero" | "in" | "nanvl" | "decode")
             && let Some(first) = args.first_mut()
         {
-            first.expr = self.evaluated_once(first.expr.clone());
+            first.expr = self.evaluated_once(first.expr.clone())?;
         }
         let zero = || Value { is_literal: true, ..Value::new(Expr::literal(0), "0") };
         let expr = match (name, args.as_slice()) {
@@ -136,13 +141,15 @@ impl Binder<'_> {
         Ok(Value::new(expr, text))
     }
 
-    fn evaluated_once(&mut self, expr: Expr) -> Expr {
+    fn evaluated_once(&mut self, expr: Expr) -> Result<Expr> {
         let block = self.block();
-        if block.lambda_parameters.is_empty() && (expr.is_volatile() || expr.size() > MOST_COPIED) {
-            block.computed(expr)
-        } else {
-            expr
+        // These clauses have no one input that the column could be added to.
+        let has_input = block.lambda_parameters.is_empty()
+            && !matches!(block.clause, Clause::On | Clause::LateralOn | Clause::Values);
+        if !has_input && expr.size() > MOST_REPEATED {
+            return Err(Error::unsupported("an expression that repeats its operands this often"));
         }
+        if has_input && (expr.is_volatile() || expr.size() > MOST_COPIED) { Ok(block.computed(expr)) } else { Ok(expr) }
     }
 
     fn booleans(&self, operands: Vec<Value>, error_kind: &str, at: At) -> Result<Vec<Expr>> {
@@ -273,7 +280,9 @@ impl Binder<'_> {
 
     fn grouping_call(&mut self, name: &str, args: Vec<Value>) -> Result<Expr> {
         let block = self.block();
-        if matches!(block.clause, Clause::Row | Clause::GroupBy) || block.in_aggregate {
+        if matches!(block.clause, Clause::Row | Clause::On | Clause::LateralOn | Clause::Values | Clause::GroupBy)
+            || block.in_aggregate
+        {
             return Err(super::aggregation::grouping_without_sets());
         }
         let result = Attribute::new(name, if name == "grouping" { SqlType::TinyInt } else { SqlType::BigInt });

@@ -96,12 +96,13 @@ impl Binder<'_> {
 
     pub(super) fn unpivot(
         &mut self,
-        input: Bound,
+        mut input: Bound,
         names: &[String],
         label: &str,
         sets: &[syntax::Expr],
         include_nulls: bool,
     ) -> Result<Bound> {
+        super::placement::check_uncorrelated(&mut input.plan, "the input of UNPIVOT")?;
         let bind_set = |binder: &mut Self, set: &syntax::Expr| {
             let (columns, alias) = split_alias(set);
             let values = binder.arguments(if let ExprKind::Row(columns) = &columns.kind {

@@ -1,27 +1,20 @@
-//! Relations: tables, views, aliases, `WITH` and `LIMIT`.
+//! Relations: tables, views, aliases and `LIMIT`.
 
 use std::path::Path;
 
 use tenon_compute::{Error, Result, SqlType, quote_name};
-use tenon_plan::{Attribute, Node, Plan, SharedId, Table};
+use tenon_plan::{Node, Plan, Table};
 
 use super::hint::FromClause;
 use super::scope::{Named, Scope};
 use super::select::Arrangement;
 use super::{Binder, Body, Bound, View, quote_path, same_name, suggestion};
-use crate::syntax::{self, At, Definition, Relation, ViewContext};
+use crate::syntax::{self, At, Relation, ViewContext};
 
 /// Spark's `spark.sql.view.maxNestedViewDepth`.
 const MOST_NESTED_VIEWS: usize = 100;
 /// Views that each read the one before twice would otherwise take exponential time.
 const MOST_RELATIONS: usize = 200_000;
-
-/// An entry of `WITH`.
-pub struct Defined {
-    pub syntax: Definition,
-    /// Absent while a recursive definition is being bound.
-    rows: Option<(SharedId, Scope)>,
-}
 
 fn scan(table: Table, qualifier: &[String]) -> Bound {
     let mut plan = Plan::scan(table, qualifier.last().map_or("(rows)", |name| name));
@@ -64,9 +57,10 @@ impl Binder<'_> {
             }
             Relation::InView(context, query) => self.in_view(context.clone(), self.views.clone(), At::default(), query),
             Relation::Select(select) => self.select(select, Arrangement::default()),
-            Relation::SetOperation { operator, keeps_repeats, inputs, at } => {
-                self.set_operation(*operator, *keeps_repeats, inputs, *at).map_err(|error| error.at(self.place(*at)))
-            }
+            Relation::SetOperation { operator, keeps_repeats, inputs, at } => self
+                .relations(inputs)
+                .and_then(|inputs| self.set_operation(*operator, *keeps_repeats, inputs, *at))
+                .map_err(|error| error.at(self.place(*at))),
             Relation::Arranged { input, order, distribution } => {
                 self.arranged(input, Arrangement { order, distribution })
             }
@@ -74,14 +68,13 @@ impl Binder<'_> {
                 let Bound { plan, scope } = self.relation(input)?;
                 let (offset, count) =
                     (self.row_count(offset.as_ref(), "OFFSET")?, self.row_count(count.as_ref(), "LIMIT")?);
+                if offset.unwrap_or(0) + count.unwrap_or(0) > i32::MAX as u64 {
+                    let message = format!("LIMIT and OFFSET add up to more than {}.", i32::MAX);
+                    return Err(Error::new("SUM_OF_LIMIT_AND_OFFSET_EXCEEDS_MAX_INT", message));
+                }
                 Ok(Bound { plan: plan.limit(offset.unwrap_or(0), count), scope })
             }
-            Relation::With { definitions, is_recursive, body } => {
-                let outer = self.definitions.len();
-                let bound = self.with(definitions, *is_recursive, body);
-                self.definitions.truncate(outer);
-                bound
-            }
+            Relation::With { definitions, body } => self.with(definitions, |binder| binder.relation(body)),
         }
     }
 
@@ -102,57 +95,31 @@ impl Binder<'_> {
 
     fn row_count(&mut self, expr: Option<&syntax::Expr>, clause: &str) -> Result<Option<u64>> {
         let Some(expr) = expr else { return Ok(None) };
-        let value = self.constant(expr, clause)?;
+        let error = |problem: &str| {
+            Error::new(
+                format!("INVALID_LIMIT_LIKE_EXPRESSION.{problem}"),
+                format!("{clause} takes a constant INT of 0 or more."),
+            )
+        };
+        let value = self.constant(expr, clause).map_err(|cause| {
+            if ["NON_FOLDABLE", "UNRESOLVED_COLUMN"].iter().any(|class| cause.class().starts_with(class)) {
+                error("IS_UNFOLDABLE").at(self.place(expr.at))
+            } else {
+                cause
+            }
+        })?;
         let problem = match value.as_i64().map(u64::try_from) {
             _ if *value.data_type() != SqlType::Int => "DATA_TYPE",
             Some(Ok(count)) => return Ok(Some(count)),
             Some(Err(_)) => "IS_NEGATIVE",
             None => "IS_NULL",
         };
-        Err(Error::new(
-            format!("INVALID_LIMIT_LIKE_EXPRESSION.{problem}"),
-            format!("{clause} takes an INT of 0 or more."),
-        )
-        .at(self.place(expr.at)))
-    }
-
-    fn with(&mut self, definitions: &[Definition], is_recursive: bool, body: &Relation) -> Result<Bound> {
-        let mut plans = Vec::new();
-        for (place, definition) in definitions.iter().enumerate() {
-            if definitions[..place].iter().any(|earlier| same_name(&earlier.name, &definition.name)) {
-                let message = format!("WITH defines {} twice.", quote_name(&definition.name));
-                return Err(Error::new("DUPLICATED_CTE_NAMES", message).at(self.place(definition.at)));
-            }
-            let outer = self.definitions.len();
-            self.definitions.extend(is_recursive.then(|| Defined { syntax: definition.clone(), rows: None }));
-            let Bound { plan, scope } = self.relation(&definition.query)?;
-            self.definitions.truncate(outer);
-            let (id, scope) =
-                (SharedId::new(&definition.name), self.renamed(scope, &definition.columns, definition.at)?);
-            self.definitions.push(Defined { syntax: definition.clone(), rows: Some((id.clone(), scope)) });
-            plans.push((id, plan));
-        }
-        let Bound { plan, scope } = self.relation(body)?;
-        Ok(Bound {
-            plan: plans.into_iter().rfold(plan, |body, (id, definition)| definition.shared_within(id, body)),
-            scope,
-        })
+        Err(error(problem).at(self.place(expr.at)))
     }
 
     fn named(&mut self, name: &[String], at: At) -> Result<Bound> {
-        if let Some(defined) =
-            self.definitions.iter().rfind(|defined| name.len() == 1 && same_name(&defined.syntax.name, &name[0]))
-        {
-            let (id, scope) = defined.rows.as_ref().ok_or_else(|| Error::unsupported("recursive WITH"))?;
-            let columns: Vec<(Attribute, Attribute)> =
-                scope.attributes().into_iter().map(|source| (source.clone(), source.twin())).collect();
-            let own: hashbrown::HashMap<_, _> = columns.iter().cloned().collect();
-            let scope: Scope =
-                scope.visible().map(|column| Named::new(&column.name, own[&column.attribute].clone())).collect();
-            return Ok(Bound {
-                plan: Plan::leaf(Node::Reference { id: id.clone(), columns }),
-                scope: scope.qualified(name),
-            });
+        if let Some(defined) = self.reference(name)? {
+            return Ok(defined);
         }
         let database = (self.in_stored_view && name.len() == 1).then(|| "default".to_string());
         let Some(entry) = self.catalog.lookup(&database.into_iter().chain(name.iter().cloned()).collect::<Vec<_>>())?

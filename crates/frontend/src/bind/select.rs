@@ -7,6 +7,7 @@ use tenon_plan::{Attribute, Expr, Generate, Hint, HintKind, Node, Plan, SortKey}
 use super::aggregation::Groups;
 use super::block::{Block, Clause, Item};
 use super::expression::Value;
+use super::placement::{alias_in, check_positions, outer_column_in};
 use super::scope::{Named, Scope};
 use super::window::sort_key;
 use super::{Binder, Bound, same_name};
@@ -98,7 +99,7 @@ impl Binder<'_> {
         plan = attach(plan, &mut exprs.into_iter())?;
 
         let (mut columns, mut scope): (Vec<(Attribute, Expr)>, _) = (Vec::new(), Scope::default());
-        for Item { value, header, qualifier } in items {
+        for Item { value, header, qualifier, .. } in items {
             // A column that is shown twice stays one column, so its name is not ambiguous.
             let passed = value.expr.as_column().filter(|_| qualifier.is_some()).cloned();
             let attribute = passed.clone().unwrap_or_else(|| Attribute::new(&*header, value.data_type().clone()));
@@ -128,15 +129,19 @@ impl Binder<'_> {
 
     fn clauses(&mut self, select: &Select, arrangement: Arrangement) -> Result<Clauses> {
         let mut clauses = Clauses::default();
-        let mut places = Vec::new();
+        let (mut places, first_read) = (Vec::new(), self.outer_names.len());
         for item in &select.items {
             self.select_item(item, &mut clauses.generators)?;
             places.resize(self.block().items.len(), item.at);
         }
         if let Some(grouping) = &select.grouping {
+            check_positions(grouping, &select.items).map_err(|error| error.at(self.place(select.items[0].at)))?;
             self.group_by(grouping)?;
         }
         if select.grouping.is_some() || select.having.is_some() || !self.block().aggregates.is_empty() {
+            if self.outer_names.len() > first_read {
+                return Err(outer_column_in("the select list or the keys of a query that aggregates"));
+            }
             clauses.groups = Some(Groups::new(self.block(), matches!(select.grouping, Some(Grouping::Sets(..)))));
         }
         let groups = clauses.groups.as_ref();
@@ -150,10 +155,20 @@ impl Binder<'_> {
         let mut items = Vec::new();
         for (item, at) in self.block().items.clone().into_iter().zip(places) {
             let mut expr = item.value.expr;
-            rewrite(&mut expr).map_err(|error| error.at(self.place(at)))?;
+            if groups.is_some() {
+                let checked = rewrite(&mut expr).and_then(|()| self.block().check_grouped_item(&expr));
+                checked.map_err(|error| error.at(self.place(at)))?;
+            }
             items.push(expr);
         }
         if let Some(having) = &select.having {
+            let block = self.block();
+            if block.items.iter().any(|item| item.reads_alias) && !block.window_columns().is_empty() {
+                return Err(alias_in(
+                    "AGGREGATE_WITH_WINDOW_AND_HAVING",
+                    "a query with both a window function and HAVING",
+                ));
+            }
             let mut terms = Vec::new();
             for term in having.conjuncts() {
                 let mut attempt = |clause| {
@@ -175,6 +190,7 @@ impl Binder<'_> {
             clauses.qualify = Some(rewrite_later(self, condition, qualify.at)?);
         }
         self.block().clause = Clause::OrderBy;
+        let first_read = self.outer_names.len();
         let hides_input = groups.is_some() && self.hides_aggregated_input(&items, clauses.having.as_ref(), select);
         let keys =
             if hides_input { self.order_by_outputs(arrangement.order)? } else { self.order_by(arrangement.order)? };
@@ -185,6 +201,11 @@ impl Binder<'_> {
         for key in arrangement.distribution {
             let expr = self.expression(key)?.expr;
             clauses.distribution.push(rewrite_later(self, expr, key.at)?);
+        }
+        if self.outer_names.len() > first_read {
+            return Err(
+                outer_column_in("ORDER BY or DISTRIBUTE BY").with_hint("Put it in the select list, and use its alias.")
+            );
         }
         let block = self.block();
         if groups.is_none() && !(block.aggregates.is_empty() && block.grouping_calls.is_empty()) {
@@ -206,6 +227,7 @@ impl Binder<'_> {
         };
         let is_generator =
             |name| tenon_compute::function::lookup(name).is_some_and(|entry| matches!(entry.kind, Kind::Generator(_)));
+        let earlier_generators = generators.len();
         let values = match &inner.kind {
             ExprKind::Star { qualifier, except } if aliases.is_empty() => self.star(qualifier, except, item.at)?,
             ExprKind::Call(call) if is_generator(&call.name) && call.over.is_none() => {
@@ -218,18 +240,20 @@ impl Binder<'_> {
             _ => vec![self.expression(item)?],
         };
         let block = self.block();
+        let (is_generated, reads_alias) =
+            (generators.len() > earlier_generators, std::mem::take(&mut block.reads_alias));
         for mut value in values {
             if value.expr.is_volatile() || value.expr.size() > MOST_INLINED {
                 value.expr = block.computed(value.expr);
             }
             let header = value.name.as_ref().or(value.cast_of.as_ref()).unwrap_or(&value.text).clone();
-            block.items.push(Item { header, qualifier: value.qualifier.clone(), value });
+            block.items.push(Item { header, qualifier: value.qualifier.clone(), value, is_generated, reads_alias });
         }
         Ok(())
     }
 
     /// The select item that `key` means, if it is an integer literal.
-    pub(super) fn item_at_position(&mut self, key: &syntax::Expr, error_class: &str) -> Result<Option<Value>> {
+    pub(super) fn item_at_position(&mut self, key: &syntax::Expr, error_class: &str) -> Result<Option<Item>> {
         let ExprKind::Literal(value) = &key.kind else { return Ok(None) };
         let Some(position) = value.as_i64().filter(|_| *value.data_type() == SqlType::Int) else { return Ok(None) };
         let (place, items) = (self.place(key.at), &self.block().items);
@@ -238,7 +262,7 @@ impl Binder<'_> {
             Error::new(error_class, format!("The select list has no position {position}; it has 1 to {}.", items.len()))
                 .at(place)
         };
-        item.map(|item| Some(item.value.clone())).ok_or_else(missing)
+        item.cloned().map(Some).ok_or_else(missing)
     }
 
     /// Spark lets `ORDER BY` aggregate only if it stands directly on the aggregation. A window comes between them,
@@ -283,7 +307,7 @@ impl Binder<'_> {
             let says_all = order.len() == 1 && ordering.expr.as_word().is_some_and(|word| same_name(word, "all"));
             let values = match self
                 .item_at_position(&ordering.expr, "ORDER_BY_POS_OUT_OF_RANGE")?
-                .map_or_else(|| self.expression(&ordering.expr), Ok)
+                .map_or_else(|| self.expression(&ordering.expr), |item| Ok(item.value))
             {
                 Err(_) if says_all => self.block().items.iter().map(|item| item.value.clone()).collect(),
                 value => vec![value?],

@@ -34,14 +34,17 @@ fn numbered(plan: Plan, columns: &mut Vec<Attribute>) -> Plan {
 }
 
 impl Binder<'_> {
+    pub(super) fn relations(&mut self, inputs: &[Query]) -> Result<Vec<Bound>> {
+        inputs.iter().map(|input| self.relation(input)).collect()
+    }
+
     pub(super) fn set_operation(
         &mut self,
         operator: SetOperator,
         keeps_repeats: bool,
-        inputs: &[Query],
+        inputs: Vec<Bound>,
         at: At,
     ) -> Result<Bound> {
-        let inputs: Vec<Bound> = inputs.iter().map(|input| self.relation(input)).collect::<Result<_>>()?;
         let names: Vec<String> = inputs[0].scope.visible().map(|column| column.name.clone()).collect();
         let mut rows: Vec<Vec<Expr>> = Vec::new();
         for (input, number) in inputs.iter().zip(1..) {

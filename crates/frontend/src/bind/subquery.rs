@@ -3,7 +3,7 @@
 use tenon_compute::{Error, Result, SqlType, coercion};
 use tenon_plan::{Attribute, Join, JoinKey, JoinKind, NullKeys};
 
-use super::block::{Clause, Pending};
+use super::block::Pending;
 use super::expression::{Value, mismatch};
 use super::{Binder, Bound};
 use crate::syntax::{self, ExprKind};
@@ -19,7 +19,8 @@ impl Binder<'_> {
                 "A lambda cannot hold a subquery.",
             ));
         }
-        if let Some((_, known)) = self.block().subqueries.iter().find(|(other, _)| other == expr) {
+        let block = self.block();
+        if let Some((_, known)) = block.subqueries.iter().find(|(other, _)| other == expr && !block.in_generator) {
             return Ok(known.clone());
         }
         let tested =
@@ -27,13 +28,7 @@ impl Binder<'_> {
         let first_read = self.outer_names.len();
         let Bound { mut plan, scope } = self.relation(query)?;
         let outer = self.outer_names.split_off(first_read).join(", ");
-        if self.block().clause == Clause::OrderBy && !outer.is_empty() {
-            let error = Error::new(
-                "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.UNSUPPORTED_CORRELATED_SCALAR_SUBQUERY",
-                "ORDER BY cannot hold a correlated subquery.",
-            );
-            return Err(error.with_hint("Put it in the select list, and order by its alias."));
-        }
+        self.block().check_subquery(matches!(expr.kind, ExprKind::Subquery(_)), !outer.is_empty())?;
         let columns: Vec<Value> =
             scope.visible().map(|column| Value::new(column.attribute.expr(), &column.name)).collect();
         let mark = |label: &str| Attribute::new(label, SqlType::Boolean);

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use arrow::array::Array;
 use tenon_compute::function::Kind;
 use tenon_compute::{BATCH_ROWS, Batch, Error, Field, Result, Scalar, SqlType, coercion, quote_name};
-use tenon_plan::{Attribute, Branches, Expr, Generate, MemoryTable, Node, Plan, Table};
+use tenon_plan::{Attribute, Expr, Generate, MemoryTable, Node, Op, Plan, Table};
 
-use super::block::Block;
+use super::block::{Block, Clause};
 use super::expression::Value;
+use super::placement::{not_constant, outer_column_in};
 use super::scope::Scope;
 use super::{Binder, Bound};
 use crate::syntax::{self, At};
@@ -24,9 +25,9 @@ impl Binder<'_> {
                 .at(row.first().and_then(|cell| self.place(cell.at))));
         }
         let bind_column = |binder: &mut Self, column: usize| {
-            rows.iter().map(|row| binder.expression(&row[column])).collect::<Result<Vec<Value>>>()
+            rows.iter().map(|row| binder.cell(&row[column])).collect::<Result<Vec<Value>>>()
         };
-        let (columns, block) = self.within(Block::default(), |binder| {
+        let (columns, _) = self.within(Block { clause: Clause::Values, ..Block::default() }, |binder| {
             (0..width).map(|column| bind_column(binder, column)).collect::<Result<Vec<_>>>()
         })?;
         let (mut fields, mut exprs) = (Vec::new(), Vec::new());
@@ -51,27 +52,29 @@ impl Binder<'_> {
             );
             fields.push(Field::new(name, common));
         }
-        let plan = if exprs.iter().flatten().all(|expr| expr.columns().is_empty()) {
-            let mut arrays = Vec::new();
-            for column in &exprs {
-                let values = column
-                    .iter()
-                    .map(|expr| expr.as_literal().cloned().map_or_else(|| expr.evaluate(), Ok))
-                    .collect::<Result<Vec<Scalar>>>()?;
-                arrays.push(arrow::compute::concat(
-                    &values.iter().map(|value| &**value.array()).collect::<Vec<&dyn Array>>(),
-                )?);
-            }
-            let batches = Batch::from_arrays(arrays, rows.len()).into_pieces(BATCH_ROWS).collect();
-            Plan::scan(Table::Memory(Arc::new(MemoryTable::new(fields, batches, Vec::new()))), "VALUES")
-        } else {
-            let columns = fields.into_iter().map(|field| Attribute::new(field.name, field.data_type)).collect();
-            let rows = (0..rows.len()).map(|row| exprs.iter().map(|column| column[row].clone()).collect()).collect();
-            block
-                .attach(Plan::one_row(), Expr::columns_of(exprs.iter().flatten()), None)?
-                .under(Node::Expand(Branches { columns, rows }))
-        };
+        let mut arrays = Vec::new();
+        for column in &exprs {
+            let values = column
+                .iter()
+                .map(|expr| expr.as_literal().cloned().map_or_else(|| expr.evaluate(), Ok))
+                .collect::<Result<Vec<Scalar>>>()?;
+            arrays.push(arrow::compute::concat(
+                &values.iter().map(|value| &**value.array()).collect::<Vec<&dyn Array>>(),
+            )?);
+        }
+        let batches = Batch::from_arrays(arrays, rows.len()).into_pieces(BATCH_ROWS).collect();
+        let plan = Plan::scan(Table::Memory(Arc::new(MemoryTable::new(fields, batches, Vec::new()))), "VALUES");
         Ok(Bound { scope: Scope::of(plan.output()), plan })
+    }
+
+    fn cell(&mut self, cell: &syntax::Expr) -> Result<Value> {
+        let value = self.expression(cell)?;
+        if value.expr.any(&mut |part| matches!(part.op, Op::Lambda(_)) || part.as_column().is_some())
+            || value.expr.is_volatile()
+        {
+            return Err(not_constant(&value.text).at(self.place(cell.at)));
+        }
+        Ok(value)
     }
 
     pub(super) fn table_function(
@@ -109,7 +112,10 @@ impl Binder<'_> {
             let message = format!("Tenon has no function {} that gives rows.", quote_name(name));
             return Err(Error::new("UNRESOLVABLE_TABLE_VALUED_FUNCTION", message).at(self.place(at)));
         };
-        let args = self.arguments(args)?;
+        let args = self.inside(|block| &mut block.in_generator, |binder| binder.arguments(args))?;
+        if !self.block().scope.columns.is_empty() && args.iter().any(|arg| self.reads_outer(&arg.expr)) {
+            return Err(outer_column_in("a generator over a table's rows").at(self.place(at)));
+        }
         let mut generator = self.with_call(name, &args, bind).map_err(|error| error.at(self.place(at)))?;
         generator.is_outer |= is_outer;
         let columns =

@@ -60,7 +60,12 @@ impl Binder<'_> {
         let (windows, mut spec) = (&self.block().named_windows, spec.clone());
         for _ in 0..=windows.len() {
             let Some(name) = &spec.name else { return Ok(spec) };
-            let found = windows.iter().find(|(other, _)| same_name(other, name));
+            let mut named = windows.iter().filter(|(other, _)| same_name(other, name));
+            let found = named.next();
+            if named.next().is_some() {
+                let message = format!("WINDOW defines {} twice.", quote_name(name));
+                return Err(Error::new("INVALID_SQL_SYNTAX.REPETITIVE_WINDOW_DEFINITION", message));
+            }
             spec = found
                 .ok_or_else(|| {
                     Error::new("MISSING_WINDOW_SPECIFICATION", format!("No window is named {}.", quote_name(name)))
@@ -72,11 +77,13 @@ impl Binder<'_> {
     }
 
     pub(super) fn window_call(&mut self, call: &syntax::Call, spec: &WindowSpec, at: At) -> Result<Value> {
-        if !matches!(self.block().clause, Clause::Select | Clause::Qualify) {
-            let error = Error::new(
-                "WINDOW_FUNCTION_NOT_ALLOWED_IN_CLAUSE",
-                "A window function can stand only in the select list and in QUALIFY.",
-            );
+        let refusal = match self.block().clause {
+            Clause::Select | Clause::Qualify => None,
+            Clause::On | Clause::LateralOn | Clause::OrderBy | Clause::GroupBy => Some("UNSUPPORTED_EXPR_FOR_OPERATOR"),
+            _ => Some("WINDOW_FUNCTION_NOT_ALLOWED_IN_CLAUSE"),
+        };
+        if let Some(class) = refusal {
+            let error = Error::new(class, "A window function can stand only in the select list and in QUALIFY.");
             return Err(error.with_hint("To filter by one, use QUALIFY. To order by one, give it an alias."));
         }
         let spec = self.named_window(spec)?;
@@ -131,11 +138,19 @@ impl Binder<'_> {
             .map(|(keyword, text)| format!("{keyword}{text}"))
             .collect();
         let result = Attribute::new(function.to_string(), data_type);
-        let window = Window {
+        let mut window = Window {
             partition: partition.into_iter().map(|key| key.expr).collect(),
             order,
             functions: vec![(result.clone(), function)],
         };
+        // Spark computes all but bare columns before the window, where an outer column is allowed.
+        let mut has_outer_column = false;
+        window.visit_expressions_mut(&mut |expr| {
+            has_outer_column |= expr.as_column().is_some() && self.reads_outer(expr)
+        });
+        if has_outer_column {
+            return Err(super::placement::outer_column_in("a window function"));
+        }
         self.block().pending.push((result.clone(), Pending::Window(window)));
         Ok(Value::new(result.expr(), format!("{text} OVER ({})", clauses.join(" "))))
     }

@@ -4,6 +4,7 @@ use tenon_compute::{Result, SqlType, TextPosition};
 use tenon_plan::{AttributeSet, HintKind, JoinKind, Side};
 
 use super::block::Block;
+use super::hint::FromClause;
 use super::join::{shared_columns, side_name};
 use super::scope::Named;
 use super::{Binder, Bound};
@@ -50,12 +51,12 @@ pub struct WrittenJoin {
     pub is_correlated: bool,
     /// Whether a side has other rows each time that it is read, as with `rand()`.
     pub is_volatile: bool,
-    /// For each side, the assertions that name a relation of it and meet no join before this one.
+    /// For each side, the assertions that name a relation of it. All but `ASSERT_MATCHED` concern only its first join.
     pub assertions: [Vec<tenon_plan::Hint>; 2],
 }
 
 impl Binder<'_> {
-    pub(super) fn record_join(&mut self, join: &syntax::Join, sides: [&Bound; 2], filter: Option<&Expr>) -> Result<()> {
+    pub(super) fn record_join(&mut self, join: &syntax::Join, sides: [&Bound; 2], from: &mut FromClause) -> Result<()> {
         if self.written_joins.is_none() {
             return Ok(());
         }
@@ -89,7 +90,8 @@ impl Binder<'_> {
             assertions: sides.map(assertions),
         };
         let name = |column: &Named| Expr::from(ExprKind::Name(column.path()));
-        for pair in shared_columns(&join.constraint, sides.map(|side| &side.scope))? {
+        let shared = shared_columns(&join.constraint, sides.map(|side| &side.scope))?;
+        for pair in &shared {
             let types = pair.each_ref().map(|column| column.attribute.data_type.clone());
             written.keys.push(WrittenKey::new(pair.each_ref().map(name), types, false));
         }
@@ -100,13 +102,16 @@ impl Binder<'_> {
             if let Constraint::On(condition) = &join.constraint {
                 condition.conjuncts().into_iter().for_each(|term| binder.sort_conjunct(term, &columns, &mut written));
             }
-            for term in filter.iter().flat_map(|filter| filter.conjuncts()) {
+            for term in from.filter.iter().flat_map(|filter| filter.conjuncts()) {
                 // A conjunct that does not bind reads a table which is joined later.
                 let Ok(value) = binder.expression(term) else { continue };
                 let read = binder.block().columns_behind(&value.expr);
                 if join.constraint == Constraint::None
                     && join.kind == JoinKind::Inner
                     && columns.iter().all(|side| !read.is_disjoint(side))
+// Spark would refuse a subquery or a random value in ON, so these stay filters.
+&& !value.expr.is_volatile()
+&& read.iter().all(|column| binder.block().pending(column).is_none())
                 {
                     binder.sort_conjunct(term, &columns, &mut written);
                 }
@@ -119,8 +124,22 @@ impl Binder<'_> {
                     }
                 }
             }
+            let condition = written.condition().and_then(|condition| binder.expression(&condition).ok());
+            let mut read =
+                condition.map(|condition| binder.block().columns_behind(&condition.expr)).unwrap_or_default();
+            read.extend(shared.iter().flatten().map(|column| column.attribute.clone()));
+            // An anti join looks for the rows without a match.
+            for side in
+                (0..2).filter(|&side| matches!(*join.sides[side], Relation::Join(_)) && join.kind != JoinKind::Anti)
+            {
+                written.assertions[side]
+                    .extend(from.asserted_matches(&read.intersection(&columns[side]).cloned().collect())?);
+            }
             Ok(())
         });
+        for side in Side::BOTH.into_iter().filter(|side| join.kind.keeps_unmatched(side.other())) {
+            from.pad(&columns[side as usize]);
+        }
         if let Some(condition) = written.condition().filter(|_| join.constraint == Constraint::None) {
             written.syntax.constraint = Constraint::On(condition);
         }

@@ -82,7 +82,7 @@ impl Dialect for Spark {
     fn is_column_alias(&self, keyword: &Keyword, parser: &mut Parser) -> bool {
         // `SELECT a left FROM t` is legal, since no join can follow a select item.
         use Keyword::*;
-        matches!(keyword, LEFT | RIGHT | FULL | INNER | CROSS | SEMI | ANTI | NATURAL)
+        matches!(keyword, LEFT | RIGHT | FULL | INNER | CROSS | SEMI | ANTI | NATURAL | PIVOT | UNPIVOT)
             || self.is_table_alias(keyword, parser)
     }
 

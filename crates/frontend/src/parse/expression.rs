@@ -22,10 +22,42 @@ fn negated_if(is_negated: bool, expr: Expr) -> Expr {
     if is_negated { operator("not", vec![expr]) } else { expr }
 }
 
+/// What `expr` tests, if it is one of `IS`, `IN`, `BETWEEN` and `LIKE`.
+fn tested_operand(expr: &ast::Expr) -> Option<&ast::Expr> {
+    use ast::Expr as E;
+    match expr {
+        E::IsNull(operand)
+        | E::IsNotNull(operand)
+        | E::IsUnknown(operand)
+        | E::IsNotUnknown(operand)
+        | E::IsTrue(operand)
+        | E::IsFalse(operand)
+        | E::IsNotTrue(operand)
+        | E::IsNotFalse(operand)
+        | E::IsDistinctFrom(operand, _)
+        | E::IsNotDistinctFrom(operand, _)
+        | E::Between { expr: operand, .. }
+        | E::In { expr: operand, .. }
+        | E::Like { expr: operand, .. }
+        | E::ILike { expr: operand, .. }
+        | E::RLike { expr: operand, .. } => Some(operand),
+        _ => None,
+    }
+}
+
 pub fn expression(expr: ast::Expr, depth: usize) -> Result<Expr> {
     use ast::Expr as E;
     let depth = deeper(depth)?;
-    let lower = |expr: Box<E>| expression(*expr, depth);
+    let first_operand = if let E::BinaryOp { left, op: BinaryOperator::Custom(_), .. } = &expr {
+        Some(&**left)
+    } else {
+        tested_operand(&expr)
+    };
+    let needs_parentheses = first_operand.and_then(tested_operand).is_some();
+    let lower = |expr: Box<E>| {
+        let operand = expression(*expr, depth)?;
+        if needs_parentheses { Err(unenclosed_test(operand.at)) } else { Ok(operand) }
+    };
     let is_value = |operand, value: bool| Ok::<_, Error>(operator("<=>", vec![lower(operand)?, Expr::literal(value)]));
     let is_unknown = |name, operand| {
         Ok::<_, Error>(operator(name, vec![operator("not", vec![operator("not", vec![lower(operand)?])])]))
@@ -69,7 +101,7 @@ pub fn expression(expr: ast::Expr, depth: usize) -> Result<Expr> {
             negated_if(negated, operator("between", vec![lower(expr)?, lower(low)?, lower(high)?]))
         }
         E::In { expr, target: ast::InTarget::List(list), negated, .. } => {
-            negated_if(negated, operator("in", expressions(std::iter::once(*expr).chain(list), depth)?))
+            negated_if(negated, operator("in", [vec![lower(expr)?], expressions(list, depth)?].concat()))
         }
         E::In { expr, target: ast::InTarget::Subquery(subquery), negated, .. } => {
             let value = lower(expr)?;
@@ -116,6 +148,10 @@ pub fn expression(expr: ast::Expr, depth: usize) -> Result<Expr> {
         E::Collate { expr, .. } => return Err(Error::unsupported("COLLATE").at(lower(expr)?.at.0)),
         _ => return Err(not_spark("expression of this form", At::default())),
     })
+}
+
+fn unenclosed_test(place: At) -> Error {
+    syntax_error("In Spark a test with IS, IN, BETWEEN or LIKE needs parentheses to be an operand.", place)
 }
 
 fn start_of(query: &ast::Query) -> At {

@@ -11,6 +11,7 @@ mod expression;
 mod grouping;
 mod number;
 mod query;
+mod refusals;
 mod respell;
 mod source;
 mod statement;
@@ -52,15 +53,8 @@ fn query_from_tokens(tokens: Vec<TokenWithSpan>) -> Result<Query> {
 /// Runs one rule of sqlparser, which must use up all of `tokens`.
 fn run<T>(tokens: Vec<TokenWithSpan>, rule: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
     let end = tokens.last().map(|token| token.span.end);
+    refusals::check(&tokens)?;
     let tokens = respell::respell(tokens);
-    if let Some(sample) = tokens
-        .windows(2)
-        .find(|pair| tokens::is_any(&pair[0].token, &["TABLESAMPLE"]) && pair[1].token == Token::LParen)
-    {
-        return Err(Error::unsupported("TABLESAMPLE")
-            .at(at(sample[0].span.start).0)
-            .with_hint("Use LIMIT, or WHERE rand() < 0.1."));
-    }
     let mut parser =
         Parser::new(&dialect::Spark).with_recursion_limit(4 * MOST_NESTING).with_tokens_with_locations(tokens);
     let parsed = rule(&mut parser).map_err(|error| from_parser_error(error, end))?;
@@ -81,12 +75,7 @@ fn syntax_error(message: impl Into<String>, place: At) -> Error {
 fn unexpected(token: &TokenWithSpan, expected: &str) -> Error {
     let found =
         if token.token == Token::EOF { "the end of the statement".to_string() } else { format!("'{}'", token.token) };
-    let error = syntax_error(format!("Expected {expected}, but found {found}."), at(token.span.start));
-    if token.token == Token::VerticalBarRightAngleBracket {
-        Error::unsupported("the pipe syntax |>").at(at(token.span.start).0)
-    } else {
-        error
-    }
+    syntax_error(format!("Expected {expected}, but found {found}."), at(token.span.start))
 }
 
 /// The depth of something inside what is at `depth`.

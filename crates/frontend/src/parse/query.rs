@@ -7,7 +7,7 @@ use sqlparser::tokenizer::{Span, Token};
 use tenon_compute::Result;
 
 use super::expression::{expression, expressions, orderings, window};
-use super::respell::{CLUSTER, DISTRIBUTE, SORT};
+use super::respell::{CLUSTER, DISTRIBUTE, MOST_LEVELS, SORT};
 use super::{at, deeper, grouping::grouping, not_spark, run, source, tokens};
 use crate::syntax::{At, Definition, Expr, ExprKind, Ordering, Query, Relation, Select, SetOperator, WindowSpec};
 
@@ -41,11 +41,24 @@ pub fn query(query: ast::Query, depth: usize) -> Result<Query> {
         if cte.from.is_some() {
             return Err(not_spark("FROM after a WITH definition", place).with_hint("Start the query with SELECT."));
         }
-        let columns = cte.alias.columns.into_iter().map(|column| column.name.value).collect();
-        Ok(Definition { name: cte.alias.name.value, columns, query: self::query(*cte.query, depth)?, at: place })
+        let mut columns = cte.alias.columns;
+        let most_levels = columns
+            .last()
+            .filter(|last| last.name.quote_style.is_none())
+            .and_then(|last| last.name.value.strip_prefix(MOST_LEVELS)?.parse().ok());
+        columns.pop_if(|_| most_levels.is_some());
+        let columns = columns.into_iter().map(|column| column.name.value).collect();
+        Ok(Definition {
+            name: cte.alias.name.value,
+            columns,
+            query: self::query(*cte.query, depth)?,
+            is_recursive: with.recursive,
+            most_levels,
+            at: place,
+        })
     };
     let definitions = with.cte_tables.into_iter().map(definition).collect::<Result<_>>()?;
-    Ok(Arc::new(Relation::With { definitions, is_recursive: with.recursive, body: relation }))
+    Ok(Arc::new(Relation::With { definitions, body: relation }))
 }
 
 /// `DISTRIBUTE BY`, `SORT BY` and `CLUSTER BY` arrive as markers among the keys of `ORDER BY`.

@@ -7,6 +7,9 @@
 //! | `t.* EXCEPT (a.b)` | a name that ends in [`STAR`], called with `a.b` |
 //! | `LATERAL VIEW f(x) t AS a` | `, LATERAL` [`LATERAL_VIEW`]`(f(x)) t(a)` |
 //! | `PIVOT (sum(a) + 1 AS b FOR …)` | `PIVOT (`[`PIVOT_ITEM`]`(sum(a) + 1) AS b FOR …)` |
+//! | `a JOIN b ON c PIVOT (…)` | `a JOIN b ON c CROSS JOIN` [`JOINED_SO_FAR`] `PIVOT (…)` |
+//! | `OVER (DISTRIBUTE BY a SORT BY b)` | `OVER (PARTITION BY a ORDER BY b)` |
+//! | `r(n) MAX RECURSION LEVEL 5` | a last column, named [`MOST_LEVELS`] and the number |
 //! | `GROUPING SETS (…)` | a call of [`GROUPING_SETS`] |
 //! | `DISTRIBUTE BY a SORT BY b` | `ORDER BY` [`DISTRIBUTE`]`, a,` [`SORT`]`, b` |
 //! | `trim(LEADING a FROM b)`, `position(a IN b)` and the like | calls with commas |
@@ -29,6 +32,9 @@ pub const DISTRIBUTE: &str = "distribute by";
 pub const SORT: &str = "sort by";
 pub const CLUSTER: &str = "cluster by";
 pub const PIVOT_ITEM: &str = "pivot item";
+pub const JOINED_SO_FAR: &str = "joined so far";
+/// A number follows this.
+pub const MOST_LEVELS: &str = "most levels ";
 pub const EXTRACT: &str = "extract from";
 
 /// The words that start a clause or a join, and so are no alias unless `AS` comes first.
@@ -105,6 +111,7 @@ struct Level {
     /// Whether one of them was seen. `FOR` cannot come first.
     has_separator: bool,
     is_arranging: bool,
+    in_window: bool,
     in_from: bool,
     /// A made-up call is open, and ends where its list of values does.
     in_values: bool,
@@ -182,6 +189,12 @@ impl Respeller {
                 && !is_any(&self.output[self.output.len() - 2].token, &["SELECT"]))
     }
 
+    /// Spark reads `IN (VALUES (1))` as a list with the call of a function.
+    fn is_call_in_list(&self) -> bool {
+        *self.ahead(0) == Token::LParen
+            && matches!(&self.output[..], [.., keyword, open] if is_any(&keyword.token, &["IN"]) && open.token == Token::LParen)
+    }
+
     fn step(&mut self, token: TokenWithSpan) {
         let span = token.span;
         let is = |words: &[&str]| is_any(&token.token, words);
@@ -232,13 +245,28 @@ impl Respeller {
             self.output.push(TokenWithSpan::new(operator("div"), span));
         } else if is(&["TABLE"]) && self.starts_query() && matches!(self.ahead(0), Token::Word(_)) && next_is_operand {
             self.output.extend([word("SELECT", span), name(STAR, None, span), word("FROM", span)]);
-        } else if is(&["VALUES"]) && next_is_operand && (starts_relation || self.starts_query()) {
+        } else if is(&["VALUES"])
+            && next_is_operand
+            && (starts_relation || self.starts_query())
+            && !self.is_call_in_list()
+        {
             if !starts_relation {
                 self.output.extend([word("SELECT", span), name(STAR, None, span), word("FROM", span)]);
             }
             self.output.push(name(VALUES, None, span));
             self.emit(Token::LParen);
             self.level.in_values = true;
+        } else if is(&["MAX"])
+            && is_any(self.ahead(0), &["RECURSION"])
+            && is_any(self.ahead(1), &["LEVEL"])
+            && let Token::Number(digits, _) = self.ahead(2)
+            && let Ok(levels) = digits.parse::<u64>()
+        {
+            self.input.truncate(self.input.len() - 3);
+            let has_columns = self.output.pop_if(|token| token.token == Token::RParen).is_some();
+            self.emit(if has_columns { Token::Comma } else { Token::LParen });
+            self.output.push(name(&format!("{MOST_LEVELS}{levels}"), None, span));
+            self.emit(Token::RParen);
         } else if is(&["LATERAL"]) && is_any(self.ahead(0), &["VIEW"]) {
             self.lateral_view(token);
         } else if is(&["GROUPING"]) && self.eat(&["SETS"]).is_some() {
@@ -248,6 +276,17 @@ impl Respeller {
                 self.emit(Token::Comma);
             }
             self.output.push(name(if follows_keys { GROUPING_SETS_OF_KEYS } else { GROUPING_SETS }, None, span));
+        } else if is(&["PIVOT", "UNPIVOT"])
+            && self.follows_value()
+            && (*self.ahead(0) == Token::LParen || is_any(self.ahead(1), &["NULLS"]))
+        {
+            self.output.extend([word("CROSS", span), word("JOIN", span), name(JOINED_SO_FAR, None, span), token]);
+        } else if is(&["PARTITION", "DISTRIBUTE", "SORT", "CLUSTER"])
+            && is_any(self.ahead(0), &["BY"])
+            && (self.level.in_window || *self.previous() == Token::LParen)
+        {
+            self.level.in_window = true;
+            self.output.push(word(if is(&["SORT"]) { "ORDER" } else { "PARTITION" }, span));
         } else if is(&["DISTRIBUTE", "SORT", "CLUSTER"]) && self.eat(&["BY"]).is_some() {
             if std::mem::replace(&mut self.level.is_arranging, true) {
                 self.emit(Token::Comma);

@@ -9,9 +9,15 @@ use tenon_plan::JoinKind;
 
 use super::expression::{arguments, expression, expressions, identifiers};
 use super::query::query;
-use super::respell::{LATERAL_VIEW, LATERAL_VIEW_OUTER, PIVOT_ITEM, VALUES};
+use super::respell::{JOINED_SO_FAR, LATERAL_VIEW, LATERAL_VIEW_OUTER, PIVOT_ITEM, VALUES};
 use super::{at, deeper, not_spark, syntax_error};
 use crate::syntax::{At, Constraint, Expr, ExprKind, Join, Query, Relation};
+
+#[rustfmt::skip]
+const NEVER_ALIASES: [&str; 16] = [
+    "ANTI", "CROSS", "EXCEPT", "FULL", "INNER", "INTERSECT", "JOIN", "LATERAL", "LEFT", "MINUS", "NATURAL", "ON", "RIGHT",
+    "SEMI", "UNION", "USING",
+];
 
 /// In Spark a comma is a join like any other, so `a, b JOIN c ON …` can see `a`.
 pub fn from_clause(items: Vec<ast::TableWithJoins>, mut depth: usize) -> Result<Option<Query>> {
@@ -40,6 +46,9 @@ fn join(left: Option<Query>, right: TableFactor, operator: JoinOperator, depth: 
     let items = |items: Vec<ast::ExprWithAlias>| items.into_iter().map(item).collect::<Result<Vec<Expr>>>();
     // PIVOT and UNPIVOT apply to all that is joined so far, not to the last table.
     match right {
+        TableFactor::Table { name, .. } if name.to_string() == JOINED_SO_FAR => {
+            return left.ok_or_else(|| syntax_error("PIVOT and UNPIVOT follow a table.", place));
+        }
         TableFactor::Pivot {
             table,
             aggregate_functions,
@@ -136,6 +145,13 @@ fn aliased(input: impl Into<Query>, alias: Option<ast::TableAlias>) -> Query {
 
 fn table_factor(factor: TableFactor, depth: usize) -> Result<Query> {
     let place = place_of(&factor);
+    if let TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } = &factor
+        && alias.name.quote_style.is_none()
+        && NEVER_ALIASES.iter().any(|word| word.eq_ignore_ascii_case(&alias.name.value))
+    {
+        let message = format!("In Spark {} needs backticks to be a table's alias.", alias.name.value);
+        return Err(syntax_error(message, at(alias.name.span.start)));
+    }
     Ok(match factor {
         TableFactor::Table { with_hints, .. } if !with_hints.is_empty() => {
             return Err(not_spark("WITH after a table", place));

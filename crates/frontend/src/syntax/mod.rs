@@ -176,7 +176,7 @@ pub enum Relation {
     },
     With {
         definitions: Vec<Definition>,
-        is_recursive: bool,
+
         body: Query,
     },
 }
@@ -209,6 +209,10 @@ pub struct Definition {
     pub name: String,
     pub columns: Vec<String>,
     pub query: Query,
+    /// Whether its `WITH` says `RECURSIVE`, so that its name means itself within it.
+    pub is_recursive: bool,
+    /// Its `MAX RECURSION LEVEL`.
+    pub most_levels: Option<u64>,
     pub at: At,
 }
 

@@ -271,7 +271,8 @@ impl Display for Join {
 impl Display for Definition {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let columns = if self.columns.is_empty() { String::new() } else { format!("({})", names(&self.columns)) };
-        write!(f, "{}{columns} AS ({})", identifier(&self.name), self.query.as_query())
+        let levels = self.most_levels.map(|levels| format!(" MAX RECURSION LEVEL {levels}")).unwrap_or_default();
+        write!(f, "{}{columns}{levels} AS ({})", identifier(&self.name), self.query.as_query())
     }
 }
 
@@ -311,8 +312,9 @@ impl Relation {
                 let input = closed(input, is_simple(input) || matches!(**input, Self::Arranged { .. }));
                 input + &part("LIMIT", list(count)) + &part("OFFSET", list(offset))
             }
-            Self::With { definitions, is_recursive, body } => {
-                let recursive = if *is_recursive { "RECURSIVE " } else { "" };
+            Self::With { definitions, body } => {
+                let recursive =
+                    if definitions.iter().any(|definition| definition.is_recursive) { "RECURSIVE " } else { "" };
                 format!("WITH {recursive}{} {}", list(definitions), closed(body, !matches!(**body, Self::With { .. })))
             }
             _ => format!("SELECT * FROM {}", self.as_source()),

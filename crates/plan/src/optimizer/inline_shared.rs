@@ -12,7 +12,7 @@ pub fn inline_shared(plan: Plan) -> Plan {
     let uses = count(&body, |node| matches!(node, Node::Reference { id: used, .. } if *used == id));
     let is_correlated = !definition.outer_columns().is_empty();
     // A copy lets filters in, which can spare an expression the rows that it would fail on.
-    let saves_work = count(&definition, |node| matches!(node, Node::Aggregate { .. })) > 0
+    let saves_work = count(&definition, |node| matches!(node, Node::Aggregate { .. } | Node::Recursion(_))) > 0
         && !definition.any_expression(Expr::can_fail)
         && count(&definition, |node| matches!(node, Node::Hint(_))) == 0;
     let must_share =
