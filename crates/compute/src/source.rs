@@ -90,26 +90,6 @@ impl ScanRequest {
 /// Inclusive bounds on the integers that store a column (see [`crate::gather::stored_integers`]).
 pub type ValueRange = std::ops::RangeInclusive<i64>;
 
-/// What is known of a table without reading it. It steers plans, and never decides an answer.
-#[derive(Clone, Debug, Default)]
-pub struct TableStatistics {
-    /// The number of rows, perhaps estimated.
-    pub rows: u64,
-    /// One entry a column.
-    pub columns: Vec<ColumnStatistics>,
-}
-
-/// What is known of one column.
-#[derive(Clone, Debug, Default)]
-pub struct ColumnStatistics {
-    /// The smallest and largest value, for types stored as integers.
-    pub range: Option<ValueRange>,
-    /// The number of distinct values, estimated.
-    pub distinct: Option<u64>,
-    /// The number of NULLs.
-    pub nulls: Option<u64>,
-}
-
 /// A switch that stops a running statement. Clones share it.
 #[derive(Clone, Debug, Default)]
 pub struct Interrupt(Arc<AtomicBool>);

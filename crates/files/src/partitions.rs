@@ -1,7 +1,7 @@
 //! Columns whose values are in the names of folders, as in `year=2024/part-0.parquet`.
 
 use arrow::array::ArrayRef;
-use tenon_compute::source::ColumnStatistics;
+use tenon_compute::statistics::ColumnStatistics;
 use tenon_compute::{Error, Field, Result, quote_name};
 
 use crate::FileContext;

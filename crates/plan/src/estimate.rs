@@ -25,6 +25,7 @@ pub struct Estimate {
 struct Domain {
     /// An upper bound more often than a lower one.
     distinct: f64,
+    least_distinct: f64,
     table_rows: f64,
     range: Option<ValueRange>,
 }
@@ -108,10 +109,14 @@ impl Estimate {
     }
 
     /// The share of all pairs with `right` that agree on `keys`. Distinct counts are upper bounds, and keys
-    /// usually refer to one another, so the smaller domain is taken to be the true one.
+    /// usually refer to one another, so the smaller domain is taken to be the true one, unless a column is known to have
+    /// more values.
     pub fn key_selectivity(&self, right: &Estimate, keys: &[JoinKey]) -> f64 {
         let domain = |estimate: &Estimate, side: usize| estimate.domain_size(keys.iter().map(|key| &key.sides[side]));
-        1.0 / domain(self, 0).min(domain(right, 1))
+        let least =
+            |estimate: &Estimate, key: &Expr| Some(estimate.columns.get(key.as_widened_column()?)?.least_distinct);
+        let known = keys.iter().flat_map(|key| [least(self, &key.sides[0]), least(right, &key.sides[1])]).flatten();
+        1.0 / known.fold(domain(self, 0).min(domain(right, 1)), f64::max)
     }
 
     /// The estimate for the join of these rows with `right`.
@@ -136,7 +141,7 @@ impl Estimate {
         let domain = |(column, expr): (&Attribute, &Expr)| {
             let domain = match (expr.as_widened_column(), expr.columns().as_slice()) {
                 (Some(source), _) => self.columns.get(source)?.clone(),
-                (None, [source]) => Domain { range: None, ..self.columns.get(source)?.clone() },
+                (None, [source]) => Domain { range: None, least_distinct: 0.0, ..self.columns.get(source)?.clone() },
                 _ => return None,
             };
             Some((column.clone(), domain))
@@ -180,7 +185,12 @@ impl Estimator {
                     let known = statistics.columns.get(position).cloned().unwrap_or_default();
                     let distinct = known.distinct.map_or(rows, |distinct| distinct as f64);
                     let distinct = distinct.min(known.range.as_ref().map_or(rows, width));
-                    Domain { distinct, table_rows: rows, range: known.range }
+                    Domain {
+                        distinct,
+                        least_distinct: distinct.min(known.least_distinct as f64),
+                        table_rows: rows,
+                        range: known.range,
+                    }
                 };
                 Estimate {
                     rows,
@@ -189,8 +199,12 @@ impl Estimator {
             }
             Node::Range { column, start, step, count } => {
                 let (rows, end) = (*count as f64, start.saturating_add(step.saturating_mul(*count as i64)));
-                let domain =
-                    Domain { distinct: rows, table_rows: rows, range: Some(end.min(*start)..=end.max(*start)) };
+                let domain = Domain {
+                    distinct: rows,
+                    least_distinct: rows,
+                    table_rows: rows,
+                    range: Some(end.min(*start)..=end.max(*start)),
+                };
                 Estimate { rows, columns: [(column.clone(), domain)].into() }
             }
             Node::Filter(conjuncts) => {

@@ -124,3 +124,25 @@ fn no_strategy_is_quadratic_where_the_result_is_not() {
         assert_eq!(rows(&session, &format!("{equal_keys} AND a.id <> b.id")), ["300000"]);
     }
 }
+
+#[test]
+fn a_join_on_a_column_of_few_values_waits_for_the_join_on_a_key() {
+    let (folder, session) = (tempfile::tempdir().unwrap(), session(&[]));
+    for (name, columns, count) in [
+        ("orders", "md5(string(id % 10000)) AS user, id % 100 AS day", 20_000),
+        ("users", "md5(string(id)) AS user, concat('land ', id % 8) AS land", 10_000),
+        ("rates", "id DIV 8 AS day, concat('land ', id % 8) AS land", 800),
+    ] {
+        let path = folder.path().join(format!("{name}.csv")).display().to_string();
+        rows(&session, &format!("COPY (SELECT {columns} FROM range({count})) TO '{path}'"));
+        rows(&session, &format!("CREATE TEMP VIEW {name} FROM '{path}'"));
+    }
+    for is_cached in [false, true] {
+        for name in ["orders", "users", "rates"].into_iter().filter(|_| is_cached) {
+            rows(&session, &format!("CACHE TABLE {name}"));
+        }
+        let plan = rows(&session, "EXPLAIN SELECT * FROM users JOIN rates USING (land) JOIN orders USING (user, day)")
+            .concat();
+        assert!(plan.lines().rfind(|line| line.contains("keys:")).unwrap().contains("user ="), "{plan}");
+    }
+}

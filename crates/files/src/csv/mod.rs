@@ -10,7 +10,7 @@ mod rows;
 use std::collections::{HashMap, HashSet};
 
 use rayon::prelude::*;
-use tenon_compute::source::{ColumnStatistics, TableStatistics};
+use tenon_compute::statistics::{ColumnStatistics, TableStatistics};
 use tenon_compute::{Error, Field, Result, SqlType, quote_name};
 
 use crate::FileFormat;

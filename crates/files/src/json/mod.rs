@@ -7,7 +7,7 @@ mod split;
 use std::path::Path;
 
 use rayon::prelude::*;
-use tenon_compute::source::TableStatistics;
+use tenon_compute::statistics::TableStatistics;
 use tenon_compute::{BATCH_ROWS, Batch, Error, Field, Result, SqlType, quote_name};
 
 use crate::disk::DataFile;

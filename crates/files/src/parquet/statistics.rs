@@ -4,7 +4,8 @@ use arrow::datatypes::{DataType, TimeUnit};
 use parquet::basic::SortOrder;
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use parquet::file::statistics::Statistics;
-use tenon_compute::source::{ColumnStatistics, TableStatistics, ValueRange};
+use tenon_compute::source::ValueRange;
+use tenon_compute::statistics::{ColumnStatistics, TableStatistics};
 use tenon_compute::{Field, SqlType};
 
 use super::pages::{FlatPage, Pages, SharedFile};
@@ -64,6 +65,7 @@ pub(super) fn of_table(table: &Table) -> TableStatistics {
             range: ranges.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end())),
             nulls: nulls.try_fold(0, |sum: u64, nulls| sum.checked_add(nulls?)),
             distinct: distinct(table, column, field),
+            ..Default::default()
         }
     };
     TableStatistics { rows, columns: table.fields.iter().enumerate().map(of_column).collect() }
