@@ -1,5 +1,7 @@
 //! Writing CSV fields, quoted only where a reader needs it.
 
+use crate::escape::is_plain;
+
 /// A dialect of CSV to write.
 #[derive(Clone, Debug)]
 pub struct Delimited {
@@ -42,7 +44,8 @@ impl Delimited {
             || text == self.null_text
             || text.starts_with([' ', '\t', '\u{FEFF}'])
             || text.ends_with([' ', '\t'])
-            || text.contains(|c| c == self.quote || c == '\n' || c == '\r' || Some(c) == separator);
+            || (!is_plain(text, [self.quote, separator.unwrap_or(self.quote)])
+                && text.contains(|c| c == self.quote || c == '\n' || c == '\r' || Some(c) == separator));
         if !needs_quotes {
             return out.push_str(text);
         }

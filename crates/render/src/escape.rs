@@ -13,6 +13,14 @@ pub(crate) fn shown(text: &str) -> Cow<'_, str> {
     escape_where(text, |c| letter_escape(c).is_some())
 }
 
+/// Whether `text` is printable ASCII without any of `special`. It has no branch, so it runs on vector instructions.
+pub(crate) fn is_plain<const N: usize>(text: &str, special: [char; N]) -> bool {
+    let special = special.map(|c| u8::try_from(c).unwrap_or(0));
+    let is_plain =
+        |byte: u8| special.iter().fold(matches!(byte, b' '..=b'~'), |is_plain, &other| is_plain & (byte != other));
+    text.bytes().fold(true, |all, byte| all & is_plain(byte))
+}
+
 /// Whether a terminal would act on `c`: C0, DEL, C1, line separators, and the marks that reorder text.
 fn is_control(c: char) -> bool {
     c.is_control()
@@ -29,7 +37,7 @@ fn push_code(out: &mut String, c: char) {
 }
 
 fn escape_where(text: &str, must_escape: impl Fn(char) -> bool) -> Cow<'_, str> {
-    if !text.contains(&must_escape) {
+    if is_plain(text, []) || !text.contains(&must_escape) {
         return text.into();
     }
     let mut escaped = String::with_capacity(text.len() + 8);
@@ -46,7 +54,7 @@ fn escape_where(text: &str, must_escape: impl Fn(char) -> bool) -> Cow<'_, str> 
 /// Appends `text` as a JSON string.
 pub(crate) fn push_json(out: &mut String, text: &str) {
     out.push('"');
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\') {
+    if is_plain(text, ['"', '\\']) {
         out.push_str(text);
     } else {
         for c in text.chars() {
