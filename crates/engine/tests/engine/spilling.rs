@@ -25,6 +25,9 @@ fn every_operator_that_spills_gives_the_rows_that_it_gives_in_memory() {
         format!(
             "SELECT sum(n * (id % 5)), max(text) FROM (SELECT *, row_number() OVER (ORDER BY text, id) AS n FROM {WIDE})"
         ),
+        format!(
+            "SELECT sum(total), max(earlier) FROM (SELECT sum(length(text)) OVER (w) AS total, lag(text, 9000) OVER (w) AS earlier FROM {WIDE} WINDOW w AS (ORDER BY id))"
+        ),
     ] {
         assert_eq!(rows(&limited, &sql), rows(&free, &sql), "{sql}");
         let plan = rows(&limited, &format!("EXPLAIN ANALYZE {sql}")).concat();

@@ -5,25 +5,26 @@ use std::ops::Range;
 use arrow::array::{DynComparator, make_comparator};
 use tenon_compute::function::Accumulator;
 use tenon_compute::source::checkpoint;
-use tenon_compute::{BATCH_ROWS, Batch, Column, Result, compare};
+use tenon_compute::{BATCH_ROWS, Column, Result, compare};
 
+use super::arguments::Arguments;
 use super::functions::groups_of;
 use super::{Bound, Segment};
 use crate::exec::aggregate::Call;
 use crate::exec::row_keys::partition_point;
 
 pub struct FrameFinder<'a> {
-    segment: &'a Segment,
+    segment: &'a Segment<'a>,
     /// Each bound, and for one by value, how a row's key compares with a row's limit.
     bounds: Vec<(Bound, Option<DynComparator>)>,
 }
 
 impl<'a> FrameFinder<'a> {
     pub fn new(frame: [Bound; 2], segment: &'a Segment) -> Result<Self> {
-        let column = |place: usize| compare::normalize(&segment.arguments.columns[place].to_array());
+        let column = |place: usize| segment.arguments.column(place).map(|column| compare::normalize(&column));
         let comparator = |bound: Bound| match bound {
             Bound::Value { key, limit, options } => {
-                Ok((bound, Some(make_comparator(&column(key), &column(limit), options)?)))
+                Ok((bound, Some(make_comparator(&column(key)?, &column(limit)?, options)?)))
             }
             _ => Ok((bound, None)),
         };
@@ -68,14 +69,14 @@ const FAN_OUT: usize = 8;
 /// An aggregate's states for aligned stretches of 8 rows, 64 rows and so on. Any frame is a few of these.
 pub struct FrameTree<'a> {
     call: &'a Call,
-    arguments: &'a Batch,
+    arguments: &'a Arguments<'a>,
     levels: Vec<Box<dyn Accumulator>>,
 }
 
 impl<'a> FrameTree<'a> {
-    pub fn new(call: &'a Call, arguments: &'a Batch) -> Result<Self> {
+    pub fn new(call: &'a Call, arguments: &'a Arguments) -> Result<Self> {
         let mut tree = Self { call, arguments, levels: Vec::new() };
-        let mut count = arguments.rows / FAN_OUT;
+        let mut count = arguments.rows() / FAN_OUT;
         while count > 1 {
             let mut state = (call.bound.accumulator)();
             state.grow(count);
@@ -84,6 +85,7 @@ impl<'a> FrameTree<'a> {
                 let groups: Vec<u32> = items.iter().map(|item| item / FAN_OUT as u32).collect();
                 tree.add(&mut *state, tree.levels.len(), items, &groups)?;
             }
+            arguments.reserve(state.bytes())?;
             tree.levels.push(state);
             count /= FAN_OUT;
         }
@@ -94,7 +96,7 @@ impl<'a> FrameTree<'a> {
     fn add(&self, state: &mut dyn Accumulator, level: usize, items: Vec<u32>, groups: &[u32]) -> Result<()> {
         checkpoint();
         match level {
-            0 => self.call.update(state, &self.arguments.select(&items.into()), Some(groups)),
+            0 => self.call.update(state, &self.arguments.select(&items.into())?, Some(groups)),
             _ => state.merge(&*self.levels[level - 1], &items, groups),
         }
     }

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Float64Array, Int32Array, Int64Array, UInt32Array};
+use arrow::array::{Array, Float64Array, Int32Array, Int64Array, UInt32Array};
 use arrow::compute::SortOptions;
-use tenon_compute::gather::set_indexes;
+
 use tenon_compute::{Column, Result, SqlType};
 
 use super::Segment;
@@ -49,8 +49,8 @@ pub fn groups_of(starts: &[u32], rows: Range<usize>) -> impl Iterator<Item = (us
 struct Counted(Option<Vec<u32>>);
 
 impl Counted {
-    fn new(values: &Column, ignore_nulls: bool) -> Self {
-        Self(values.validity().filter(|_| ignore_nulls).map(|valid| set_indexes(valid.inner())))
+    fn new(segment: &Segment, argument: usize, ignore_nulls: bool) -> Result<Self> {
+        ignore_nulls.then(|| segment.arguments.rows_with_value(argument)).transpose().map(Self)
     }
 
     /// The row that counts `steps` after the first one at or after `row`, if it is `within` these.
@@ -86,13 +86,20 @@ impl Function {
         }
     }
 
+    /// Whether it searches the partition's keys for the ends of a frame.
+    pub fn searches_keys(&self) -> bool {
+        matches!(self, Self::NthValue { frame, .. } | Self::Aggregate(_, frame) if frame.iter().any(|bound| matches!(bound, Bound::Value { .. })))
+    }
+
     pub fn prepare<'a>(&'a self, segment: &'a Segment) -> Result<Evaluate<'a>> {
         let partitions =
             |rows: Range<usize>| rows.clone().zip(groups_of(&segment.partitions, rows).map(|(_, partition)| partition));
         let peers = move |rows: Range<usize>| {
             groups_of(&segment.peers, rows.clone()).zip(partitions(rows).map(|(_, partition)| partition))
         };
-        let column = |place: &usize| &segment.arguments.columns[*place];
+        let values = |place: usize, rows: &UInt32Array| {
+            segment.arguments.select(rows).map(|rows| rows.columns[place].to_array())
+        };
         Ok(match self {
             Self::RowNumber(SqlType::BigInt) => Box::new(move |rows| {
                 let numbers = partitions(rows).map(|(row, partition)| (row - partition.start + 1) as i64);
@@ -128,34 +135,32 @@ impl Function {
                 }))
             }),
             Self::Shift { value, default, offset, ignore_nulls } => {
-                let counted = Counted::new(column(value), *ignore_nulls && *offset != 0);
-                let (values, defaults): (ArrayRef, ArrayRef) = (column(value).to_array(), column(default).to_array());
+                let counted = Counted::new(segment, *value, *ignore_nulls && *offset != 0)?;
                 Box::new(move |rows| {
                     let source = |(row, partition): (usize, Range<usize>)| {
-                        let found = if *offset > 0 {
+                        if *offset > 0 {
                             counted.after(row + 1, offset - 1, &partition)
                         } else {
                             counted.after(row, *offset, &partition)
-                        };
-                        found.map_or((1, row), |found| (0, found as usize))
+                        }
                     };
-                    Ok(arrow::compute::interleave(
-                        &[&*values, &*defaults],
-                        &partitions(rows).map(source).collect::<Vec<_>>(),
-                    )?
-                    .into())
+                    let found: UInt32Array = partitions(rows.clone()).map(source).collect();
+                    let defaults =
+                        values(*default, &UInt32Array::from_iter_values(rows.start as u32..rows.end as u32))?;
+                    let picks: Vec<_> = (0..rows.len()).map(|row| (usize::from(found.is_null(row)), row)).collect();
+                    Ok(arrow::compute::interleave(&[&*values(*value, &found)?, &*defaults], &picks)?.into())
                 })
             }
             Self::NthValue { value, n, ignore_nulls, frame } => {
                 let (counted, finder) =
-                    (Counted::new(column(value), *ignore_nulls), FrameFinder::new(*frame, segment)?);
+                    (Counted::new(segment, *value, *ignore_nulls)?, FrameFinder::new(*frame, segment)?);
                 Box::new(move |rows| {
                     let found: UInt32Array = finder
                         .frames(rows)
                         .iter()
                         .map(|frame| counted.after(frame.start, *n as i64 - 1, frame))
                         .collect();
-                    Ok(column(value).select(&found))
+                    values(*value, &found).map(Column::Flat)
                 })
             }
             Self::Aggregate(call, frame) => {

@@ -1,13 +1,15 @@
 //! Window functions, over input that is sorted by partition and order.
 //!
 //! The rows are put aside in blocks, with a note of where partitions and peers start. Whole partitions are then
-//! worked on together, a segment at a time. Only the functions' arguments need be in memory for that.
+//! worked on together, a segment at a time.
 
+mod arguments;
 mod frames;
 mod functions;
 
 use std::ops::Range;
 
+use arguments::Arguments;
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 pub use functions::{Bound, Function};
@@ -17,7 +19,7 @@ use tenon_compute::{Batch, Result};
 use super::blocks::Block;
 use super::filter::KeyFilter;
 use super::hash::equal_rows;
-use super::held::{compact, concat};
+use super::held::compact;
 use super::{Context, Flow, Operator, Sink, Task};
 
 pub struct Window {
@@ -40,8 +42,8 @@ struct Piece {
 }
 
 /// Whole partitions.
-pub struct Segment {
-    arguments: Batch,
+pub struct Segment<'a> {
+    arguments: Arguments<'a>,
     /// The first row of each partition, then the end.
     partitions: Vec<u32>,
     /// The same for each group of peers, if a function asks.
@@ -77,6 +79,9 @@ impl Window {
 
     fn run_segment(&self, cx: &Context, parts: &[(&Piece, Range<usize>)], task: &Task, sink: Sink) -> Flow {
         let load = |(piece, rows): &(&Piece, Range<usize>), columns: Range<usize>| {
+            if columns.is_empty() {
+                return Ok(Batch { columns: Vec::new(), rows: rows.len() });
+            }
             Ok(cx.load(&piece.block)?.slice(rows.start, rows.len()).project(&columns.collect::<Vec<_>>()))
         };
         let rows: usize = parts.iter().map(|(_, rows)| rows.len()).sum();
@@ -92,20 +97,17 @@ impl Window {
             set_indexes(&bits.finish())
         };
         let peers = if self.functions.iter().any(Function::needs_peers) { starts(1) } else { Vec::new() };
+        let load_arguments =
+            |part: usize| load(&parts[part], self.passed.len()..self.passed.len() + self.arguments.len());
+        let (sizes, needs_whole) =
+            (parts.iter().map(|(_, rows)| rows.len()), self.functions.iter().any(Function::searches_keys));
+        let segment = Segment {
+            arguments: Arguments::new(cx, sizes, &load_arguments, needs_whole)?,
+            partitions: starts(0),
+            peers,
+        };
         let mut memory = cx.memory.reservation();
-        memory.force_grow(4 * peers.len());
-        let mut arguments = Batch { columns: Vec::new(), rows };
-        if !self.arguments.is_empty() {
-            let mut batches = Vec::new();
-            for part in parts {
-                let batch: Result<Batch> = load(part, self.passed.len()..self.passed.len() + self.arguments.len());
-                let (batch, bytes) = compact(&batch?.select(&(0..part.1.len() as u32).collect::<Vec<_>>().into()))?;
-                cx.reserve(&mut memory, 2 * bytes, "What the functions of one window partition read")?;
-                batches.push(batch);
-            }
-            arguments = concat(batches)?;
-        }
-        let segment = Segment { arguments, partitions: starts(0), peers };
+        memory.force_grow(4 * segment.peers.len());
         let prepared = self.functions.iter().map(|function| function.prepare(&segment)).collect::<Result<Vec<_>>>()?;
         let mut start = 0;
         for part in parts {
