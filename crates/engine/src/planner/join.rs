@@ -1,38 +1,15 @@
 //! Plans a join.
 
-use tenon_compute::compare::Comparison;
 use tenon_compute::{Error, Result};
 use tenon_plan::{
-    Attribute, AttributeSet, Estimate, Expr, Join, JoinKind, NullCheck, NullKeys, Op, Plan, Predicate, Projection,
-    Side, SortKey, Strategy,
+    Attribute, Estimate, Expr, Join, JoinKind, NullCheck, NullKeys, Plan, Predicate, Side, SortKey, Strategy,
 };
 
+use super::lookup::lookup;
 use super::strategy::Candidate;
 use super::{Columns, Planner, list, node, sort};
 use crate::exec::Physical;
-use crate::exec::join::{Input, Matcher, MergeJoin, RangeCondition, TableJoin};
-
-/// The first conjunct that bounds an expression of `build` from above, and the first that bounds one from below,
-/// each as that expression and its bound, an expression of `probe`.
-fn range_bounds(residual: &[Expr], build: &AttributeSet, probe: &AttributeSet) -> Option<[[Expr; 2]; 2]> {
-    let mut bounds = [None, None];
-    for term in residual.iter().filter(|term| !term.is_volatile()) {
-        let is_less = match term.op {
-            Op::Compare(Comparison::Lt | Comparison::LtEq) => true,
-            Op::Compare(Comparison::Gt | Comparison::GtEq) => false,
-            _ => continue,
-        };
-        let is_from = |operand: usize, side| term.args[operand].reads_any(side) && term.args[operand].reads_only(side);
-        if let Some(own) = (0..2).find(|&own| is_from(own, build) && is_from(1 - own, probe))
-            && RangeCondition::takes(&term.args[0].data_type.to_arrow())
-        {
-            bounds[usize::from(is_less != (own == 0))]
-                .get_or_insert([term.args[own].clone(), term.args[1 - own].clone()]);
-        }
-    }
-    let [upper, lower] = bounds;
-    Some([upper?, lower?])
-}
+use crate::exec::join::{Input, Lookup, Matcher, MergeJoin, TableJoin};
 
 fn is_in_key_order(input: &Physical, join: &Join, side: Side) -> bool {
     let is_by = |order: &SortKey, key: &Expr| {
@@ -123,19 +100,9 @@ impl Planner<'_> {
         layout.extend(extra.ids);
 
         let (build, probe) = (&inputs[choice.build_side as usize], &inputs[choice.build_side.other() as usize]);
-        let bounds = range_bounds(
-            &join.residual,
-            &build.layout.iter().cloned().collect(),
-            &probe.layout.iter().cloned().collect(),
-        );
-        let range = match bounds
-            .filter(|_| choice.strategy != Strategy::ReplicateNestedLoop && choice.strategy != Strategy::Merge)
-        {
-            Some([[low, p], [high, q]]) => Some(RangeCondition {
-                build: Projection::new([&low, &high], &build.layout)?,
-                probe: Projection::new([&p, &q], &probe.layout)?,
-            }),
-            None => None,
+        let lookup = match choice.strategy {
+            Strategy::ReplicateNestedLoop | Strategy::Merge => None,
+            _ => lookup(&join, [&build.layout, &probe.layout])?,
         };
         let matcher = Matcher {
             kind: join.kind.clone(),
@@ -151,9 +118,10 @@ impl Planner<'_> {
         let mut details: Vec<(&'static str, String)> = Vec::new();
         details.extend((!keys_text.is_empty()).then_some(("keys", keys_text)));
         details.extend((!logical.residual.is_empty()).then(|| ("condition", list(&logical.residual))));
-        details.extend(
-            range.is_some().then(|| ("range", "the build side is indexed by the condition's bounds".to_string())),
-        );
+        details.extend(lookup.as_ref().map(|lookup| match lookup {
+            Lookup::Range(_) => ("range", "the build side is indexed by the condition's bounds".to_string()),
+            Lookup::AnyOf(_) => ("index", "each branch of the OR has a hash table".to_string()),
+        }));
         details.extend(join.null_check.map(|check| match check {
             NullCheck::InSubquery => ("purpose", "IN is NULL if the subquery has a NULL".to_string()),
             NullCheck::InValue => ("purpose", "IN is NULL for a NULL value".to_string()),
@@ -177,13 +145,12 @@ impl Planner<'_> {
             Strategy::ShuffleHash => ("ShuffledHashJoin", Some(choice.partitions)),
             Strategy::ReplicateNestedLoop => ("CartesianProduct", None),
             Strategy::Broadcast if !join.keys.is_empty() => ("BroadcastHashJoin", None),
-            Strategy::Broadcast => {
-                (if range.is_some() { "BroadcastRangeJoin" } else { "BroadcastNestedLoopJoin" }, None)
-            }
+            Strategy::Broadcast if matches!(lookup, Some(Lookup::Range(_))) => ("BroadcastRangeJoin", None),
+            Strategy::Broadcast => ("BroadcastNestedLoopJoin", None),
         };
         let summary = partitions.map_or(summary.clone(), |count| format!("{summary}, {count} partitions"));
         Ok((
-            Physical { details, ..node(name, summary, TableJoin { matcher, range, partitions }, inputs, layout) },
+            Physical { details, ..node(name, summary, TableJoin { matcher, lookup, partitions }, inputs, layout) },
             vec![left_estimate, right_estimate],
         ))
     }

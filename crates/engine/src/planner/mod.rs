@@ -1,6 +1,7 @@
 //! The logical plan to a physical one: columns become positions, and each node gets its operator.
 
 mod join;
+mod lookup;
 mod strategy;
 mod watches;
 mod window;

@@ -21,7 +21,7 @@ fn holds(a: Option<i64>, b: Option<i64>, test: fn(i64, i64) -> bool) -> bool {
 }
 
 /// `$l` and `$r` stand for `k` in one of its forms.
-const CONDITIONS: [(&str, Test); 9] = [
+const CONDITIONS: [(&str, Test); 14] = [
     ("$l = $r", |l, r| l[0].is_some() && l[0] == r[0]),
     ("$l <=> $r", |l, r| l[0] == r[0]),
     ("$l = $r AND l.j <=> r.j", |l, r| l[0].is_some() && l[..2] == r[..2]),
@@ -38,6 +38,19 @@ const CONDITIONS: [(&str, Test); 9] = [
         l[1].is_some() && l[1] == r[1] && holds(l[0], r[2], |a, b| a < b) && holds(l[2], r[0], |a, b| a > b)
     }),
     ("$l = $r OR l.v = r.v", |l, r| [0, 2].into_iter().any(|key| holds(l[key], r[key], |a, b| a == b))),
+    ("$l <=> $r OR (l.v = r.v AND l.j = r.j AND l.k > 1) OR l.v = r.j + 1", |l, r| {
+        l[0] == r[0]
+            || (l[1..] == r[1..] && !l.contains(&None) && l[0] > Some(1))
+            || holds(l[2], r[1], |a, b| a == b + 1)
+    }),
+    ("l.v >= r.j AND (l.v < r.v OR r.v IS NULL)", |l, r| {
+        holds(l[2], r[1], |a, b| a >= b) && (r[2].is_none() || l[2] < r[2])
+    }),
+    ("(l.k IS NULL OR r.k IS NULL OR l.k > r.k) AND (l.v IS NULL OR l.v <= r.v)", |l, r| {
+        !holds(l[0], r[0], |a, b| a <= b) && (l[2].is_none() || l[2] <= r[2])
+    }),
+    ("l.v > r.v + 5", |l, r| holds(l[2], r[2], |a, b| a > b + 5)),
+    ("(l.v < r.j OR r.j IS NULL)", |l, r| r[1].is_none() || holds(l[2], r[1], |a, b| a < b)),
     ("true", |_, _| true),
 ];
 
@@ -71,7 +84,7 @@ fn nested_loop(kind: &str, test: Test, left: &[Row], right: &[Row]) -> Vec<Strin
 fn every_kind_and_strategy_gives_the_rows_of_a_nested_loop() {
     let mut random = fastrand::Rng::with_seed(1);
     // Either side built, with and without spilling and collisions, at each batch size.
-    for round in 0..48_usize {
+    for round in (0..48_usize).chain(0..48) {
         let switch = |bit: usize| if round >> bit & 1 == 1 { "true" } else { "false" };
         let settings = [
             ("tenon.debug.buildSide", ["left", "right"][round & 1]),
@@ -143,4 +156,25 @@ fn rows_of_a_hot_key_that_wait_for_other_threads_are_joined_once() {
     }
     let nested_loop = "SELECT count(*) FROM range(500) a FULL JOIN range(500) b ON a.id < b.id";
     assert_eq!(rows(&session, nested_loop), [(500 * 499 / 2 + 2).to_string()]);
+}
+
+#[test]
+fn in_over_several_columns_is_unknown_where_only_nulls_could_differ() {
+    let (session, mut random) = (session(&[]), fastrand::Rng::with_seed(4));
+    for round in 0..60 {
+        let (left, right) = (random_table(&session, "l", 30, &mut random), random_table(&session, "r", 6, &mut random));
+        let (width, columns) = [(2, "k, j"), (3, "k, j, v")][round % 2];
+        let answer = |(id, values): &Row| {
+            let may_be_equal = |other: &&Row| (0..width).all(|key| !holds(values[key], other.1[key], |a, b| a != b));
+            let has_no_null = |other: &Row| (0..width).all(|key| values[key].and(other.1[key]).is_some());
+            let best = right.iter().filter(may_be_equal).map(has_no_null).max();
+            format!("{id},{}", best.map_or("false", |is_equal| if is_equal { "true" } else { "NULL" }))
+        };
+        let mut expected: Vec<String> = left.iter().map(answer).collect();
+        expected.sort();
+        let test = format!("({columns}) IN (SELECT {columns} FROM r)");
+        assert_eq!(sorted_rows(&session, &format!("SELECT id, {test} FROM l")), expected, "{left:?}\n{right:?}");
+        expected.retain(|row| row.ends_with("false"));
+        assert_eq!(sorted_rows(&session, &format!("SELECT id, false FROM l WHERE NOT {test}")), expected);
+    }
 }

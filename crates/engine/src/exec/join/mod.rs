@@ -2,6 +2,7 @@
 //!
 //! One input is the *build* side, which is held, and the other the *probe* side, which streams past it.
 
+mod any_of;
 mod buckets;
 mod hash_table;
 mod matcher;
@@ -13,6 +14,7 @@ mod table;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+pub use any_of::Alternative;
 pub use matcher::{Input, Matcher};
 pub use merge::MergeJoin;
 pub use range::RangeCondition;
@@ -55,10 +57,16 @@ impl Runs {
     }
 }
 
-/// A join through a table of the build side: a hash table, a range index, or just its rows.
+/// A part of the residual condition by which the build side can be indexed.
+pub enum Lookup {
+    Range(Box<RangeCondition>),
+    AnyOf(Vec<Alternative>),
+}
+
+/// A join through a table of the build side: its rows, mostly with an index.
 pub struct TableJoin {
     pub matcher: Matcher,
-    pub range: Option<RangeCondition>,
+    pub lookup: Option<Lookup>,
     /// Into how many parts to split both sides. Without it they are split only if the build side outgrows memory.
     pub partitions: Option<usize>,
 }
@@ -137,7 +145,7 @@ impl TableJoin {
         let own_filters = self.key_filters(cx, &build);
         let filter_bytes: usize = own_filters.iter().map(|filter| filter.keys.bytes()).sum();
         filters.splice(0..0, own_filters);
-        let table = Table::new(cx, matcher, self.range.as_ref(), build)?;
+        let table = Table::new(cx, matcher, self.lookup.as_ref(), build)?;
         built(table.index_bytes() + filter_bytes);
         table.join_stream(cx, matcher, |sink| cx.run_input(probe_side as usize, &filters, sink), sink)?;
         table.finish(cx, matcher, sink)

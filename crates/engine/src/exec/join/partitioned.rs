@@ -80,7 +80,7 @@ impl TableJoin {
             let mut memory = cx.memory.reservation();
             memory.force_grow(bytes + rows_of(probe));
             let batches = piece.par_iter().map(|block| cx.load(block)).collect::<Result<Vec<Batch>>>()?;
-            let table = Table::new(cx, matcher, self.range.as_ref(), concat(batches)?)?;
+            let table = Table::new(cx, matcher, self.lookup.as_ref(), concat(batches)?)?;
             if is_whole {
                 table.join_stream(cx, matcher, |sink| cx.replay(probe, sink), sink)?;
             } else {

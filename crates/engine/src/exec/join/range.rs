@@ -19,12 +19,15 @@ use crate::exec::Flow;
 use crate::exec::hash::{as_bytes, key_integers};
 use crate::exec::held::repeated;
 
+/// Two values of a row, and for each whether a NULL there meets its bound.
+type Bounds = (Projection, [bool; 2]);
+
 /// The bounds of a range join.
 pub struct RangeCondition {
     /// `low` and `high`, of a build row.
-    pub build: Projection,
+    pub build: Bounds,
     /// `p` and `q`, of a probe row.
-    pub probe: Projection,
+    pub probe: Bounds,
 }
 
 impl RangeCondition {
@@ -57,18 +60,30 @@ fn float_rank(bits: i64) -> i64 {
     if bits < 0 { bits ^ i64::MAX } else { bits }
 }
 
-/// For each row its word and two ranks, or `None` if it can match nothing.
-fn entries(coder: &Coder, keys: &Batch, bounds: Option<Batch>) -> Result<Vec<Option<(u64, i64, i64)>>> {
+/// The ranks that meet any bound, for `low` and `high`, and for `p` and `q`.
+const OPEN_BUILD: [i64; 2] = [i64::MIN, i64::MAX];
+const OPEN_PROBE: [i64; 2] = [i64::MAX, i64::MIN];
+
+/// For each row its word and two ranks, or `None` if it can match nothing. A NULL that `is_open` has an `open` rank.
+fn entries(
+    coder: &Coder,
+    keys: &Batch,
+    bounds: Option<Batch>,
+    is_open: [bool; 2],
+    open: [i64; 2],
+) -> Result<Vec<Option<(u64, i64, i64)>>> {
     let (words, valid) = coder.words(keys)?;
     let arrays = bounds.map(|bounds| bounds.to_arrays()).unwrap_or_default();
     let ranks: Vec<Vec<i64>> = arrays.iter().filter_map(ranks).collect();
     let entry = |row: usize| {
         checkpoint_at(row);
-        let can_match =
-            valid.as_ref().is_none_or(|valid| valid.is_valid(row)) && arrays.iter().all(|array| array.is_valid(row));
-        can_match.then(|| {
-            if let [a, b] = ranks.as_slice() { (words[row], a[row], b[row]) } else { (words[row], i64::MAX, i64::MIN) }
-        })
+        let rank = |bound: usize| match arrays.get(bound) {
+            Some(array) if array.is_valid(row) => ranks[bound][row],
+            // Any other NULL meets only a bound that is open on the other side.
+            Some(_) if !is_open[bound] => !open[bound],
+            _ => open[bound],
+        };
+        valid.as_ref().is_none_or(|valid| valid.is_valid(row)).then(|| (words[row], rank(0), rank(1)))
     };
     Ok((0..keys.rows).map(entry).collect())
 }
@@ -82,8 +97,8 @@ pub struct RangeIndex {
 
 impl RangeIndex {
     /// The index for a build side with these `keys` and `bounds`, and the order that its rows must be put in.
-    pub fn new(coder: Coder, keys: &Batch, bounds: Batch) -> Result<(Self, Vec<u32>)> {
-        let mut rows: Vec<_> = entries(&coder, keys, Some(bounds))?
+    pub fn new(coder: Coder, keys: &Batch, bounds: Batch, is_open: [bool; 2]) -> Result<(Self, Vec<u32>)> {
+        let mut rows: Vec<_> = entries(&coder, keys, Some(bounds), is_open, OPEN_BUILD)?
             .into_iter()
             .zip(0..)
             .inspect(|(_, row)| checkpoint_at(*row as usize))
@@ -128,10 +143,16 @@ impl RangeIndex {
     }
 
     /// Without `bounds`, every row with an equal key is a candidate.
-    pub fn find(&self, keys: &Batch, bounds: Option<Batch>, emit: &mut dyn FnMut(Runs) -> Flow) -> Flow {
+    pub fn find(
+        &self,
+        keys: &Batch,
+        bounds: Option<Batch>,
+        is_open: [bool; 2],
+        emit: &mut dyn FnMut(Runs) -> Flow,
+    ) -> Flow {
         const MOST_RUNS: usize = 1 << 16;
         let mut runs = Runs::default();
-        for (row, entry) in entries(&self.coder, keys, bounds)?.into_iter().enumerate() {
+        for (row, entry) in entries(&self.coder, keys, bounds, is_open, OPEN_PROBE)?.into_iter().enumerate() {
             let Some((word, greatest_low, least_high)) = entry else { continue };
             let first = if keys.columns.is_empty() { 0 } else { self.lows.partition_point(|low| low.0 < word) };
             let wanted = first..self.lows.partition_point(|&low| low <= (word, greatest_low));

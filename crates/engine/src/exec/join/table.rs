@@ -4,15 +4,18 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tenon_compute::{Batch, Result};
 
-use super::Runs;
+use super::any_of::AnyOfIndex;
 use super::hash_table::{Coder, HashTable};
 use super::matcher::{Marks, Matcher, Meeting};
 use super::range::{RangeCondition, RangeIndex};
+use super::{Lookup, Runs};
 use crate::exec::held::{in_task_order, reorder};
 use crate::exec::{Context, Flow, Sink, Task};
 
 /// Up to this many rows for each key, testing them all beats a range index.
 const SHORT_RUN: u32 = 32;
+/// Up to this many rows for each key, listing them all costs little even if the first one matches.
+const LISTED_RUN: u32 = 256;
 /// A probe batch is joined at once while it gives up to this many batches of pairs.
 const LIGHT_BATCHES: usize = 64;
 /// With this many heavy batches for each thread, all threads have work anyway, and no more wait.
@@ -23,6 +26,7 @@ enum Index<'a> {
     None,
     Hash(HashTable),
     Range(RangeIndex, &'a RangeCondition),
+    AnyOf(AnyOfIndex<'a>),
 }
 
 pub struct Table<'a> {
@@ -33,7 +37,7 @@ pub struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub fn new(cx: &Context, matcher: &Matcher, range: Option<&'a RangeCondition>, rows: Batch) -> Result<Self> {
+    pub fn new(cx: &Context, matcher: &Matcher, lookup: Option<&'a Lookup>, rows: Batch) -> Result<Self> {
         let keys = rows.project(&matcher.build().keys);
         let coder = || Coder::new(&keys, &matcher.null_safe, cx.execution.tuning.collides_hashes);
         let (mut index, mut order, mut longest_run) = (Index::None, None, rows.rows as u32);
@@ -44,12 +48,20 @@ impl<'a> Table<'a> {
             (table, order) = HashTable::new(&keys, coder, needs_all_rows)?;
             (longest_run, index) = (table.longest_run, Index::Hash(table));
         }
-        // A bound that fails on some row is left to the matcher, which tests only the pairs that reach it.
-        if let Some(range) = range.filter(|_| longest_run > SHORT_RUN.min(cx.batch_rows() as u32))
-            && let Ok(bounds) = range.build.evaluate(&rows)
-        {
-            let (ranges, sorted) = RangeIndex::new(coder(), &keys, bounds)?;
-            (index, order) = (Index::Range(ranges, range), Some(sorted));
+        // An expression that fails on some row is left to the matcher, which tests only the pairs that reach it.
+        match lookup.filter(|_| longest_run > SHORT_RUN.min(cx.batch_rows() as u32)) {
+            Some(Lookup::Range(range)) if let Ok(bounds) = range.build.0.evaluate(&rows) => {
+                let (ranges, sorted) = RangeIndex::new(coder(), &keys, bounds, range.build.1)?;
+                (index, order) = (Index::Range(ranges, range), Some(sorted));
+            }
+            // This index lists all of a row's candidates, where a nested loop would stop at the first match.
+            Some(Lookup::AnyOf(alternatives))
+                if let Ok(tables) = AnyOfIndex::new(alternatives, &rows, cx.execution.tuning.collides_hashes)
+                    && (matcher.kind.gives_pairs() || tables.longest_run() <= LISTED_RUN) =>
+            {
+                index = Index::AnyOf(tables);
+            }
+            _ => {}
         }
         drop(keys);
         let rows = if let Some(order) = order { reorder(rows, &order.into())? } else { rows };
@@ -62,12 +74,13 @@ impl<'a> Table<'a> {
                 Index::None => 0,
                 Index::Hash(table) => table.bytes(),
                 Index::Range(ranges, _) => ranges.bytes(),
+                Index::AnyOf(tables) => tables.bytes(),
             }
     }
 
     fn meeting<'m>(&'m self, matcher: &'m Matcher, probe: &'m Batch, task: &'m Task, sink: Sink<'m>) -> Meeting<'m> {
         let compares_keys = match &self.index {
-            Index::None => false,
+            Index::None | Index::AnyOf(_) => false,
             Index::Hash(table) => !table.coder.is_exact(),
             Index::Range(ranges, _) => !ranges.coder.is_exact(),
         };
@@ -122,7 +135,7 @@ impl<'a> Table<'a> {
                 (may_exceed.then(|| runs.cut_after(most_pairs)).flatten().unwrap_or(probe.rows), Some(runs))
             }
             Index::None => (most_pairs.div_ceil(self.rows.rows.max(1)).min(probe.rows), None),
-            Index::Range(..) => (probe.rows, None),
+            Index::Range(..) | Index::AnyOf(_) => (probe.rows, None),
         };
         let (probe, mut matched) = (probe.slice(0, rows), vec![false; rows]);
         match runs {
@@ -138,16 +151,20 @@ impl<'a> Table<'a> {
         match &self.index {
             Index::Hash(table) => meeting.join_runs(table.find(&keys)?, matched),
             Index::Range(ranges, condition) => {
-                ranges.find(&keys, condition.probe.evaluate(probe).ok(), &mut |runs| meeting.join_runs(runs, matched))
+                ranges.find(&keys, condition.probe.0.evaluate(probe).ok(), condition.probe.1, &mut |runs| {
+                    meeting.join_runs(runs, matched)
+                })
             }
-            Index::None
-                if matcher.kind.gives_pairs()
-                    && matcher.watch.row_ids.iter().all(Option::is_none)
-                    && (probe.rows >= self.batch_rows / 16 || self.rows.rows == 1) =>
+            Index::AnyOf(tables) if let Ok(keys) = tables.keys(probe) => {
+                tables.find(&keys, &mut |runs| meeting.join_runs(runs, matched))
+            }
+            _ if matcher.kind.gives_pairs()
+                && matcher.watch.row_ids.iter().all(Option::is_none)
+                && (probe.rows >= self.batch_rows / 16 || self.rows.rows == 1) =>
             {
                 meeting.join_all(matched)
             }
-            Index::None => {
+            _ => {
                 let mut runs = Runs::default();
                 (0..probe.rows).for_each(|row| runs.push(row, 0..self.rows.rows));
                 meeting.join_runs(runs, matched)
