@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
-use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Style, Xlsx};
 use tenon_compute::{Error, Result, quote_text};
 
 use crate::FileContext;
@@ -28,6 +28,7 @@ pub(crate) fn unpack_sheet(file: &DataFile, name: Option<&str>, context: &FileCo
         check_size(file, context)?;
         let mut workbook = Xlsx::new(BufReader::new(file.open()?)).map_err(|error| damaged(path, error))?;
         let name = choose_sheet(&workbook, name, path, context)?;
+        let mut least_digits = least_digits(&mut workbook, &name, path, context)?.into_iter();
         let mut cells = workbook.worksheet_cells_reader(&name).map_err(|error| damaged(path, error))?;
         let no_room = |error| {
             let message = format!("The sheet cannot be unpacked into {}: {error}.", context.temp_dir.display());
@@ -36,8 +37,9 @@ pub(crate) fn unpack_sheet(file: &DataFile, name: Option<&str>, context: &FileCo
         let mut out = BufWriter::new(tempfile::tempfile_in(&context.temp_dir).map_err(no_room)?);
         let (mut text, mut bytes, (mut row, mut column), mut width, mut is_taken) =
             (String::new(), 0, (0, 0), 0, false);
-        while let Some(cell) = cells.next_cell().map_err(|error| damaged(path, error))? {
-            let (cell_row, cell_column) = cell.get_position();
+        let mut first_without_result = None;
+        while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(|error| damaged(path, error))? {
+            let ((cell_row, cell_column), digits) = (cell.pos, least_digits.next().unwrap_or(0));
             if (cell_row, cell_column) < (row, column + u32::from(is_taken))
                 || cell_row >= MAX_ROWS
                 || cell_column >= MAX_COLUMNS
@@ -50,10 +52,12 @@ pub(crate) fn unpack_sheet(file: &DataFile, name: Option<&str>, context: &FileCo
                 text.extend((row..cell_row).map(|_| '\n'));
                 (row, column, is_taken) = (cell_row, 0, false);
             }
-            if *cell.get_value() != DataRef::Empty {
+            if cell.value != DataRef::Empty {
                 text.extend((column..cell_column).map(|_| ','));
-                push_value(&mut text, cell.get_value());
+                push_value(&mut text, &cell.value, digits.into());
                 (column, width, is_taken) = (cell_column, width.max(cell_column + 1), true);
+            } else if cell.formula.is_some() {
+                first_without_result.get_or_insert(cell_row + 1);
             }
             bytes += text.len() as u64;
             if bytes > MAX_UNPACKED_BYTES || (is_taken && u64::from(row + 1) * u64::from(width) > MAX_CELLS) {
@@ -66,9 +70,34 @@ pub(crate) fn unpack_sheet(file: &DataFile, name: Option<&str>, context: &FileCo
             }
             out.write_all(text.as_bytes()).map_err(no_room)?;
         }
+        if let Some(line) = first_without_result {
+            context.notes.add(format!("{}: formulas without a saved result are NULL, the first on line {line}. To compute them, open and save the workbook in a spreadsheet program.", path.display()));
+        }
         out.write_all(b"\n").map_err(no_room)?;
         Ok((out.into_inner().map_err(|error| no_room(error.into_error()))?, bytes + 1))
     })
+}
+
+/// For each cell in order, to how many digits a format such as `00000` pads it. Empty if there is no such format.
+fn least_digits(
+    workbook: &mut Xlsx<BufReader<File>>,
+    sheet: &str,
+    path: &Path,
+    context: &FileContext,
+) -> Result<Vec<u8>> {
+    let mut cells = workbook.worksheet_cells_reader(sheet).map_err(|error| damaged(path, error))?;
+    let zeros = |style: &Style| {
+        let code = &style.number_format.as_ref()?.format_code;
+        u8::try_from(code.len()).ok().filter(|&length| length > 1 && code.bytes().all(|byte| byte == b'0'))
+    };
+    let (of_style, mut of_cell): (Vec<_>, _) = (cells.styles().iter().map(zeros).collect(), Vec::new());
+    if of_style.iter().any(Option::is_some) {
+        while let Some((_, style)) = cells.next_cell_with_style_id().map_err(|error| damaged(path, error))? {
+            context.interrupt.check()?;
+            of_cell.push(of_style.get(style).copied().flatten().unwrap_or(0));
+        }
+    }
+    Ok(of_cell)
 }
 
 /// Refuses a workbook that says that it unpacks past the limit, or that unpacks to more than it says.
@@ -129,15 +158,16 @@ fn choose_sheet(
     })
 }
 
-fn push_value(out: &mut String, value: &DataRef) {
+fn push_value(out: &mut String, value: &DataRef, least_digits: usize) {
     // Writing to a string cannot fail.
     let _ = match value {
         DataRef::String(text) => write!(out, "\"{}\"", text.replace('"', "\"\"")),
         DataRef::SharedString(text) => write!(out, "\"{}\"", text.replace('"', "\"\"")),
         DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => write!(out, "\"{}\"", text.replace('"', "\"\"")),
-        DataRef::Int(number) => write!(out, "{number}"),
+        DataRef::Int(number) => write!(out, "{number:0least_digits$}"),
         // So large a number has lost its last digits, and must not pass for an exact integer.
         DataRef::Float(number) if number.abs() >= 9e15 => write!(out, "{number:e}"),
+        DataRef::Float(number) if number.fract() == 0.0 && *number >= 0.0 => write!(out, "{number:0least_digits$}"),
         DataRef::Float(number) => write!(out, "{number}"),
         DataRef::Bool(value) => write!(out, "{value}"),
         DataRef::DateTime(moment) => push_moment(out, moment),

@@ -92,8 +92,10 @@ impl Partitions {
         schema.iter().filter(|field| position_of(&self.fields, &field.name).is_none()).cloned().collect()
     }
 
-    /// Adds the columns to those of the files. One that the files have too takes that one's place.
-    pub fn add_to(&mut self, opened: &mut Opened) {
+    /// Adds the columns to those of the files. One that the files have too takes that one's place; their names are returned.
+    pub fn add_to(&mut self, opened: &mut Opened) -> Vec<String> {
+        let replaced = self.fields.iter().filter(|field| position_of(&opened.fields, &field.name).is_some());
+        let replaced = replaced.map(|field| field.name.clone()).collect();
         for field in &self.fields {
             let column = position_of(&opened.fields, &field.name).unwrap_or_else(|| {
                 opened.fields.push(field.clone());
@@ -106,6 +108,7 @@ impl Partitions {
                 .truncate(opened.sorted_by.iter().position(|&sorted| sorted == column).unwrap_or(usize::MAX));
             self.columns.push(column);
         }
+        replaced
     }
 
     /// The positions of the columns in the table.

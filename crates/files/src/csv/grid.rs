@@ -23,6 +23,8 @@ thread_local!(static SPARE_ENDS: Cell<Vec<u32>> = const { Cell::new(Vec::new()) 
 pub(super) enum Fault {
     /// It has this many fields.
     Width(usize),
+    /// It has the wrong width, and starts with `#`.
+    LikeComment,
     UnclosedQuote,
 }
 
@@ -32,12 +34,16 @@ impl Fault {
             Self::UnclosedQuote => {
                 ("A quote is never closed.".into(), "Close it, or check the options quote and escape.")
             }
+            Self::LikeComment => (
+                format!("The row does not have {}.", counted(width as u64, "field")),
+                "If lines that start with # are comments, set comment '#'.",
+            ),
             Self::Width(found) => (
                 format!("The row has {}, and should have {width}.", counted(found as u64, "field")),
                 if found > width {
-                    "Put quotes round a value that holds the separator, or check the option sep."
+                    "Put quotes round a value that holds the separator, give each field a name in the header, or check the option sep."
                 } else {
-                    "Add the missing fields, or check that the file is not cut off."
+                    "Add the missing fields, remove the line if it is a footer, or check that the file is not cut off."
                 },
             ),
         };
@@ -95,10 +101,12 @@ impl<'a> Grid<'a> {
             let has_wrong_width =
                 record.width() != width && !record.is_empty() && !(dialect.is_sheet && record.width() < width);
             if record.is_unclosed || has_wrong_width {
-                faults.push((
-                    origins.len(),
-                    if record.is_unclosed { Fault::UnclosedQuote } else { Fault::Width(record.width()) },
-                ));
+                let fault = match source[record.span.clone()].starts_with('#') && !dialect.is_sheet {
+                    _ if record.is_unclosed => Fault::UnclosedQuote,
+                    true => Fault::LikeComment,
+                    false => Fault::Width(record.width()),
+                };
+                faults.push((origins.len(), fault));
             }
             let fields = record.fields().chain(std::iter::repeat(("", false))).take(width);
             fields.for_each(|(value, is_quoted)| cells.push(value, is_quoted));

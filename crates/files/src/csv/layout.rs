@@ -1,6 +1,6 @@
 //! Working out a file's layout from its first rows: the separator, a title, the header and padding.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::records::{Dialect, Record, Records};
 use crate::value::{Likeness, likeness};
@@ -57,6 +57,13 @@ struct Row {
 }
 
 impl Row {
+    /// Whether this is a row of data, or an earlier header with mostly the names of `header`, and so no title.
+    fn is_part_of_a_table(&self, header: &Self) -> bool {
+        let names: BTreeSet<_> = header.cells.iter().collect();
+        let shared = self.cells.iter().filter(|cell| !cell.trim().is_empty() && names.contains(cell)).count();
+        self.filled() > 1 && (self.likenesses[0] == Likeness::Number || 2 * shared > self.filled())
+    }
+
     fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.trim().is_empty()).count()
     }
@@ -257,6 +264,7 @@ impl Sample {
             self.rows[1..=row].iter().any(|row| row.follows_gap) && !below.first().is_some_and(|next| next.follows_gap);
         let could_be_title = |above: &Row, is_sure: bool| match above.filled() {
             _ if above.cells[0].starts_with('#') && !self.fits(above) => true,
+            _ if above.is_part_of_a_table(header) => false,
             1 => has_gap || is_sure || (header.filled() > 2 && !below.is_empty()),
             filled if 2 * filled <= header.filled() || (above.cells.len() < self.width && !self.fits(above)) => {
                 has_gap || is_sure

@@ -26,12 +26,14 @@ use records::Dialect;
 use rows::{Source, Table};
 
 /// Spark's options, then ours. `multiLine`, `samplingRatio` and `compression` ask for nothing that is not done anyway.
+/// `maxColumns` and `maxCharsPerColumn` size the buffers of Spark's parser.
 #[rustfmt::skip]
 pub(crate) const OPTIONS: &[&str] = &[
     "header", "inferSchema", "sep", "quote", "escape", "comment", "nullValue", "emptyValue", "nanValue", "positiveInf",
     "negativeInf", "dateFormat", "timestampFormat", "timestampNTZFormat", "timeZone", "preferDate", "encoding",
     "multiLine", "lineSep", "mode", "columnNameOfCorruptRecord", "ignoreLeadingWhiteSpace", "ignoreTrailingWhiteSpace",
-    "enforceSchema", "samplingRatio", "compression", "skipRows", "decimalSeparator", "morselBytes",
+    "enforceSchema", "samplingRatio", "compression", "maxColumns", "maxCharsPerColumn", "skipRows", "decimalSeparator",
+    "morselBytes",
 ];
 
 /// The options for a workbook.
@@ -46,6 +48,7 @@ pub(crate) fn open(opening: &Opening, format: FileFormat) -> Result<Opened> {
     let (options, is_sheet) = (opening.options, format == FileFormat::Excel);
     let detects = opening.is_short || is_sheet;
     let mut rules = Rules::new(options, detects, opening.context)?;
+    rules.has_typed_cells = is_sheet;
     if !detects {
         rules.null_value.get_or_insert_default();
     }
@@ -76,6 +79,7 @@ pub(crate) fn open(opening: &Opening, format: FileFormat) -> Result<Opened> {
             position.iter().for_each(|&position| evidence.absorb(part.evidence[position].clone(), number, 0));
         }
     }
+    distrust_borrowed_spellings(&mut evidence, &parts, &positions, &rules);
     evidence.iter_mut().filter(|_| is_sheet).for_each(Evidence::respect_quotes);
     let declared = |column: usize| opening.schema.map(|schema| &schema[column].data_type);
     let columns: Vec<_> =
@@ -107,6 +111,30 @@ pub(crate) fn open(opening: &Opening, format: FileFormat) -> Result<Opened> {
         corrupt_column,
     };
     Ok(Opened { fields, statistics, sorted_by: Vec::new(), detected, reader: Box::new(table) })
+}
+
+/// One file may settle what another leaves open, but only if they look like exports of one program. It never
+/// overrules what the other would mean by itself.
+fn distrust_borrowed_spellings(evidence: &mut [Evidence], parts: &[Part], positions: &Positions, rules: &Rules) {
+    let mut separators = parts.iter().filter_map(|part| Some(&part.layout.as_ref()?.dialect.separator));
+    let are_alike = separators.next().is_none_or(|first| separators.all(|other| other == first));
+    for (file, (part, positions)) in parts.iter().zip(positions).enumerate() {
+        let has_commas = part.evidence.iter().any(Evidence::has_decimal_commas);
+        for (all, own) in evidence.iter_mut().zip(positions).filter_map(|(all, at)| Some((all, &part.evidence[(*at)?])))
+        {
+            let is_borrowed = match (all.reading(rules, false).map(|all| all.spelling), own.reading(rules, has_commas))
+            {
+                (Ok(Spelling::DecimalComma), Ok(own)) => {
+                    own.spelling == Spelling::Plain && own.data_type == SqlType::Double
+                }
+                (Ok(_), Err(_)) => !are_alike,
+                _ => false,
+            };
+            if is_borrowed && all.is_open() {
+                all.distrust(own, file);
+            }
+        }
+    }
 }
 
 fn method<'a>(opening: &'a Opening, rules: &'a Rules, is_sheet: bool) -> Result<Method<'a>> {

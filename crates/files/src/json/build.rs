@@ -161,7 +161,11 @@ impl Builder<'_> {
 
     /// Records a fault, and gives the NULL that stands for the value.
     fn mismatch<T>(&mut self, name: &str, data_type: &SqlType, row: usize, text: &str) -> Option<T> {
-        self.faults.push((row, format!("The value {} of {} is no {data_type}.", excerpt(text), quote_name(name))));
+        let fault = match string(text) {
+            None if text.starts_with('"') => "has half of a surrogate pair, which is no character".into(),
+            _ => format!("is no {data_type}"),
+        };
+        self.faults.push((row, format!("The value {} of {} {fault}.", excerpt(text), quote_name(name))));
         None
     }
 }

@@ -4,6 +4,7 @@ mod build;
 mod shape;
 mod split;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use rayon::prelude::*;
@@ -18,7 +19,7 @@ use crate::text::{
     Examined, Mode, Origin, Parsed, Piece, PieceParser, Surveyor, Text, TextFile, corrupt_column_name, malformed,
     piece_bytes, survey,
 };
-use crate::value::{Reading, Rules, settle};
+use crate::value::{Reading, Rules, is_rounded_by_double, settle};
 use build::Builder;
 use shape::{Excess, Inference, MAX_DEPTH, MAX_KEYS, Shape};
 use split::{Record, Split};
@@ -120,11 +121,22 @@ pub(crate) fn open(opening: &Opening) -> Result<Opened> {
     let readings = fields.iter_mut().map(reading).collect();
     for (name, first) in shape.surprises().filter(|_| is_short) {
         let (path, name, value) = (opening.files[first.file].path.display(), quote_name(name), excerpt(&first.text));
-        let note = format!(
-            "{path}: column {name} is text, because {value} on line {} does not have the type of the other values.",
-            first.line
-        );
-        opening.context.notes.add(note);
+        let fault = if is_rounded_by_double(&first.text) {
+            "has more digits than a DOUBLE holds"
+        } else {
+            "does not have the type of the other values"
+        };
+        opening
+            .context
+            .notes
+            .add(format!("{path}: column {name} is text, because {value} on line {} {fault}.", first.line));
+    }
+    let mut names = HashSet::new();
+    if let Some(twin) = fields.iter().find(|field| !names.insert(field.name.to_lowercase())) {
+        opening.context.notes.add(format!(
+            "{}: the key {} also occurs in another letter case, so its name is ambiguous. Declare the columns in the short form to read both as one.",
+            opening.path.display(), quote_name(&twin.name)
+        ));
     }
     let detected = sources.first().filter(|_| is_short).map(|source| ("multiLine", (!source.has_lines).to_string()));
     let corrupt_column = fields.iter().position(|field| *field == corrupt_field).filter(|_| mode == Mode::Permissive);

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use tenon_compute::{Field, SqlType};
 
 use super::split::{Members, elements, members, string};
-use crate::value::{Evidence, Reading, Rules};
+use crate::value::{Evidence, Reading, Rules, is_rounded_by_double};
 
 /// How deep arrays and objects may nest.
 pub(super) const MAX_DEPTH: usize = 64;
@@ -24,6 +24,8 @@ const SPECIAL: u16 = 1 << 5;
 const TEXT: u16 = 1 << 6;
 const ARRAY: u16 = 1 << 7;
 const OBJECT: u16 = 1 << 8;
+/// A number whose cents a double would change.
+const LONG_FRACTION: u16 = 1 << 9;
 const INTEGERS: u16 = INTEGER | LONG_INTEGER | HUGE_INTEGER;
 /// Values that a column holds together without turning to text unexpectedly.
 const FAMILIES: [u16; 6] = [BOOLEAN, INTEGERS, INTEGER | FRACTION | SPECIAL, TEXT | SPECIAL, ARRAY, OBJECT];
@@ -120,6 +122,7 @@ impl Shape {
                 }
                 TEXT
             }
+            _ if is_rounded_by_double(text) => LONG_FRACTION,
             _ if text.contains(['.', 'e', 'E']) => FRACTION,
             _ => {
                 self.most_digits = self.most_digits.max(text.trim_start_matches('-').len());

@@ -59,7 +59,7 @@ impl Part {
                 Error::new("FAILED_READ_FILE.CANNOT_READ_FILE_FOOTER", message).with_hint("Copy or export it again.")
             })
         });
-        let with_fields = footer.and_then(|footer| Ok((schema::fields(&footer)?, footer)));
+        let with_fields = footer.and_then(|(footer, stored)| Ok((schema::fields(&footer, stored)?, footer)));
         let (fields, footer) = with_fields.map_err(|error| error.in_file(&file.path, None))?;
         let mut leaves = vec![None; fields.len()];
         for leaf in 0..footer.parquet_schema().num_columns() {

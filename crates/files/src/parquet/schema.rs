@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
+use arrow::datatypes::{DataType, FieldRef, Fields, Schema, TimeUnit};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use parquet::basic::Type;
+use parquet::arrow::parquet_to_arrow_schema;
+use parquet::basic::{ConvertedType, Type};
+use parquet::file::metadata::{FileMetaData, ParquetMetaData};
+use parquet::schema::types::{SchemaDescriptor, Type as Node, TypePtr};
 
 use serde_json::{Value, json};
 use tenon_compute::ddl::parse_type;
@@ -17,14 +20,56 @@ use crate::native::sql_type;
 /// The footer's key for Spark's schema, which alone tells an interval from the integer that stores it.
 pub(crate) const SPARK_SCHEMA_KEY: &str = "org.apache.spark.sql.parquet.row.metadata";
 
-/// Reads the footer, and tells the Arrow reader which layouts to decode into.
-pub(super) fn read_footer(file: &SharedFile) -> Decoded<ArrowReaderMetadata> {
-    let footer =
-        ArrowReaderMetadata::try_new(footer::read(file)?, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
-    let mut leaves = footer.parquet_schema().columns().iter().map(|column| column.physical_type());
-    let fields: Vec<_> = footer.schema().fields().iter().map(|field| hinted(field, &mut leaves)).collect();
-    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
-    Ok(ArrowReaderMetadata::try_new(footer.metadata().clone(), options)?)
+/// Reads the footer, and tells the Arrow reader which layouts to decode into. Gives the columns as stored too.
+pub(super) fn read_footer(file: &SharedFile) -> Decoded<(ArrowReaderMetadata, Fields)> {
+    let mut metadata = footer::read(file)?;
+    let stored = parquet_to_arrow_schema(metadata.file_metadata().schema_descr(), None)?.fields;
+    let stored: Fields = hinted_all(&stored, &metadata);
+    let mut decoded = stored.clone();
+    if metadata
+        .file_metadata()
+        .schema_descr()
+        .columns()
+        .iter()
+        .any(|leaf| leaf.converted_type() == ConvertedType::INTERVAL)
+    {
+        let schema =
+            SchemaDescriptor::new(intervals_as_bytes(&metadata.file_metadata().schema_descr().root_schema_ptr())?);
+        let file = metadata.file_metadata();
+        let (entries, fields) = (file.key_value_metadata().cloned(), parquet_to_arrow_schema(&schema, None)?.fields);
+        let file = FileMetaData::new(
+            file.version(),
+            file.num_rows(),
+            None,
+            entries,
+            schema.into(),
+            file.column_orders().cloned(),
+        );
+        metadata = ParquetMetaData::new(file, metadata.row_groups().to_vec()).into();
+        decoded = hinted_all(&fields, &metadata);
+    }
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(decoded)));
+    Ok((ArrowReaderMetadata::try_new(metadata, options)?, stored))
+}
+
+/// `node` with plain bytes for each INTERVAL, of which the Arrow reader would drop the months.
+fn intervals_as_bytes(node: &TypePtr) -> Decoded<TypePtr> {
+    Ok(Arc::new(match node.as_ref() {
+        Node::GroupType { basic_info, fields } => Node::GroupType {
+            basic_info: basic_info.clone(),
+            fields: fields.iter().map(intervals_as_bytes).collect::<Decoded<_>>()?,
+        },
+        Node::PrimitiveType { basic_info, .. } if basic_info.converted_type() == ConvertedType::INTERVAL => {
+            let bytes = Node::primitive_type_builder(node.name(), Type::FIXED_LEN_BYTE_ARRAY).with_length(12);
+            bytes.with_repetition(basic_info.repetition()).build()?
+        }
+        leaf => leaf.clone(),
+    }))
+}
+
+fn hinted_all(fields: &Fields, metadata: &ParquetMetaData) -> Fields {
+    let mut leaves = metadata.file_metadata().schema_descr().columns().iter().map(|column| column.physical_type());
+    fields.iter().map(|field| hinted(field, &mut leaves)).collect()
 }
 
 /// `field` with views for strings, and with microseconds for INT96, which overflows as nanoseconds.
@@ -44,7 +89,7 @@ fn hinted(field: &FieldRef, leaves: &mut dyn Iterator<Item = Type>) -> FieldRef 
 }
 
 /// The file's columns.
-pub(super) fn fields(footer: &ArrowReaderMetadata) -> Result<Vec<Field>> {
+pub(super) fn fields(footer: &ArrowReaderMetadata, stored: Fields) -> Result<Vec<Field>> {
     let entries = footer.metadata().file_metadata().key_value_metadata();
     let text = entries
         .into_iter()
@@ -52,8 +97,7 @@ pub(super) fn fields(footer: &ArrowReaderMetadata) -> Result<Vec<Field>> {
         .find(|entry| entry.key == SPARK_SCHEMA_KEY)
         .and_then(|entry| entry.value.as_ref());
     let spark = text.filter(|text| text.contains("\"interval")).and_then(|text| serde_json::from_str(text).ok());
-    match with_intervals(&sql_type(&DataType::Struct(footer.schema().fields().clone()))?, &spark.unwrap_or(Value::Null))
-    {
+    match with_intervals(&sql_type(&DataType::Struct(stored))?, &spark.unwrap_or(Value::Null)) {
         SqlType::Struct(fields) => Ok(fields.to_vec()),
         _ => unreachable!("a struct stays a struct"),
     }

@@ -6,8 +6,9 @@ use tenon_compute::cast::{parse_timestamp, parse_timestamp_ntz};
 use tenon_compute::source::ValueRange;
 use tenon_compute::{SqlType, quote_name};
 
+use super::doubt::{Doubt, date_separator};
 use super::moment::Moment;
-use super::number::{has_leading_zero, plain_spelling};
+use super::number::{has_leading_zero, is_rounded_by_double, looks_like_code, plain_spelling};
 use super::{Cells, Reading, Rules, Spelling, is_null_word, quick};
 use crate::Notes;
 use crate::errors::excerpt;
@@ -39,10 +40,13 @@ const FORMAT_TIMESTAMP: Ways = 1 << 16;
 /// A date without its century, which only a format can read.
 const SHORT_YEAR: Ways = 1 << 17;
 
+/// An integer, or what only happens to read as a number: `1E5` or `192.168.100.200`.
+const CODE: Ways = 1 << 18;
+
 const POINT: Ways = POINT_BIGINT | POINT_DOUBLE;
 const COMMA: Ways = COMMA_BIGINT | COMMA_DOUBLE;
 const DOUBLES: Ways = DOUBLE | POINT_DOUBLE | COMMA_DOUBLE;
-const NUMBERS: Ways = INT | BIGINT | WHOLE_DECIMAL | DOUBLE | POINT | COMMA;
+const NUMBERS: Ways = INT | BIGINT | WHOLE_DECIMAL | DOUBLE | POINT | COMMA | CODE;
 const DATES: Ways = DATE | DAY_FIRST_DATE | MONTH_FIRST_DATE;
 const TIMESTAMPS: Ways = TIMESTAMP | DAY_FIRST_TIMESTAMP | MONTH_FIRST_TIMESTAMP;
 
@@ -63,6 +67,8 @@ pub(crate) struct Evidence {
     is_type_expected: bool,
     /// Whether the values could be numbers, but are marked as text.
     is_marked_as_text: bool,
+    /// Whether the files of the table may each have their own spelling.
+    is_spelled_unevenly: bool,
     bounds: (i64, i64),
     most_digits: usize,
     narrowings: Vec<Narrowing>,
@@ -88,8 +94,8 @@ impl Evidence {
             BOOLEAN | INT | BIGINT | WHOLE_DECIMAL | DOUBLE | DATE | TIMESTAMP
         };
         ways = match rules.decimal_separator {
-            Some(b'.') => ways & !COMMA | POINT,
-            Some(_) => ways & !(POINT | DOUBLE) | COMMA,
+            Some(b'.') => ways & !(COMMA | CODE) | POINT,
+            Some(_) => ways & !(POINT | DOUBLE | CODE) | COMMA,
             None => ways,
         };
         for (format, way, replaced) in
@@ -106,6 +112,7 @@ impl Evidence {
             has_bare_value: false,
             is_type_expected: false,
             is_marked_as_text: false,
+            is_spelled_unevenly: false,
             bounds: (i64::MAX, i64::MIN),
             most_digits: 0,
             narrowings: Vec::new(),
@@ -144,7 +151,9 @@ impl Evidence {
     /// Examines one more value.
     pub fn add_value(&mut self, text: &str, is_quoted: bool, rules: &Rules, line: &dyn Fn() -> u64) {
         let Some(text) = rules.significant(text) else { return };
-        let ways_left = self.ways & self.ways_of(text, rules);
+        let ways = self.ways_of(text, rules);
+        let ways_left =
+            self.ways & if rules.has_typed_cells && !is_quoted { in_any_spelling(text, ways) } else { ways };
         if ways_left != self.ways {
             let text = text.chars().take(100).collect();
             self.narrowings.push(Narrowing { ways_left, text, values_before: self.values, file: 0, line: line() });
@@ -202,6 +211,7 @@ impl Evidence {
         if wanted(NUMBERS) {
             ways |= when(rules.special_number(text).is_some(), DOUBLES) | number_ways(text, wanted(POINT | COMMA));
             ways |= when(rules.is_lenient && matches!(text, "nan" | "inf" | "-inf"), DOUBLES);
+            ways |= when(ways & BIGINT != 0 || (ways & DOUBLES != 0 && looks_like_code(text)), CODE);
             // Java reads a double, but no integer, between spaces.
             ways |= if text.trim() == text { 0 } else { plain_number_ways(text.trim()) & DOUBLE };
         }
@@ -257,38 +267,43 @@ impl Evidence {
             .then_some(self.bounds.0..=self.bounds.1)
     }
 
-    /// How to read the column, or else what is unsettled, and the option that settles it.
-    pub fn reading(
-        &self,
-        rules: &Rules,
-        file_has_decimal_commas: bool,
-    ) -> Result<Reading, (&'static str, &'static str)> {
+    /// Leaves the column text, because the spelling of the other files need not be that of `file`, which has `own`.
+    pub fn distrust(&mut self, own: &Self, file: usize) {
+        self.is_spelled_unevenly = true;
+        self.narrowings.extend(own.narrowings.last().map(|last| Narrowing { file, ..last.clone() }));
+    }
+
+    /// Whether the column can only be numbers with decimal commas.
+    pub fn has_decimal_commas(&self) -> bool {
+        self.ways != 0 && self.ways & !COMMA == 0
+    }
+
+    /// How to read the column, or else what is unsettled.
+    pub fn reading(&self, rules: &Rules, file_has_decimal_commas: bool) -> Result<Reading, Doubt> {
         use {Spelling::*, SqlType::*};
         let has = |ways: Ways| self.values > 0 && self.ways & ways != 0;
         let (data_type, spelling) = match () {
+            _ if self.is_spelled_unevenly => return Err(Doubt::OtherFiles),
             _ if has(FORMAT_DATE) && (rules.is_lenient || !has(NUMBERS)) => (Date, Format),
             _ if has(FORMAT_TIMESTAMP) && (rules.is_lenient || !has(NUMBERS)) => (Timestamp, Format),
             _ if has(BOOLEAN) => (Boolean, Plain),
             _ if has(INT) => (Int, Plain),
             _ if has(BIGINT) => (BigInt, Plain),
             _ if has(WHOLE_DECIMAL) => (Decimal(self.most_digits as u8, 0), Plain),
+            _ if has(CODE) => return Err(Doubt::Code),
             _ if has(DOUBLE) && !(has(COMMA_BIGINT) && file_has_decimal_commas) => (Double, Plain),
             _ if has(POINT) && has(COMMA) && !(has(POINT_BIGINT) && has(COMMA_BIGINT)) => {
-                return Err(("may have a decimal or a thousands separator", "decimalSeparator '.' or ','"));
+                return Err(Doubt::Separator);
             }
             _ if has(POINT) => (if has(POINT_BIGINT) { BigInt } else { Double }, DecimalPoint),
             _ if has(COMMA) => (if has(COMMA_BIGINT) { BigInt } else { Double }, DecimalComma),
             _ if has(DATE) => (Date, Plain),
             _ if has(TIMESTAMP) => (Timestamp, Plain),
-            _ if has(DAY_FIRST_DATE) && has(MONTH_FIRST_DATE) => {
-                return Err(("may have the day or the month first", "dateFormat, such as 'd/M/yyyy' or 'M/d/yyyy'"));
-            }
-            _ if has(DAY_FIRST_TIMESTAMP) && has(MONTH_FIRST_TIMESTAMP) => {
-                return Err(("may have the day or the month first", "timestampFormat, such as 'd/M/yyyy H:mm'"));
-            }
+            _ if has(DAY_FIRST_DATE) && has(MONTH_FIRST_DATE) => return Err(Doubt::DateOrder),
+            _ if has(DAY_FIRST_TIMESTAMP) && has(MONTH_FIRST_TIMESTAMP) => return Err(Doubt::TimestampOrder),
             _ if has(DAY_FIRST_TIMESTAMP) => (if has(DAY_FIRST_DATE) { Date } else { Timestamp }, DayFirst),
             _ if has(MONTH_FIRST_TIMESTAMP) => (if has(MONTH_FIRST_DATE) { Date } else { Timestamp }, MonthFirst),
-            _ if has(SHORT_YEAR) => return Err(("has no century", "dateFormat or timestampFormat, such as 'd/M/yy'")),
+            _ if has(SHORT_YEAR) => return Err(Doubt::Century),
             _ => (String, Plain),
         };
         Ok(Reading { data_type, spelling })
@@ -296,7 +311,7 @@ impl Evidence {
 
     /// The `dateFormat` that says what was found out about the order of day and month.
     pub fn date_format(&self, reading: &Reading) -> Option<String> {
-        let separator = self.narrowings.last()?.text.chars().find(|c| "/.-".contains(*c))?;
+        let separator = date_separator(&self.narrowings.last()?.text)?;
         match (&reading.data_type, reading.spelling) {
             (SqlType::Date, Spelling::DayFirst) => Some(format!("d{separator}M{separator}yyyy")),
             (SqlType::Date, Spelling::MonthFirst) => Some(format!("M{separator}d{separator}yyyy")),
@@ -313,7 +328,7 @@ pub(crate) fn settle<'a>(
     path_of: impl Fn(usize) -> &'a Path,
     notes: &Notes,
 ) -> Vec<Reading> {
-    let has_commas = columns.iter().any(|(.., evidence)| evidence.ways != 0 && evidence.ways & !COMMA == 0);
+    let has_commas = columns.iter().any(|(.., evidence)| evidence.has_decimal_commas());
     let settle = |&(name, declared, evidence): &(&str, Option<&SqlType>, &Evidence)| {
         let found = evidence.reading(rules, has_commas);
         if let Some(data_type) = declared {
@@ -327,7 +342,11 @@ pub(crate) fn settle<'a>(
             let start = format!("{path}: column {name} is text, because {value} on line {}", last.line);
             let is_odd_one_out = evidence.is_type_expected && likeness(&last.text) == Likeness::Text;
             match found {
-                Err((doubt, option)) => notes.add(format!("{start} {doubt}. To decide, set the option {option}.")),
+                Err(doubt) => notes.add(format!("{start} {}", doubt.explain(&last.text))),
+                Ok(_) if last.ways_left == 0 && is_rounded_by_double(&last.text) => {
+                    notes
+                        .add(format!("{start} has more digits than a DOUBLE holds. To convert it, declare a DECIMAL."));
+                }
                 Ok(_) if evidence.is_marked_as_text => {
                     notes.add(format!(
                         "{start} and all its other cells are stored as text. To convert it, declare its type."
@@ -367,6 +386,16 @@ pub(crate) fn likeness(text: &str) -> Likeness {
     }
 }
 
+/// The ways to read a sheet's number or date, which `ways` has as text. It is read plainly in any column.
+fn in_any_spelling(text: &str, ways: Ways) -> Ways {
+    let number = plain_number_ways(text);
+    ways & !(NUMBERS | FORMAT_DATE | FORMAT_TIMESTAMP)
+        | when(number & BIGINT != 0, BIGINT | POINT_BIGINT | COMMA_BIGINT)
+        | when(number & DOUBLE != 0, DOUBLES)
+        | when(ways & DATE != 0, FORMAT_DATE)
+        | when(ways & TIMESTAMP != 0, FORMAT_TIMESTAMP)
+}
+
 fn when(holds: bool, ways: Ways) -> Ways {
     if holds { ways } else { 0 }
 }
@@ -388,7 +417,7 @@ fn number_ways(text: &str, may_be_spelled: bool) -> Ways {
     }
 }
 
-/// The types that hold the number without dropping a leading zero or a digit of its whole part.
+/// The types that hold the number without dropping a leading zero or a digit that counts.
 fn plain_number_ways(text: &str) -> Ways {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     let whole = &unsigned[..unsigned.find(|c: char| !c.is_ascii_digit()).unwrap_or(unsigned.len())];
@@ -397,7 +426,9 @@ fn plain_number_ways(text: &str) -> Ways {
         "" => 0,
         "NaN" | "Infinity" => DOUBLE,
         _ if has_leading_zero(unsigned.as_bytes()) || unsigned.starts_with(char::is_alphabetic) => 0,
-        _ if whole != unsigned => when(is_exact && fast_float2::parse(text).is_ok_and(f64::is_finite), DOUBLE),
+        _ if whole != unsigned => {
+            when(is_exact && fast_float2::parse(text).is_ok_and(f64::is_finite) && !is_rounded_by_double(text), DOUBLE)
+        }
         _ => {
             when(text.parse::<i32>().is_ok(), INT)
                 | when(text.parse::<i64>().is_ok(), BIGINT)

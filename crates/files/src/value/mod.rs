@@ -1,6 +1,7 @@
 //! From text to values: what type a column of text has, and reading it as that type.
 
 mod cells;
+mod doubt;
 mod evidence;
 mod moment;
 mod number;
@@ -14,6 +15,7 @@ use crate::FileContext;
 use crate::options::Options;
 pub(crate) use cells::{CellBuffer, Cells, Quoting};
 pub(crate) use evidence::{Evidence, Likeness, likeness, settle};
+pub(crate) use number::is_rounded_by_double;
 pub(crate) use reading::{Reading, Spelling};
 
 /// What people type for a missing number or date.
@@ -23,6 +25,8 @@ const NULL_WORDS: [&str; 6] = ["NA", "N/A", "#N/A", "NULL", "None", "\\N"];
 pub(crate) struct Rules {
     /// Whether spellings other than Spark's are read, as they are in the short form.
     pub is_lenient: bool,
+    /// Whether values without quotes are a sheet's numbers and dates, which no option or neighbour respells.
+    pub has_typed_cells: bool,
     pub null_value: Option<String>,
     /// What a quoted empty field stands for.
     empty_value: String,
@@ -42,6 +46,7 @@ impl Rules {
         let special = |name, default, number| (options.get(name).unwrap_or(default).to_string(), number);
         Ok(Self {
             is_lenient,
+            has_typed_cells: false,
             null_value: options.get("nullValue").map(str::to_string),
             empty_value: options.get("emptyValue").unwrap_or_default().to_string(),
             zone: options.get("timeZone").map_or(Ok(context.time_zone.clone()), parse_time_zone)?,

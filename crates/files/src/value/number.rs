@@ -1,6 +1,7 @@
 //! Numbers as people spell them: decimal commas, and thousands set apart.
 
 use std::borrow::Cow;
+use std::net::Ipv4Addr;
 
 /// `text`, whose decimal separator is `point`, with a decimal point and without thousands separators.
 /// It is `None` unless the groups have their usual sizes; the result may still be no number.
@@ -30,4 +31,22 @@ pub(super) fn plain_spelling(text: &str, point: char) -> Option<Cow<'_, str>> {
 #[inline(always)]
 pub(super) fn has_leading_zero(bytes: &[u8]) -> bool {
     matches!(bytes, [b'0', b'0'..=b'9', ..] | [b'-' | b'+', b'0', b'0'..=b'9', ..])
+}
+
+/// Whether a number is more likely an IP address, or a code such as `12E3`. Programs give exponents a point or a sign.
+pub(super) fn looks_like_code(text: &str) -> bool {
+    let are_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+    text.split_once('E').is_some_and(|(before, after)| are_digits(before) && are_digits(after))
+        || text.parse::<Ipv4Addr>().is_ok()
+}
+
+/// Whether `text` is an amount so large that a double changes its cents. Rounding further right is no surprise.
+pub(crate) fn is_rounded_by_double(text: &str) -> bool {
+    const MOST_SAFE_WHOLE_DIGITS: usize = 13;
+    let unsigned = text.trim_start_matches(['-', '+']);
+    unsigned.split_once('.').is_some_and(|(whole, fraction)| {
+        let is_changed = |number: f64| format!("{number:.*}", fraction.len().min(100)) != unsigned;
+        let fraction_is_plain = !fraction.is_empty() && fraction.bytes().all(|byte| byte.is_ascii_digit());
+        whole.len() > MOST_SAFE_WHOLE_DIGITS && fraction_is_plain && unsigned.parse().is_ok_and(is_changed)
+    })
 }

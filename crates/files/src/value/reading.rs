@@ -8,6 +8,7 @@ use arrow::array::{
     make_array,
 };
 use arrow::buffer::{Buffer, NullBuffer};
+use arrow::compute::{is_not_null, kernels::zip::zip};
 use arrow::datatypes::ArrowNativeType;
 use tenon_compute::cast::{CastMode, cast, parse_date, parse_decimal, parse_timestamp, parse_timestamp_ntz};
 use tenon_compute::{Result, SqlType, TimeZone};
@@ -15,7 +16,7 @@ use tenon_compute::{Result, SqlType, TimeZone};
 use super::moment::Moment;
 use super::number::plain_spelling;
 use super::quick::{self, POWERS_OF_TEN};
-use super::{Cells, Rules};
+use super::{CellBuffer, Cells, Rules};
 use crate::views::Strings;
 
 /// What has to be known about a column's text, besides its type, to read it.
@@ -59,6 +60,21 @@ impl Reading {
 
     /// The values. One that cannot be read is NULL, and its row is added to `unreadable`.
     pub fn read(&self, cells: &Cells, rules: &Rules, unreadable: &mut Vec<usize>) -> Result<ArrayRef> {
+        if !rules.has_typed_cells || self.spelling == Spelling::Plain {
+            return self.read_alike(cells, rules, unreadable);
+        }
+        let (mut texts, mut typed) = (CellBuffer::default(), CellBuffer::default());
+        for row in 0..cells.rows {
+            let (value, is_text) = cells.value(row).unwrap_or_default();
+            texts.push(if is_text { &value } else { "" }, is_text);
+            typed.push(if is_text { "" } else { &value }, false);
+        }
+        let texts = self.read_alike(&texts.cells(), rules, unreadable)?;
+        let typed = Self { spelling: Spelling::Plain, ..self.clone() }.read_alike(&typed.cells(), rules, unreadable)?;
+        Ok(zip(&is_not_null(&texts)?, &texts, &typed)?)
+    }
+
+    fn read_alike(&self, cells: &Cells, rules: &Rules, unreadable: &mut Vec<usize>) -> Result<ArrayRef> {
         let is_quick = rules.allows_quick_parsing() && self.spelling != Spelling::Format;
         let mut column = Parser { cells, rules, unreadable, is_quick, data_type: &self.data_type };
         let point = if self.spelling == Spelling::DecimalComma { b',' } else { b'.' };

@@ -63,8 +63,13 @@ impl FileWriter {
                 .in_file(&path, None)
         })?;
         let mut given = options.to_vec();
-        if format == FileFormat::Csv && ["tsv", "tab"].contains(&extension(&path).as_str()) {
-            given.insert(0, ("sep".into(), "\t".into()));
+        match (format, extension(&path).as_str()) {
+            (FileFormat::Csv, "tsv" | "tab") => given.insert(0, ("sep".into(), "\t".into())),
+            (FileFormat::Csv, "psv") => given.insert(0, ("sep".into(), "|".into())),
+            (FileFormat::Excel, "xlsm") => {
+                return Err(Error::unsupported("writing a workbook for macros").with_hint("End the name in .xlsx."));
+            }
+            _ => {}
         }
         let own: &[&str] = if format == FileFormat::Parquet {
             &["overwrite", "format", "compression"]

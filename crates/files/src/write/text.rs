@@ -96,8 +96,8 @@ enum Style {
         dialect: Delimited,
         /// For each column, the pattern that its dates or timestamps are written in.
         patterns: Vec<Option<Pattern>>,
-        /// Where to say that Spark needs an option to read the file.
-        spark_notes: Option<Notes>,
+        is_for_spark: bool,
+        notes: Notes,
     },
 }
 
@@ -124,7 +124,7 @@ pub(super) fn sink(job: &Job, file: File) -> Result<Box<dyn Sink>> {
             name.and_then(|(_, name)| options.get(name)).map(Pattern::compile).transpose()
         };
         let patterns = job.fields.iter().map(pattern).collect::<Result<_>>()?;
-        Style::Csv { dialect, patterns, spark_notes: job.is_for_spark.then(|| job.context.notes.clone()) }
+        Style::Csv { dialect, patterns, is_for_spark: job.is_for_spark, notes: job.context.notes.clone() }
     };
     Ok(Box::new(TextSink { output, fields: job.fields.clone(), zone, style, text: String::new() }))
 }
@@ -161,7 +161,7 @@ impl Sink for TextSink {
                         .flat_map(|object| [object, "\n"]),
                 );
             }
-            Style::Csv { dialect, patterns, spark_notes } => {
+            Style::Csv { dialect, patterns, is_for_spark, notes } => {
                 let arrays = batch.to_arrays();
                 let spell = |((array, field), pattern): ((&ArrayRef, &Field), &Option<Pattern>)| match pattern {
                     Some(pattern) => formatted(array, &field.data_type, pattern, &self.zone),
@@ -175,7 +175,10 @@ impl Sink for TextSink {
                     );
                 }
                 let texts = || arrays.iter().filter_map(|array| array.as_string_view_opt()).flatten().flatten();
-                if let Some(notes) = spark_notes.as_ref().filter(|_| texts().any(|text| text.contains(['\n', '\r']))) {
+                if dialect.null_text.is_empty() && matches!(&arrays[..], [only] if only.logical_null_count() > 0) {
+                    notes.add("In a file of one column NULL is a blank line, which is skipped unless the column is declared. The option nullValue gives it a spelling.".into());
+                }
+                if *is_for_spark && texts().any(|text| text.contains(['\n', '\r'])) {
                     notes.add(
                         "Some values have line breaks, so Spark needs the option multiLine 'true' to read them.".into(),
                     );

@@ -104,6 +104,14 @@ fn ids_keep_their_zeros_and_digits() {
     assert_eq!(column(&["9007199254740993", "1.5"]), "STRING | 9007199254740993 | 1.5");
     assert_eq!(column(&["+4930123456"]), "STRING | +4930123456");
     assert_eq!(column(&["1e999"]), "STRING | 1e999");
+    assert_eq!(column(&["12345", "1E5"]), "STRING | 12345 | 1E5");
+    assert_eq!(column(&["1.5", "1E5"]), "DOUBLE | 1.5 | 100000.0");
+    assert_eq!(column(&["192.168.100.200"]), "STRING | 192.168.100.200");
+    assert_eq!(column(&["1234567890123456.78"]), "STRING | 1234567890123456.78");
+    assert_eq!(
+        column(&["1234567890123456.5", "0.30000000000000004"]),
+        "DOUBLE | 1.2345678901234565E15 | 0.30000000000000004"
+    );
     let inferring = [("inferSchema", "true")];
     let read =
         spark("007,1,3000000000,12345678901234567890123,1.5,true,2024-01-02,2024-01-02 03:04:05,\n", &inferring, "");
@@ -147,6 +155,7 @@ fn a_column_that_settles_nothing_stays_text_and_names_the_option() {
         assert_eq!(short_with(&text, &[option]).0[1], format!("x|{value}"));
     }
     assert_eq!(short("a;b\n1.234;0,5\n")[1], "1.234|0.5");
+    assert_mentions(&short_with("k;v\nx;01.05.2024\n", &[]).1, &["'d.M.yyyy'"]);
 }
 
 #[test]
@@ -189,6 +198,10 @@ fn bad_files_name_the_line() {
     assert_refused(short("a,b\n1,2,3\n4,5,6\n"), &["line 2"]);
     assert_refused(short(format!("{PLAIN}9,\"Bern,7\n1,a,2\n")), &["line 4", "quote is never closed"]);
     assert_refused(short(format!("{PLAIN}9,\"Bern,7\n1,\"a\",2\n")), &["line 4", "quote is never closed"]);
+    assert_refused(short("id,name\nx,a\nid,name,n\ny,c,4\nz,d,5\nw,e,6\n"), &["line 3"]);
+    assert_refused(short("a,b\n1,2\nx,y,z\n3,4,5\n6,7,8\n9,1,2\n"), &["line 3"]);
+    assert_refused(short(format!("{PLAIN}# more\n9,Bern,7\n")), &["line 4", "comment '#'"]);
+    assert_refused(short_with(PLAIN, &[("locale", "de-DE")]).0, &["UNSUPPORTED_FEATURE", "`locale`"]);
     assert_refused(short(",x".repeat(30_000)), &["20480"]);
     assert_refused(short_with(PLAIN, &[("hedaer", "true")]).0, &["`hedaer`", "Did you mean `header`?"]);
     assert_refused(short_with(PLAIN, &[("header", "yes")]).0, &["`header`", "'yes'"]);

@@ -102,3 +102,39 @@ fn what_a_sheet_cannot_hold_is_refused() {
     );
     assert!(folder.names("").is_empty());
 }
+
+#[test]
+fn number_and_date_cells_keep_their_value_whatever_the_text_cells_say() {
+    let (folder, mut workbook, day) = (Folder::new(), Workbook::new(), Format::new().set_num_format("dd/mm/yyyy"));
+    let sheet = workbook.add_worksheet().write_row(0, 0, ["mixed", "plain", "day"]).unwrap();
+    sheet.write_row(1, 0, [1.234, 2.345]).unwrap().write(2, 0, "0,5").unwrap().write(2, 1, 3).unwrap();
+    sheet.write_with_format(1, 2, ExcelDateTime::from_ymd(2024, 5, 6).unwrap(), &day).unwrap();
+    sheet.write(2, 2, "01.02.2024").unwrap();
+    workbook.save(folder.path("t.xlsx")).unwrap();
+    let rows = ["mixed DOUBLE, plain DOUBLE, day DATE", "1.234|2.345|2024-05-06", "0.5|3.0|2024-02-01"];
+    for options in [&[("dateFormat", "d.M.yyyy")][..], &[("dateFormat", "d.M.yyyy"), ("decimalSeparator", ",")]] {
+        assert_eq!(folder.read("t.xlsx", None, options, ""), rows);
+        assert_eq!(folder.read("t.xlsx", None, options, rows[0]), rows);
+    }
+}
+
+#[test]
+fn zeros_that_a_format_shows_are_kept_and_uncomputed_formulas_are_noted() {
+    let (folder, mut workbook, zip) = (Folder::new(), Workbook::new(), Format::new().set_num_format("00000"));
+    let sheet = workbook.add_worksheet().write_row(0, 0, ["zip", "n"]).unwrap();
+    sheet.write_with_format(1, 0, 1234, &zip).unwrap().write(1, 1, 7).unwrap();
+    sheet.write_with_format(2, 0, 54321, &zip).unwrap().write(2, 1, Formula::new("=B2+1")).unwrap();
+    // This writer saves a result of 0, where others save none.
+    let mut saved = zip::ZipArchive::new(std::io::Cursor::new(workbook.save_to_buffer().unwrap())).unwrap();
+    let mut changed = zip::ZipWriter::new(std::fs::File::create(folder.path("t.xlsx")).unwrap());
+    for part in 0..saved.len() {
+        let part = saved.by_index(part).unwrap();
+        changed.start_file(part.name().unwrap(), zip::write::SimpleFileOptions::default()).unwrap();
+        changed
+            .write_all(std::io::read_to_string(part).unwrap().replace("</f><v>0</v>", "</f><v/>").as_bytes())
+            .unwrap();
+    }
+    changed.finish().unwrap();
+    assert_eq!(folder.short("t.xlsx"), ["zip STRING, n BIGINT", "01234|7", "54321|∅"]);
+    assert_mentions(&folder.notes(), &["without a saved result", "line 3"]);
+}

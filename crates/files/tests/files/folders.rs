@@ -33,6 +33,10 @@ fn parquet_files_widen_to_one_type() {
     folder.copy("c.parquet", &[], &table("n STRING", &["x"])).unwrap();
     assert_refused(folder.short("*.parquet"), &["CANNOT_MERGE_SCHEMAS", "c.parquet", "`n`"]);
 
+    folder.copy("a.pq", &[], &table("n INT", &["16777217"])).unwrap();
+    folder.copy("b.pq", &[], &table("n FLOAT", &["0.5"])).unwrap();
+    assert_eq!(folder.short("*.pq"), ["n DOUBLE", "1.6777217E7", "0.5"]);
+
     let none = FileTable::open_parquet_files(Vec::new(), table("n INT", &[]).0, &folder.context).unwrap();
     assert_eq!(folder.text(&none).unwrap(), ["n INT"]);
 }
@@ -83,4 +87,22 @@ fn changes_are_noticed() {
     assert_eq!(folder.text(&table).unwrap_err().class(), "OPERATION_CANCELED");
     std::fs::remove_file(folder.path("d/a.csv")).unwrap();
     assert!(!table.is_current());
+}
+
+#[test]
+fn a_file_is_not_read_in_the_spelling_of_an_unlike_one() {
+    let folder = Folder::new();
+    folder.put("n/de.csv", "k;v\na;0,5\n").put("n/us.csv", "k;v\nb;1.234\n");
+    assert_eq!(folder.short("n"), ["k STRING, v STRING", "a|0,5", "b|1.234"]);
+    assert_mentions(&folder.notes(), &["us.csv", "'1.234'", "other files"]);
+    folder.put("d/1.csv", "k;v\na;25/01/2024\n").put("d/2.csv", "k;v\nb;01/02/2024\n");
+    assert_eq!(folder.short("d")[1..], ["a|2024-01-25", "b|2024-02-01"]);
+    assert_eq!(folder.put("d/2.csv", "k,v\nb,01/02/2024\n").short("d")[0], "k STRING, v STRING");
+}
+
+#[test]
+fn a_folder_that_overrules_a_column_is_noted() {
+    let folder = Folder::new();
+    assert_eq!(folder.put("t/year=2024/a.csv", "year,s\n1999,x\n").short("t")[1], "2024|x");
+    assert_mentions(&folder.notes(), &["`year`", "folders"]);
 }

@@ -111,3 +111,17 @@ fn bad_files_name_the_line() {
     assert_refused(short(&format!("{{\"a\":{}{}}}", "[".repeat(50_000), "]".repeat(50_000))), &["64 deep"]);
     assert_refused(short(&(0..10_001).map(|key| format!("{{\"{key}\":1}}\n")).collect::<String>()), &["10000", "MAP"]);
 }
+
+#[test]
+fn values_and_keys_that_would_be_changed_or_hidden_are_named() {
+    let folder = Folder::new();
+    assert_eq!(
+        folder.put("t.json", r#"{"n": 1234567890123456.78}"#).short("t.json"),
+        ["n STRING", "1234567890123456.78"]
+    );
+    assert_mentions(&folder.notes(), &["`n`", "more digits"]);
+    folder.put("t.json", "{\"id\": 1}\n{\"ID\": 2}\n").short("t.json");
+    assert_mentions(&folder.notes(), &["`ID`", "letter case"]);
+    assert_eq!(folder.read("t.json", None, &[], "id INT")[1..], ["1", "2"]);
+    assert_refused(folder.put("t.json", r#"{"s": "\ud800"}"#).short("t.json"), &["line 1", "surrogate"]);
+}

@@ -216,3 +216,12 @@ fn bad_files() {
     let deep = [b"PAR1", footer.as_slice(), &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat();
     assert_refused(folder.put("t.parquet", deep).short("t.parquet"), &["256 levels deep"]);
 }
+
+#[test]
+fn an_interval_keeps_its_months_and_its_days() {
+    let folder = Folder::new();
+    let months = Arc::new(IntervalYearMonthArray::from(vec![Some(14), None]));
+    let days = Arc::new(IntervalDayTimeArray::from(vec![arrow::datatypes::IntervalDayTime::new(3, 1500); 2]));
+    write(&folder, &[months, days], WriterProperties::builder());
+    assert_eq!(folder.short("t.parquet")[1..], ["1 years 2 months|3 days 1.5 seconds", "∅|3 days 1.5 seconds"]);
+}
