@@ -1,6 +1,5 @@
 //! The shell's own commands: the lines that start with a dot, and spark-sql's `source`, `exit` and `quit`.
 
-use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -11,6 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::file_views::{outline, spelled};
 use crate::help;
 use crate::output::Destination;
+use crate::output_file::OutputFile;
 use crate::screen::Style;
 use crate::shell::Shell;
 
@@ -205,7 +205,7 @@ fn redirect(shell: &mut Shell, path: &str) -> Result<Request> {
     shell.output.destination = if matches!(path, "" | "stdout") {
         Destination::StandardOutput
     } else {
-        let file = File::create(expand_home(path)).map_err(|cause| {
+        let file = OutputFile::new(&expand_home(path)).map_err(|cause| {
             Error::new("OUTPUT_FAILED", format!("The file cannot be written: {cause}.")).in_file(path, None)
         })?;
         Destination::File(Arc::new(file))

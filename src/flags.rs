@@ -9,6 +9,8 @@ use clap::{Args, ColorChoice, CommandFactory, Parser, ValueHint};
 use tenon_remote::Secrets;
 use tenon_render::Format;
 
+use crate::screen::printable_lines;
+
 const EXAMPLES: &str = "\
 Examples:
   tenon orders.csv customers.parquet
@@ -168,7 +170,7 @@ impl Flags {
         };
         let mut flags = Self::try_parse_from(std::env::args_os().map(respelled)).unwrap_or_else(|error| {
             // clap repeats the argument that it does not take.
-            let (text, hidden) = (error.to_string(), secrets().hide(&error.to_string()));
+            let (text, hidden) = (error.to_string(), printable_lines(&secrets().hide(&error.to_string())));
             if hidden == text || !error.use_stderr() {
                 error.exit();
             }

@@ -9,6 +9,7 @@ mod flags;
 mod help;
 mod messages;
 mod output;
+mod output_file;
 mod progress;
 mod prompt;
 mod screen;

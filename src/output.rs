@@ -1,6 +1,5 @@
 //! Results: where they go, in which format, and how much of them a screen shows.
 
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::ops::ControlFlow;
 use std::process::{Child, Command, Stdio};
@@ -12,6 +11,7 @@ use tenon_render::{Cut, Format, Printer, Terminal, output_error};
 
 use crate::ctrl_c;
 use crate::flags::Flags;
+use crate::output_file::OutputFile;
 use crate::progress::ProgressLine;
 use crate::screen::{Screen, counted, printable_lines};
 
@@ -25,7 +25,7 @@ const COUNTING_TIME: Duration = Duration::from_millis(200);
 #[derive(Clone)]
 pub enum Destination {
     StandardOutput,
-    File(Arc<File>),
+    File(Arc<OutputFile>),
     /// The user's pager, started anew for each result.
     Pager,
 }
@@ -105,15 +105,19 @@ impl Output {
 
     /// Prints text that is fit for a terminal.
     pub fn print_text(&self, text: &str) -> Result<()> {
-        let mut sink = self.open(&ProgressLine::default());
-        sink.write_all(text.as_bytes()).and_then(|()| sink.flush()).map_err(output_error)
+        self.with_sink(&ProgressLine::default(), |mut sink| {
+            sink.write_all(text.as_bytes()).and_then(|()| sink.flush()).map_err(output_error)
+        })
     }
 
     fn print_rows(&self, rows: Rows, progress: &ProgressLine) -> Result<Printed> {
+        self.with_sink(progress, |sink| self.write_rows(rows, sink))
+    }
+
+    fn write_rows(&self, rows: Rows, sink: Sink) -> Result<Printed> {
         let (screen, is_direct) = (self.screen(), matches!(self.destination, Destination::StandardOutput));
-        let mut printer =
-            Printer::new(self.format, rows.fields(), rows.time_zone(), BufWriter::new(self.open(progress)))
-                .with_spark_sql_header(self.has_spark_sql_header);
+        let mut printer = Printer::new(self.format, rows.fields(), rows.time_zone(), BufWriter::new(sink))
+            .with_spark_sql_header(self.has_spark_sql_header);
         if screen.is_terminal || screen.has_color {
             let width = screen.width().filter(|_| self.fits_width && is_direct);
             printer = printer.for_terminal(Terminal { width, color: screen.has_color, has_footer: self.has_footer });
@@ -135,15 +139,19 @@ impl Output {
         Ok(Printed::Rows { shown: seen.min(room), seen, is_whole, cut: printer.finish_with_cut()? })
     }
 
-    fn open(&self, progress: &ProgressLine) -> Sink {
-        let mut pager = if matches!(self.destination, Destination::Pager) { start_pager() } else { None };
-        let out: Box<dyn Write + Send> = match (&self.destination, pager.as_mut().and_then(|pager| pager.stdin.take()))
-        {
-            (Destination::File(file), _) => Box::new(file.clone()),
-            (_, Some(pipe)) => Box::new(pipe),
-            _ => Box::new(io::stdout()),
+    fn with_sink<T>(&self, progress: &ProgressLine, write: impl FnOnce(Sink) -> Result<T>) -> Result<T> {
+        let mut pager = match &self.destination {
+            Destination::File(file) => {
+                return file.add(|file| write(Sink { out: Box::new(file), pager: None, progress: None }));
+            }
+            Destination::Pager => start_pager(),
+            Destination::StandardOutput => None,
         };
-        Sink { out, pager, progress: self.screen().is_terminal.then(|| progress.clone()) }
+        let out: Box<dyn Write + Send> = match pager.as_mut().and_then(|pager| pager.stdin.take()) {
+            Some(pipe) => Box::new(pipe),
+            None => Box::new(io::stdout()),
+        };
+        write(Sink { out, pager, progress: self.screen().is_terminal.then(|| progress.clone()) })
     }
 }
 

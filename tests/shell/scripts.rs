@@ -276,3 +276,28 @@ fn describes_itself() {
     assert!(folder.run(&["--completions", "bash"]).out.contains("--continue-on-error"));
     assert!(folder.run(&["--man"]).out.contains(".TH tenon 1"));
 }
+
+#[test]
+fn the_output_file_is_replaced_only_by_a_whole_result() {
+    let folder = Folder::new();
+    folder.pipe(&[], ".format csv\n.output t.csv\nSELECT 1 AS a;");
+    assert_eq!(folder.pipe(&[], ".output t.csv\nSELECT 1 / (a - 1) FROM 't.csv';").status, 1);
+    folder.pipe(&[], ".format csv\n.output t.csv\nSELECT a + 1 AS b FROM 't.csv';\nSELECT 3 AS c;");
+    assert_eq!(folder.read("t.csv"), "b\n2\nc\n3\n");
+}
+
+#[test]
+fn an_apostrophe_in_a_setting_swallows_no_statement() {
+    for script in ["SET a=O'Brien;\nSELECT 1;", "SET a=O'Brien;\nSELECT 1;\nSET b=O'Neil;"] {
+        let ended = Folder::new().pipe(&[], script);
+        assert!(ended.status == 1 && ended.err.starts_with("[INVALID_SET_SYNTAX]"), "{}", ended.err);
+    }
+    let ended = Folder::new().pipe(&["--format", "csv"], "SET a=`O'Brien`;\nSELECT \"${a}\" AS a;");
+    assert_eq!(ended.out, "a\nO'Brien\n");
+}
+
+#[test]
+fn a_wrong_flag_is_repeated_without_its_control_characters() {
+    let ended = Folder::new().run(&["--format", "\x07\r"]);
+    assert!(ended.status == 2 && !ended.err.contains(['\x07', '\r']), "{}", ended.err);
+}

@@ -21,11 +21,31 @@ const UNSUPPORTED: &str =
 
 pub fn parse(text: &str) -> Result<Statement> {
     if let Some(setting) = setting(text) {
+        check_quotes(text)?;
         return Ok(setting);
     }
     let mut cursor = Cursor::new(text)?;
     let statement = statement(&mut cursor)?;
     if cursor.is_at_end() { Ok(statement) } else { Err(cursor.expected("the end of the statement")) }
+}
+
+/// A lone apostrophe in a setting, as in `O'Brien`, must not make the statements after it part of the value.
+fn check_quotes(text: &str) -> Result<()> {
+    let runs_on = |lexeme: &lexer::Lexeme| {
+        let holds_statements = || text[lexeme.range.clone()].lines().any(|line| line.trim_end().ends_with(';'));
+        !lexeme.is_closed
+            || (text[..lexeme.range.start].ends_with(char::is_alphanumeric)
+                && lexeme.kind == Kind::Text
+                && holds_statements())
+    };
+    if lexer::lex(text).any(|lexeme| runs_on(&lexeme)) {
+        return Err(Error::new(
+            "INVALID_SET_SYNTAX",
+            "A quote or a comment in the value is not closed, so it would take in what follows.",
+        )
+        .with_hint("Put the value in backticks: SET owner=`O'Brien`."));
+    }
+    Ok(())
 }
 
 /// What follows `SET` and `RESET` is raw text, not tokens.
@@ -215,6 +235,9 @@ fn column(cursor: &mut Cursor) -> Result<(String, Option<TypedColumn>)> {
         return Err(
             Error::unsupported(format!("{} in a column's definition", word.to_string().to_uppercase())).at(place.0)
         );
+    }
+    if tokens[2..].iter().any(|token| is_any(token, &["VARCHAR"])) {
+        return Err(Error::unsupported("VARCHAR inside another type").with_hint("Say STRING.").at(place.0));
     }
     let length =
         tokens.get(3).filter(|_| is_any(&tokens[1], &["VARCHAR"])).and_then(|length| length.to_string().parse().ok());

@@ -8,6 +8,7 @@ use arrow::datatypes::UInt32Type;
 use hashbrown::HashMap;
 use tenon_compute::function::{Input, Lambda};
 use tenon_compute::gather::{gather, set_indexes};
+use tenon_compute::source::checkpoint;
 use tenon_compute::{Batch, Column, Error, Result, SqlType, cast, compare};
 
 use super::guarded;
@@ -168,6 +169,7 @@ impl Step {
             Op::Call(callee) => {
                 let bodies = self.args.iter().filter(|arg| arg.is_lambda()).map(|lambda| {
                     move |owners: &UInt32Array, parameters: &[ArrayRef]| {
+                        checkpoint();
                         let mut batch = rows.batch.select(&rows.in_batch(owners.clone()));
                         batch.columns.extend(parameters.iter().cloned().map(Column::Flat));
                         Ok(lambda.args[0].evaluate(Rows::all(&batch))?.to_array())
