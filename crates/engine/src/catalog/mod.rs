@@ -145,7 +145,11 @@ impl Run {
                     files.iter().map(|file| warehouse.folder(&key.name).join(file)).collect(),
                     warehouse::fields(&columns)?,
                 );
-                Body::Table(Table::Files(Arc::new(FileTable::open_parquet_files(paths, fields, &self.files)?)))
+                match FileTable::open_parquet_files(paths, fields, &self.files) {
+                    // Another process has overwritten the table since its definition was read.
+                    Err(_) if warehouse.files(&key.name)? != files => return self.body_of(key),
+                    opened => Body::Table(Table::Files(Arc::new(opened?))),
+                }
             }
             Definition::View { query, columns, time_zone } => {
                 let (query, time_zone) =

@@ -165,6 +165,11 @@ impl Warehouse {
         serde_json::from_value(value).map(Some).map_err(|cause| damaged(cause.to_string()))
     }
 
+    /// The data files of `name` now. Each write has a file of a new name, so they tell whether the table has changed.
+    pub fn files(&self, name: &str) -> Result<Vec<String>> {
+        Ok(if let Some(Definition::Table { files, .. }) = self.read(name)? { files } else { Vec::new() })
+    }
+
     /// Each name, and whether it is a view's.
     pub fn list(&self) -> Vec<(String, bool)> {
         let entry = |name: String| {

@@ -6,6 +6,7 @@ use tenon_compute::{Error, Field, Result, datetime, quote_name};
 use tenon_frontend::bind::{Binder, Parameters, View, quote_path, same_name};
 use tenon_frontend::syntax::{IfExists, TableBody, TableName, ViewBody};
 
+use super::write::Basis;
 use crate::catalog::warehouse::{Definition, Source, Staged, StoredColumn, Warehouse};
 use crate::catalog::{Key, Lookup, Temporary, warehouse_name};
 use crate::exec::lock;
@@ -135,10 +136,12 @@ impl Run {
         name: &TableName,
         key: &Key,
         existing: IfExists,
-        staged: Option<Staged>,
+        staged: Option<(Staged, Basis)>,
         new: Definition,
     ) -> Result<()> {
+        let (staged, basis) = staged.unzip();
         self.warehouse().commit(&key.name, staged, |current| {
+            basis.unwrap_or_default().check(key, current.as_ref())?;
             Ok(if Self::takes_place(name, existing, current.as_ref(), new.is_view())? { Some(new) } else { current })
         })?;
         lock(&self.session.0.views).forget(key);
@@ -175,7 +178,7 @@ impl Run {
                 }
             }
             TableBody::Query(query) => {
-                let mut query = self.prepare(&query, &Lookup::new(self))?;
+                let (mut query, basis) = self.prepare_replacement(&key, &query)?;
                 query.columns = table_order(&query.fields(), partitioned_by)?
                     .into_iter()
                     .map(|place| query.columns[place].clone())
@@ -184,7 +187,7 @@ impl Run {
                     query.fields().iter().map(|field| StoredColumn::new(field, None)).collect();
                 let (file, written) = self.stage(&query, &columns)?;
                 let files = vec![file.name()];
-                (staged, rows) = (Some(file), Some(written));
+                (staged, rows) = (Some((file, basis)), Some(written));
                 Definition::Table { columns, files }
             }
         };

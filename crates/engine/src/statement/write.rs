@@ -106,7 +106,35 @@ fn with_partition(
     Ok((listed, Arc::new(Select::of(items, query).into())))
 }
 
+/// The files of a table from which the rows that replace it were computed, if they were.
+#[derive(Default)]
+pub(super) struct Basis(Option<Vec<String>>);
+
+impl Basis {
+    /// Fails if replacing `current` would lose what another process has written to it.
+    pub fn check(&self, key: &Key, current: Option<&Definition>) -> Result<()> {
+        match (&self.0, current) {
+            (Some(read), Some(Definition::Table { files, .. })) if read != files => Err(Error::new(
+                "CONCURRENT_TABLE_CHANGE",
+                format!(
+                    "Another process wrote to {} while this statement read it. Nothing was written.",
+                    quote_name(&key.name)
+                ),
+            )
+            .with_hint("Run the statement again.")),
+            _ => Ok(()),
+        }
+    }
+}
+
 impl Run {
+    /// `query`, whose rows will replace those of `key`.
+    pub(super) fn prepare_replacement(self: &Arc<Self>, key: &Key, query: &Relation) -> Result<(BoundQuery, Basis)> {
+        let (files, lookup) = (self.warehouse().files(&key.name)?, Lookup::new(self));
+        let query = self.prepare(query, &lookup)?;
+        Ok((query, Basis(lookup.used.take().contains(key).then_some(files))))
+    }
+
     /// Writes the rows of `query` to a file that a table of `columns` can take in, and counts them.
     pub(super) fn stage(&self, query: &BoundQuery, columns: &[StoredColumn]) -> Result<(Staged, u64)> {
         let staged = self.warehouse().stage()?;
@@ -131,17 +159,27 @@ impl Run {
         }
     }
 
-    fn change_files(&self, key: &Key, known: &[StoredColumn], staged: Option<Staged>, keeps_files: bool) -> Result<()> {
+    /// Adds the staged file. With a `replaced` basis, it takes the place of the others.
+    fn change_files(
+        &self,
+        key: &Key,
+        known: &[StoredColumn],
+        staged: Option<Staged>,
+        replaced: Option<Basis>,
+    ) -> Result<()> {
         let added = staged.as_ref().map(Staged::name);
-        self.warehouse().commit(&key.name, staged, |current| match current {
-            Some(Definition::Table { columns, files }) if columns == known => Ok(Some(Definition::Table {
-                columns,
-                files: files.into_iter().filter(|_| keeps_files).chain(added).collect(),
-            })),
-            _ => Err(Error::new(
-                "CONCURRENT_TABLE_CHANGE",
-                format!("{} was dropped or replaced meanwhile. Nothing was written.", quote_name(&key.name)),
-            )),
+        self.warehouse().commit(&key.name, staged, |current| {
+            replaced.iter().try_for_each(|basis| basis.check(key, current.as_ref()))?;
+            match current {
+                Some(Definition::Table { columns, files }) if columns == known => Ok(Some(Definition::Table {
+                    columns,
+                    files: files.into_iter().filter(|_| replaced.is_none()).chain(added).collect(),
+                })),
+                _ => Err(Error::new(
+                    "CONCURRENT_TABLE_CHANGE",
+                    format!("{} was dropped or replaced meanwhile. Nothing was written.", quote_name(&key.name)),
+                )),
+            }
         })?;
         lock(&self.session.0.views).changed(key);
         Ok(())
@@ -164,7 +202,7 @@ impl Run {
             }
             (listed, query) = with_partition(&columns, partition, listed, query)?;
         }
-        let query = self.prepare(&query, &Lookup::new(self))?;
+        let (query, basis) = self.prepare_replacement(&key, &query)?;
         let fields = warehouse::fields(&columns)?;
         let sources = sources(&columns, &listed, &query).map_err(|error| error.at(table.at.0))?;
         for (field, source) in fields.iter().zip(&sources).filter(|_| !matches!(listed, InsertColumns::ByPosition)) {
@@ -182,12 +220,12 @@ impl Run {
             }
         }
         let (staged, rows) = self.stage(&query.stored_as(&fields, &sources, &self.settings.time_zone)?, &columns)?;
-        self.change_files(&key, &columns, Some(staged).filter(|_| rows > 0), !overwrite).map(|()| rows)
+        self.change_files(&key, &columns, Some(staged).filter(|_| rows > 0), overwrite.then_some(basis)).map(|()| rows)
     }
 
     pub(super) fn truncate(&self, table: &TableName) -> Result<()> {
         let (key, columns) = self.writable(table)?;
-        self.change_files(&key, &columns, None, false)
+        self.change_files(&key, &columns, None, Some(Basis::default()))
     }
 
     pub(super) fn export(

@@ -119,3 +119,21 @@ fn inserting_by_name_never_stores_a_member_under_another_name() {
         ("INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_FIND_DATA", vec!["1".to_string()])
     );
 }
+
+#[test]
+fn replacing_a_table_by_its_own_rows_loses_none_that_another_session_adds() {
+    let warehouse = tempfile::tempdir().unwrap();
+    let (adder, replacer) = (over(warehouse.path()), over(warehouse.path()));
+    rows(&adder, "CREATE TABLE t AS SELECT -1 AS n");
+    std::thread::scope(|scope| {
+        let adding = scope.spawn(|| (0..60).for_each(|n| _ = rows(&adder, &format!("INSERT INTO t VALUES ({n})"))));
+        for start in
+            ["INSERT OVERWRITE t", "CREATE OR REPLACE TABLE t AS"].iter().cycle().take_while(|_| !adding.is_finished())
+        {
+            if let Err(error) = super::try_rows(&replacer, &format!("{start} SELECT * FROM t")) {
+                assert_eq!(error.class(), "CONCURRENT_TABLE_CHANGE", "{error}");
+            }
+        }
+    });
+    assert_eq!(rows(&adder, "SELECT count(*) FROM t"), ["61"]);
+}
