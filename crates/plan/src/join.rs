@@ -152,6 +152,8 @@ impl JoinKey {
 pub struct JoinOrigin {
     /// What the query calls the left and the right side.
     pub names: [String; 2],
+    /// A relation that a hint in the statement can name to reach this join: a side, or the view that holds it.
+    pub hint_name: Option<String>,
     /// Whether it says `CROSS JOIN`.
     pub is_cross: bool,
 }

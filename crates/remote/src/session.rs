@@ -60,6 +60,7 @@ fn own_name(name: &TableName) -> &str {
 fn computed_query(statement: &Statement) -> Option<Query> {
     match statement {
         Statement::Query(query)
+        | Statement::Summarize(query)
         | Statement::Insert { query, .. }
         | Statement::Export { query, .. }
         | Statement::CreateTable { body: TableBody::Query(query), .. }

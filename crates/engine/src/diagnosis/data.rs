@@ -82,7 +82,14 @@ fn row(join: &JoinReport) -> Result<Select> {
 
 pub fn rows(diagnosis: &Diagnosis) -> Result<Rows> {
     // A first query without rows gives the columns even where there is no join.
-    let blank = JoinReport { title: String::new(), position: None, view: None, counts: None, findings: Vec::new() };
+    let blank = JoinReport {
+        title: String::new(),
+        position: None,
+        view: None,
+        counts: None,
+        follows_explosion: false,
+        findings: Vec::new(),
+    };
     let mut selects = vec![Select { filter: Some(Expr::literal(false)), ..row(&blank)? }];
     selects.extend(diagnosis.joins.iter().map(row).collect::<Result<Vec<_>>>()?);
     let inputs = selects.into_iter().map(|select| Arc::new(select.into())).collect();

@@ -39,17 +39,22 @@ pub fn examine(subject: &Subject, query: &Query) -> Result<(JoinCounts, Vec<Find
                 mends,
             });
         }
-        let filters = &subject.join.filters_on_padding[1 - side];
-        if !filters.is_empty() {
+        let (filters, outer) =
+            (&subject.join.filters_on_padding[1 - side], &subject.join.outer_filters_on_padding[1 - side]);
+        if !filters.is_empty() || !outer.is_empty() {
             let (examples, list_sql) =
-                (filters.iter().map(Expr::to_string).collect(), suggest.list_unmatched(side, None));
+                (filters.iter().chain(outer).map(Expr::to_string).collect(), suggest.list_unmatched(side, None));
             findings.push(Finding {
                 cause: Cause::LostToWhere,
                 side,
                 rows: own.rows - own.matched,
                 examples,
                 list_sql,
-                mends: suggest.moving_into_join(filters),
+                mends: if filters.is_empty() {
+                    suggest.letting_nulls_pass(outer)
+                } else {
+                    suggest.moving_into_join(filters)
+                },
             });
         }
     }

@@ -19,6 +19,9 @@ use tenon_frontend::syntax::{Query, Relation};
 
 use crate::Outcome;
 
+/// Counting a join reads the rows of those that feed it several times. Past this many, that would take too long.
+const MOST_INPUT_ROWS: u128 = 10_000_000_000;
+
 /// What holds the tables: this process, or a cluster.
 pub trait Database {
     /// `query` with its names and types settled, and its joins recorded.
@@ -47,8 +50,10 @@ pub struct JoinReport {
     pub position: Option<TextPosition>,
     /// The view that it stands in.
     pub view: Option<String>,
-    /// Absent for a join that reads an enclosing query's columns, and so cannot be counted alone.
+    /// Absent for a join that reads an enclosing query's columns, or that follows an explosion.
     pub counts: Option<JoinCounts>,
+    /// Whether a join that feeds it gives too many rows to go through.
+    pub follows_explosion: bool,
     /// What it repeated or lost, and why.
     pub findings: Vec<Finding>,
 }
@@ -154,9 +159,14 @@ pub fn diagnose(query: &Query, database: &dyn Database) -> Result<Diagnosis> {
             position: join.position,
             view: join.view.clone(),
             counts: None,
+            follows_explosion: join
+                .inputs
+                .iter()
+                .filter_map(|&input| joins[input].counts.as_ref())
+                .any(|counts| counts.output_rows > MOST_INPUT_ROWS),
             findings: Vec::new(),
         };
-        if !join.is_correlated {
+        if !join.is_correlated && !report.follows_explosion {
             let (counts, findings) = findings::examine(&subject, query).map_err(|error| error.at(join.position))?;
             (report.counts, report.findings) = (Some(counts), findings);
         }

@@ -34,38 +34,61 @@ fn all_of(source: Query) -> Select {
     Select::of(vec![Expr::star()], source)
 }
 
-/// Puts `new` in the place of the join `old`, drops `filters` from the `WHERE` around it, and tells whether it was there.
-fn replace_join(relation: &mut Query, old: &Join, new: &Join, filters: &[Expr]) -> bool {
-    let replace = |inner: &mut Query| replace_join(inner, old, new, filters);
-    match Arc::make_mut(relation) {
-        Relation::Join(join) if **join == *old && join.at.0 == old.at.0 => {
-            **join = new.clone();
-            true
-        }
-        Relation::Join(join) => join.sides.iter_mut().any(replace),
-        Relation::Select(select) => {
-            let is_here = select.from.iter_mut().any(replace);
-            if is_here && let Some(filter) = select.filter.take() {
-                select.filter =
-                    Expr::all(filter.conjuncts().into_iter().filter(|term| !filters.contains(term)).cloned());
-            }
-            is_here
-        }
+/// The relations that `relation` reads directly.
+fn inputs(relation: &mut Relation) -> Vec<&mut Query> {
+    match relation {
+        Relation::Join(join) => join.sides.iter_mut().collect(),
+        Relation::Select(select) => select.from.iter_mut().collect(),
         Relation::Aliased { input, .. }
         | Relation::InView(_, input)
         | Relation::Pivot { input, .. }
         | Relation::Unpivot { input, .. }
         | Relation::Arranged { input, .. }
-        | Relation::Limit { input, .. } => replace(input),
-        Relation::SetOperation { inputs, .. } => inputs.iter_mut().any(replace),
+        | Relation::Limit { input, .. } => vec![input],
+        Relation::SetOperation { inputs, .. } => inputs.iter_mut().collect(),
         Relation::With { definitions, body, .. } => {
-            definitions.iter_mut().map(|definition| &mut definition.query).chain([body]).any(replace)
+            definitions.iter_mut().map(|definition| &mut definition.query).chain([body]).collect()
         }
         Relation::Named(..)
         | Relation::File(..)
         | Relation::Rows(_)
         | Relation::Values(_)
-        | Relation::Function { .. } => false,
+        | Relation::Function { .. } => Vec::new(),
+    }
+}
+
+/// Puts `new` in the place of the join `old`, drops `filters` from the `WHERE` around it, and tells whether it was there.
+fn replace_join(relation: &mut Query, old: &Join, new: &Join, filters: &[Expr]) -> bool {
+    let relation = Arc::make_mut(relation);
+    if let Relation::Join(join) = relation
+        && **join == *old
+        && join.at.0 == old.at.0
+    {
+        **join = new.clone();
+        return true;
+    }
+    let is_here = inputs(relation).into_iter().any(|input| replace_join(input, old, new, filters));
+    if let Relation::Select(select) = relation
+        && is_here
+        && let Some(filter) = select.filter.take()
+    {
+        select.filter = Expr::all(filter.conjuncts().into_iter().filter(|term| !filters.contains(term)).cloned());
+    }
+    is_here
+}
+
+/// Makes these conjuncts of any `WHERE` pass the rows for which they are NULL.
+fn let_nulls_pass(relation: &mut Query, filters: &[Expr]) {
+    let relation = Arc::make_mut(relation);
+    inputs(relation).into_iter().for_each(|input| let_nulls_pass(input, filters));
+    if let Relation::Select(select) = relation
+        && let Some(filter) = select.filter.take()
+    {
+        let passing = |term: &Expr| match filters.contains(term) {
+            true => Expr::call("coalesce", vec![term.clone(), Expr::literal(true)]),
+            false => term.clone(),
+        };
+        select.filter = Expr::all(filter.conjuncts().into_iter().map(passing));
     }
 }
 
@@ -103,10 +126,12 @@ impl Suggestions<'_> {
         let mut whole = self.query.clone();
         let is_in_query =
             written.view.is_none() && replace_join(&mut whole, &written.original, &changed(original), &dropped);
-        let sql = is_in_query.then(|| self.checked(&whole)).flatten();
-        let sql =
-            sql.or_else(|| self.alone(all_of(Arc::new(Relation::Join(Box::new(changed(written.syntax.clone())))))));
-        sql.map(|sql| (what, sql)).into_iter().collect()
+        let alone = || {
+            let sql = self.alone(all_of(Arc::new(Relation::Join(Box::new(changed(written.syntax.clone()))))))?;
+            Some((format!("{what}, in the join alone"), sql))
+        };
+        let in_query = is_in_query.then(|| self.checked(&whole)).flatten().map(|sql| (what.clone(), sql));
+        in_query.or_else(alone).into_iter().collect()
     }
 
     pub fn list_repeats(&self, side: usize) -> Option<String> {
@@ -169,14 +194,15 @@ impl Suggestions<'_> {
         let with_side = |what: String, rows: Select| {
             self.mend(what, &[], &|join| join.sides[side] = aliased(Arc::new(rows.clone().into()), &alias))
         };
-        let keys = subject.keys(side);
+        // Rows that WHERE drops must not be the ones that are kept.
+        let (keys, filter) = (subject.keys(side), Expr::all(subject.join.filters_on_side[side].iter().cloned()));
         let number = over("row_number", Vec::new(), keys.clone(), vec![Ordering::ascending(keys[0].clone())]);
         // Rows without a key are no repeats of each other.
         let keyless = subject.has_null(keys).filter(|_| subject.join.syntax.kind.keeps_unmatched(Side::BOTH[side]));
         let qualify = Expr::any([Expr::call("=", vec![number, Expr::literal(1)])].into_iter().chain(keyless));
         let mut mends = with_side(
             format!("Keep one row of {name} for each key (its ORDER BY picks which)"),
-            Select { qualify, ..all_of(subject.side(side)) },
+            Select { filter: filter.clone(), qualify, ..all_of(subject.side(side)) },
         );
         let columns: Vec<Expr> = subject.join.keys.iter().map(|key| key.sides[side].clone()).collect();
         if subject.join.residual.is_empty() && columns.iter().all(|key| matches!(key.kind, ExprKind::Name(_))) {
@@ -184,7 +210,7 @@ impl Suggestions<'_> {
                 columns.iter().cloned().chain([Expr::call("count", vec![Expr::star()]).alias("row_count")]).collect();
             mends.extend(with_side(
                 format!("Or aggregate {name} first"),
-                Select { grouping: Some(Grouping::Keys(columns)), ..Select::of(items, subject.side(side)) },
+                Select { filter, grouping: Some(Grouping::Keys(columns)), ..Select::of(items, subject.side(side)) },
             ));
         }
         mends
@@ -207,6 +233,14 @@ impl Suggestions<'_> {
 
     pub fn moving_into_join(&self, filters: &[Expr]) -> Mends {
         self.with_condition("Move the condition into ON".to_string(), self.subject.written_equalities(None), filters)
+    }
+
+    /// For `filters` that stand outside the query that has the join.
+    pub fn letting_nulls_pass(&self, filters: &[Expr]) -> Mends {
+        let mut whole = self.query.clone();
+        let_nulls_pass(&mut whole, filters);
+        let sql = self.checked(&whole).filter(|sql| *sql != self.query.as_query());
+        sql.map(|sql| ("Keep the rows for which the condition is NULL".to_string(), sql)).into_iter().collect()
     }
 
     /// Keeps the rows of `side` that the join drops. Dropping is what a semi or anti join is for, and an outer join

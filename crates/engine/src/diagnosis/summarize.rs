@@ -20,8 +20,14 @@ pub fn summarize(query: &Query, fields: &[Field], database: &dyn Database) -> Re
     // One query for each column reads only that column, and holds only its distinct values.
     for (place, field) in fields.iter().enumerate() {
         let sql = if field.data_type.is_orderable() {
+            let [min, max] = ["min(c)", "max(c)"].map(|extreme| match &field.data_type {
+                SqlType::Binary => format!("hex({extreme})"),
+                // Bytes inside other values need not be text.
+                nested if nested.contains(&|part| *part == SqlType::Binary) => "string(NULL)".to_string(),
+                _ => format!("CAST({extreme} AS STRING)"),
+            });
             format!(
-                "SELECT coalesce(sum(n), 0), coalesce(sum(if(c IS NULL, n, 0)), 0), count(c), CAST(min(c) AS STRING), CAST(max(c) AS STRING) \
+                "SELECT coalesce(sum(n), 0), coalesce(sum(if(c IS NULL, n, 0)), 0), count(c), {min}, {max} \
                  FROM (SELECT c{place} AS c, count(*) AS n FROM tenon_rows GROUP BY c{place})"
             )
         } else {
@@ -29,11 +35,9 @@ pub fn summarize(query: &Query, fields: &[Field], database: &dyn Database) -> Re
                 "SELECT count(*), count_if(c{place} IS NULL), CAST(NULL AS BIGINT), string(NULL), string(NULL) FROM tenon_rows"
             )
         };
-        lines.push(only_row(database.rows(&Relation::With {
-            definitions: vec![source.clone()],
-
-            body: parse_query(&sql)?,
-        })?)?);
+        lines.push(only_row(
+            database.rows(&Relation::With { definitions: vec![source.clone()], body: parse_query(&sql)? })?,
+        )?);
     }
     let texts = |texts: StringViewArray| Arc::new(texts) as ArrayRef;
     let counts = |name, place: usize| {

@@ -237,6 +237,10 @@ impl Display for Diagnosis {
             )?;
             match &join.counts {
                 Some(counts) => join.write(f, counts)?,
+                None if join.follows_explosion => writeln!(
+                    f,
+                    "  It is not counted, because a join that feeds it gives too many rows. Mend that one first."
+                )?,
                 None => writeln!(f, "  It reads columns of the query around it, so it cannot be counted alone.")?,
             }
         }

@@ -349,9 +349,7 @@ impl<'a> Planner<'a> {
             columns.retain(|(column, _)| self.wanted.contains(column));
         }
         own.visit_expressions_mut(&mut |expr| self.want([&*expr]));
-        if let Node::Aggregate { calls, .. } = &plan.node {
-            self.watches.trace_sums(&plan.inputs[0], calls);
-        }
+        self.watches.enter(plan);
         let (input, estimate) = match (&own, &plan.inputs[0].node) {
             (Node::Limit { offset, count: Some(count) }, Node::Sort(_)) => {
                 self.plan_unary(&plan.inputs[0], Some(offset.saturating_add(*count)))?

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use tenon_compute::compare::Comparison;
 use tenon_compute::{Result, Scalar, SqlType};
 use tenon_frontend::bind::Warning;
 use tenon_plan::{
-    AggregateCall, Attribute, AttributeSet, Expr, HintKind, Join, JoinKind, Node, NullCheck, Op, Plan, Predicate, Side,
-    Substitution,
+    AggregateCall, Attribute, AttributeSet, Expr, HintKind, Join, JoinKind, Node, NullCheck, NullKeys, Op, Plan,
+    Predicate, Projection, Side, Substitution,
 };
 
 use super::passing;
@@ -39,6 +39,8 @@ struct Suspect {
     input: *const Plan,
     text: String,
     counts: Vec<Expr>,
+    /// The keys of the groups that are summed apart.
+    groups: Vec<Expr>,
     join: Join,
     side: Side,
     numbered: Arc<Numbered>,
@@ -53,6 +55,10 @@ pub struct Watches {
     suspects: Vec<Suspect>,
     numbered: HashMap<(*const Plan, usize), Arc<Numbered>>,
     carried: AttributeSet,
+    /// The columns that a filter above wants to be NULL. A join on one of them only looks for rows without a match.
+    wanted_null: AttributeSet,
+    /// The joins within relations that `ALLOW_REPEATS` names.
+    allowed: HashSet<*const Plan>,
 }
 
 /// The columns that give `expr` its value, rather than choose among values.
@@ -71,11 +77,15 @@ fn is_subquery(join: &Join) -> bool {
     join.origin.is_none() && join.position.is_some()
 }
 
+fn is_allowing(hint: &tenon_plan::Hint) -> bool {
+    matches!(hint.kind, HintKind::AllowRepeats)
+}
+
 /// Whether the user wrote this join to match rows, and has not said that repeats are meant.
 fn may_warn(plan: &Plan, join: &Join) -> bool {
     let read: AttributeSet =
         Expr::columns_of(join.keys.iter().flat_map(|key| &key.sides).chain(&join.residual)).into_iter().collect();
-    let is_allowing = |hint: &tenon_plan::Hint| matches!(hint.kind, HintKind::AllowRepeats);
+
     let allows = plan.inputs.iter().any(|input| input.hints().into_iter().any(is_allowing))
         || plan.any(&mut |inner| matches!(&inner.node, Node::Hint(hint) if is_allowing(hint) && !inner.output_set().is_disjoint(&read)));
     join.origin.as_ref().is_some_and(|origin| !origin.is_cross)
@@ -94,12 +104,50 @@ impl Watches {
         self.carried.contains(column)
     }
 
+    /// Takes in what `plan` says of the joins below it, before they are planned.
+    pub fn enter(&mut self, plan: &Plan) {
+        match &plan.node {
+            Node::Aggregate { keys, calls } => self.trace_sums(&plan.inputs[0], keys, calls),
+            Node::Filter(conjuncts) => {
+                let tested = conjuncts.iter().filter(|term| term.op == Op::IsNull);
+                self.wanted_null.extend(tested.filter_map(|term| term.args[0].as_column().cloned()));
+            }
+            Node::Hint(hint) if is_allowing(hint) => {
+                plan.any(&mut |inner| {
+                    self.allowed.insert(inner);
+                    false
+                });
+            }
+            _ => {}
+        }
+    }
+
     /// Finds the joins below `input` that could repeat the values of `calls`.
-    pub fn trace_sums(&mut self, mut input: &Plan, calls: &[(Attribute, AggregateCall)]) {
-        let mut through = Substitution::new();
+    fn trace_sums(&mut self, mut input: &Plan, keys: &[(Attribute, Expr)], calls: &[(Attribute, AggregateCall)]) {
+        let (mut through, mut groups) =
+            (Substitution::new(), keys.iter().map(|(_, key)| key.clone()).collect::<Vec<_>>());
         if let Node::Expand(copies) = &input.node {
             through.extend(copies.columns.iter().cloned().zip(copies.rows[0].iter().cloned()));
+            // Of several grouping sets, the coarsest is the likeliest to add a row twice.
+            // Copies that only serve DISTINCT lack the summed values.
+            let summed = Expr::columns_of(calls.iter().flat_map(|(_, call)| &call.args));
+            let has_values = |row: &&Vec<Expr>| {
+                copies
+                    .columns
+                    .iter()
+                    .zip(*row)
+                    .zip(&copies.rows[0])
+                    .all(|((column, own), first)| own == first || !summed.contains(column))
+            };
+            let coarsest =
+                copies.rows.iter().filter(has_values).max_by_key(|row| row.iter().filter_map(Expr::as_literal).count());
+            let values = copies.columns.iter().cloned().zip(coarsest.into_iter().flatten().cloned()).collect();
+            groups.iter_mut().for_each(|key| key.substitute(&values));
             input = &input.inputs[0];
+        }
+        groups.retain(|key| key.as_literal().is_none());
+        if groups.iter().any(Expr::is_volatile) {
+            return;
         }
         let is_sum = |call: &AggregateCall| {
             matches!(call.function.name.as_str(), "sum" | "avg" | "mean" | "try_sum" | "try_avg")
@@ -133,6 +181,7 @@ impl Watches {
                     input,
                     text,
                     counts: counts.clone(),
+                    groups: groups.clone(),
                     join: join.clone(),
                     side,
                     numbered,
@@ -160,6 +209,7 @@ impl Watches {
                     &plan.inputs[0]
                 }
                 Node::With(_) => &plan.inputs[1],
+                Node::Hint(hint) if is_allowing(hint) => return,
                 Node::Filter(_) | Node::Hint(_) | Node::Sort(_) | Node::Limit { .. } | Node::Window(_)
                     if gives_all(&plan.inputs[0]) =>
                 {
@@ -168,7 +218,7 @@ impl Watches {
                 Node::Join(join)
                     if let Some(side) = Side::BOTH.into_iter().find(|&side| gives_all(&plan.inputs[side as usize])) =>
                 {
-                    if may_warn(plan, join) {
+                    if may_warn(plan, join) && !self.allowed.contains(&std::ptr::from_ref(plan)) {
                         let numbered = self.numbered.entry((plan, side as usize)).or_insert_with(|| {
                             let keys = join
                                 .keys
@@ -200,7 +250,7 @@ impl Watches {
     /// `physical`, which runs `plan`, under the watches of the sums that read it.
     pub fn watch_sums(&self, plan: &Plan, physical: Physical) -> Result<Physical> {
         let mut watches = Vec::new();
-        for Suspect { counts, numbered, found, .. } in
+        for Suspect { counts, groups, numbered, found, .. } in
             self.suspects.iter().filter(|suspect| std::ptr::eq(suspect.input, plan))
         {
             let Some(id_column) = physical.position_of(&numbered.column) else { continue };
@@ -210,7 +260,9 @@ impl Watches {
                 keys: numbered.keys.iter().filter_map(|(column, _)| physical.position_of(column)).collect(),
                 key_types: numbered.keys.iter().map(|(column, _)| column.data_type.clone()).collect(),
                 counts: Predicate::new(counts, &physical.layout)?,
+                groups: (!groups.is_empty()).then(|| Projection::new(groups, &physical.layout)).transpose()?,
                 found: found.clone(),
+                is_done: false.into(),
             });
         }
         Ok(if watches.is_empty() { physical } else { passing("", String::new(), WatchSums(watches), physical) })
@@ -233,7 +285,10 @@ impl Watches {
             (watch.row_ids[side], columns.keys[side]) = (Some(numbered.ids.clone()), numbered.keys.clone());
             columns.ids.push(numbered.column.clone());
         }
-        watch.many_to_many = (may_warn(plan, logical) && !join.keys.is_empty()).then(Default::default);
+        let mut keys = join.keys.iter().filter(|key| key.nulls == NullKeys::Unequal).flat_map(|key| &key.sides);
+        let keeps_no_match = keys.any(|key| key.is_null_without(&self.wanted_null));
+        let is_meant = keeps_no_match || self.allowed.contains(&std::ptr::from_ref(plan));
+        watch.many_to_many = (may_warn(plan, logical) && !join.keys.is_empty() && !is_meant).then(Default::default);
         let drops_all = join.kind == JoinKind::Anti
             && join.null_check == Some(NullCheck::InSubquery)
             && join.keys.is_empty()
@@ -285,7 +340,7 @@ impl Watches {
                     join,
                     format!(
                         "The join of {left} and {right} is many-to-many: at least {} on both sides. Key {key} has at least {} rows in {left} and {} in {right}. \
-                     Remove the repeats from one side, or run DIAGNOSE for the full picture. If they are meant, say /*+ ALLOW_REPEATS({}) */.",
+                     Remove the repeats from one side, or run DIAGNOSE for the full picture. If they are meant, {}.",
                         if found.keys.len() == 1 {
                             "1 key repeats".to_string()
                         } else {
@@ -293,7 +348,7 @@ impl Watches {
                         },
                         count(*on_left),
                         count(*on_right),
-                        hint_name(&right),
+                        allowing(join),
                     ),
                 );
             }
@@ -343,9 +398,9 @@ impl Watches {
                 join,
                 format!(
                     "{text} added up rows of {own} that the join with {other} had repeated: at least {} too many{example}. \
-                 Aggregate or deduplicate {other} before the join, or run DIAGNOSE. If it is meant, say /*+ ALLOW_REPEATS({}) */.",
+                 Aggregate or deduplicate {other} before the join, or run DIAGNOSE. If it is meant, {}.",
                     counted(found.extra_values.load(Relaxed), "value"),
-                    hint_name(&names[1]),
+                    allowing(join),
                 ),
             );
         }
@@ -353,11 +408,10 @@ impl Watches {
     }
 }
 
-/// A name for a hint, from what messages call a side.
-fn hint_name(side: &str) -> String {
-    if side.starts_with('(') || side == "the subquery" {
-        "alias".to_string()
-    } else {
-        tenon_frontend::syntax::identifier(side)
+/// How to say that the repeats of `join` are meant.
+fn allowing(join: &Join) -> String {
+    match join.origin.as_ref().and_then(|origin| origin.hint_name.as_ref()) {
+        Some(name) => format!("say /*+ ALLOW_REPEATS({}) */", tenon_frontend::syntax::identifier(name)),
+        None => "give a side an alias, and name it in the hint ALLOW_REPEATS".to_string(),
     }
 }

@@ -42,7 +42,8 @@ impl Run {
                     .into_outcome();
             }
             Statement::Summarize(query) => {
-                return diagnosis::summarize(&query, &self.fields_of(&query)?, &Local(&Lookup::new(self)))
+                let lookup = Lookup::new(self);
+                return diagnosis::summarize(&query, &self.prepare(&query, &lookup)?.fields(), &Local(&lookup))
                     .map(Outcome::Rows);
             }
             Statement::CreateView { name, is_temporary, existing, columns, body } => {

@@ -225,3 +225,56 @@ fn a_join_within_a_recursion_is_counted_over_all_levels() {
     let counts = diagnose(&session(&[]), sql).joins.remove(0).counts.unwrap();
     assert_eq!((counts.output_rows, counts.sides[1].rows), (6, 7));
 }
+
+/// The first mend of the finding with this cause.
+fn mend(session: &Session, sql: &str, cause: Cause) -> (u128, String) {
+    let findings = diagnose(session, sql).joins.remove(0).findings;
+    let mut finding =
+        findings.into_iter().find(|finding| finding.cause == cause && !finding.mends.is_empty()).expect(sql);
+    (finding.rows, finding.mends.remove(0).1)
+}
+
+#[test]
+fn a_where_further_out_is_found_to_undo_an_outer_join() {
+    let (session, join) =
+        (session(&[]), "SELECT a.id, b.id * 2 AS twice FROM range(5) a LEFT JOIN range(2) b ON a.id = b.id");
+    rows(&session, &format!("CREATE TEMP VIEW j AS {join}"));
+    for start in [
+        "SELECT count(*) FROM j".to_string(),
+        format!("SELECT count(*) FROM ({join})"),
+        format!("WITH w AS ({join}) SELECT count(*) FROM w"),
+    ] {
+        let (lost, mended) = mend(&session, &format!("{start} WHERE twice < 9"), Cause::LostToWhere);
+        assert_eq!((lost, rows(&session, &mended)), (3, vec!["5".to_string()]), "{mended}");
+        let findings = diagnose(&session, &format!("{start} WHERE id < 9")).joins.remove(0).findings;
+        assert!(findings.iter().all(|finding| finding.cause != Cause::LostToWhere));
+    }
+}
+
+#[test]
+fn removing_repeats_keeps_a_row_that_where_wants() {
+    let session = session(&[]);
+    for wanted in ["is_current", "NOT is_current"] {
+        let sql = format!(
+            "SELECT sum(n) FROM VALUES (1, 30) o(k, n) JOIN VALUES (1, false), (1, true) d(id, is_current) ON k = id WHERE {wanted}"
+        );
+        assert_eq!(rows(&session, &mend(&session, &sql, Cause::RepeatedKeys).1), ["30"]);
+    }
+}
+
+#[test]
+fn a_join_after_an_explosion_does_not_hold_up_the_report() {
+    let same = "(SELECT 1 AS k FROM range(200000))";
+    let joins =
+        diagnose(&session(&[]), &format!("SELECT * FROM {same} a JOIN {same} b USING (k) JOIN {same} c USING (k)"))
+            .joins;
+    assert_eq!((joins[0].counts.as_ref().unwrap().output_rows, joins[1].follows_explosion), (40_000_000_000, true));
+}
+
+#[test]
+fn a_summary_checks_assertions_and_shows_bytes() {
+    let session = session(&[]);
+    let asserting = "SUMMARIZE SELECT /*+ ASSERT_MATCHED(o) */ id FROM range(3) o JOIN range(2) USING (id)";
+    assert_eq!(error_class(&session, asserting), "ASSERTION_FAILED");
+    assert_eq!(rows(&session, "SUMMARIZE SELECT x'ff' AS b"), ["b,binary,1,0,1,FF,FF,true"]);
+}

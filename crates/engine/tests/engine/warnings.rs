@@ -12,6 +12,7 @@ fn shop(settings: &[(&str, &str)]) -> Session {
         "c AS VALUES (1, 100), (2, 200), (3, 300), (NULL, 1), (NULL, 2) AS t(id, credit)",
         "twice AS VALUES (1, 'a'), (2, 'b'), (2, 'c') AS t(id, name)",
         "codes AS VALUES ('0071'), ('71'), ('5') AS t(code)",
+        "joined AS SELECT amount FROM o JOIN twice ON customer = twice.id",
     ] {
         rows(&session, &format!("CREATE TEMP VIEW {view}"));
     }
@@ -49,6 +50,9 @@ fn each_mistake_is_named_with_an_example() {
                 "SELECT sum(credit) FROM o JOIN c ON customer = c.id WHERE amount > (SELECT min(amount) - 1 FROM o)",
                 "rows of c",
             ),
+            ("SELECT count(*) FROM joined", "say /*+ ALLOW_REPEATS(joined) */"),
+            ("SELECT sum(credit) FROM o JOIN c ON customer = c.id GROUP BY ROLLUP (o.id)", "at least 2 values"),
+            ("SELECT sum(credit) FROM o JOIN c ON customer = c.id GROUP BY o.id > 1", "at least 1 value"),
             ("SELECT sum(credit), count(DISTINCT amount) FROM o JOIN c ON customer = c.id", "rows of c"),
             (
                 "SELECT * FROM range(5) WHERE id NOT IN (SELECT id FROM c)",
@@ -72,6 +76,9 @@ fn sound_queries_stay_quiet() {
         for sql in [
             "SELECT sum(amount) FROM o JOIN c ON customer = c.id",
             "SELECT * FROM o FULL JOIN c ON customer = c.id",
+            "SELECT o.id, sum(credit) FROM o JOIN c ON customer = c.id GROUP BY o.id",
+            "SELECT o.id FROM o LEFT JOIN twice ON customer = twice.id WHERE twice.id IS NULL",
+            "SELECT /*+ ALLOW_REPEATS(joined) */ sum(amount) FROM joined",
             "SELECT sum(amount * credit), max(credit), sum(DISTINCT credit) FROM o JOIN c ON customer = c.id",
             "SELECT sum(CASE WHEN credit > 100 THEN 1 ELSE 0 END), sum(if(credit > 1, amount, 0)) FROM o JOIN c ON customer = c.id",
             "SELECT sum(credit) FROM o JOIN c ON customer = c.id WHERE amount IN (10, 30)",

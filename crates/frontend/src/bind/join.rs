@@ -44,14 +44,15 @@ pub fn shared_columns(constraint: &Constraint, scopes: [&Scope; 2]) -> Result<Ve
     names.into_iter().map(|name| Ok([find(name, Side::Left)?, find(name, Side::Right)?])).collect()
 }
 
-/// What messages call one side of a join.
-pub fn side_name(scope: &Scope) -> String {
-    match scope.relation_names().as_slice() {
+/// What messages call the sides of a join.
+fn side_names(scopes: [&Scope; 2]) -> [String; 2] {
+    Side::BOTH.map(|side| match scopes[side as usize].relation_names().as_slice() {
+        [] if scopes[side.other() as usize].relation_names().is_empty() => format!("the {side} subquery"),
         [] => "the subquery".to_string(),
         [name] => name.clone(),
         [first, _, _, .., last] => format!("({first}, …, {last})"),
         names => format!("({})", names.join(", ")),
-    }
+    })
 }
 
 impl Binder<'_> {
@@ -102,8 +103,14 @@ impl Binder<'_> {
             ));
         }
         self.check_join_sides(written, [&mut left.plan, &mut right.plan])?;
-        let origin =
-            JoinOrigin { names: [side_name(&left.scope), side_name(&right.scope)], is_cross: written.is_cross };
+        let outer_view = self.view_place.and(self.views.first()).and_then(|name| name.last().cloned());
+        let hint_name =
+            outer_view.or_else(|| [&right, &left].iter().find_map(|side| side.scope.relation_names().pop()));
+        let origin = Arc::new(JoinOrigin {
+            names: side_names([&left.scope, &right.scope]),
+            hint_name,
+            is_cross: written.is_cross,
+        });
         if written.is_lateral && right.plan.any_expression(Expr::is_volatile) {
             let error = Error::new(
                 "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.NON_DETERMINISTIC_LATERAL_SUBQUERIES",
@@ -113,7 +120,7 @@ impl Binder<'_> {
         }
         let is_dependent = written.is_lateral && !right.plan.outer_columns().is_empty();
         let join = Join {
-            origin: Some(Arc::new(origin)),
+            origin: Some(origin.clone()),
             position: self.place(at),
             is_dependent,
             ..Join::new(kind.clone(), Vec::new())
@@ -136,7 +143,7 @@ impl Binder<'_> {
                     .collect(),
             }
         })?;
-        self.record_join(written, [&left, &right], from)?;
+        self.record_join(written, origin, [&left, &right], from)?;
         let plan = join_plans([left.plan, right.plan], join, conjuncts, &block)?;
         let scope = if kind.gives_pairs() { block.scope } else { left.scope };
         self.with_merged_keys(Bound { plan, scope }, kind, shared, at)

@@ -30,7 +30,7 @@ use tenon_compute::cast::{self, CastMode};
 use tenon_compute::function::Environment;
 use tenon_compute::{Error, Field, Result, Scalar, TextPosition, TimeZone, quote_name};
 use tenon_files::FileSpec;
-use tenon_plan::{Attribute, CastSite, Expr, Op, Plan, Table};
+use tenon_plan::{Attribute, CastSite, Expr, Op, Plan, SharedId, Table};
 pub use written::{WrittenJoin, WrittenKey};
 
 use crate::syntax::{At, Query, Relation};
@@ -158,6 +158,8 @@ pub struct Binder<'a> {
     outer_names: Vec<String>,
     warnings: Vec<Warning>,
     written_joins: Option<Vec<WrittenJoin>>,
+    /// The plans of `WITH` definitions, while joins are recorded.
+    recorded_definitions: Vec<(SharedId, Plan)>,
 }
 
 /// A plan, and the names of its columns.
@@ -182,6 +184,7 @@ impl<'a> Binder<'a> {
             outer_names: Vec::new(),
             warnings: Vec::new(),
             written_joins: None,
+            recorded_definitions: Vec::new(),
         }
     }
 

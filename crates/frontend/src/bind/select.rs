@@ -55,6 +55,7 @@ impl Binder<'_> {
         };
         let read_in_from = self.outer_names.split_off(first_read);
         if let Some(filter) = &select.filter {
+            self.record_filter(filter, &input)?;
             let (condition, block) =
                 self.within(Block::over(input.scope), |binder| binder.condition(filter, "WHERE"))?;
             input = Bound { plan: block.filter(input.plan, condition, None)?, scope: block.scope };

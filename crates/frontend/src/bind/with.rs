@@ -66,6 +66,7 @@ impl Binder<'_> {
             let (id, scope) =
                 (SharedId::new(&definition.name), self.renamed(scope, &definition.columns, definition.at)?);
             self.definitions.push(Defined { syntax: definition.clone(), rows: Some((id.clone(), scope)) });
+            self.recorded_definitions.extend(self.written_joins.is_some().then(|| (id.clone(), plan.clone())));
             plans.push((id, plan));
         }
         Ok(plans)

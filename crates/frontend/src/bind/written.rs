@@ -1,11 +1,13 @@
 //! The joins of a query as they are written, for diagnosis, which asks its questions of each in SQL.
 
+use std::sync::Arc;
+
 use tenon_compute::{Result, SqlType, TextPosition};
-use tenon_plan::{AttributeSet, HintKind, JoinKind, Side};
+use tenon_plan::{AttributeSet, HintKind, JoinKind, JoinOrigin, Node, Plan, Side};
 
 use super::block::Block;
 use super::hint::FromClause;
-use super::join::{shared_columns, side_name};
+use super::join::shared_columns;
 use super::scope::Named;
 use super::{Binder, Bound};
 use crate::syntax::{self, Constraint, Definition, Expr, ExprKind, Relation};
@@ -40,6 +42,10 @@ pub struct WrittenJoin {
     pub definitions: Vec<Definition>,
     /// What to call each side.
     pub names: [String; 2],
+    /// The recorded joins within its sides, by their numbers.
+    pub inputs: Vec<usize>,
+    /// Its identity in the plan.
+    origin: Arc<JoinOrigin>,
 
     /// The equalities of its condition. For a comma join, those of `WHERE`.
     pub keys: Vec<WrittenKey>,
@@ -47,6 +53,10 @@ pub struct WrittenJoin {
     pub residual: Vec<Expr>,
     /// The conjuncts of `WHERE` that drop every row in which this side is padded with NULLs.
     pub filters_on_padding: [Vec<Expr>; 2],
+    /// The same from the `WHERE` of queries that read this one's result.
+    pub outer_filters_on_padding: [Vec<Expr>; 2],
+    /// The conjuncts of `WHERE` that could be applied to this side before the join.
+    pub filters_on_side: [Vec<Expr>; 2],
     /// Whether it reads an enclosing query's columns, and so cannot run alone.
     pub is_correlated: bool,
     /// Whether a side has other rows each time that it is read, as with `rand()`.
@@ -56,7 +66,13 @@ pub struct WrittenJoin {
 }
 
 impl Binder<'_> {
-    pub(super) fn record_join(&mut self, join: &syntax::Join, sides: [&Bound; 2], from: &mut FromClause) -> Result<()> {
+    pub(super) fn record_join(
+        &mut self,
+        join: &syntax::Join,
+        origin: Arc<JoinOrigin>,
+        sides: [&Bound; 2],
+        from: &mut FromClause,
+    ) -> Result<()> {
         if self.written_joins.is_none() {
             return Ok(());
         }
@@ -81,11 +97,15 @@ impl Binder<'_> {
                 is_stored: self.in_stored_view,
             },
             definitions: self.definitions.iter().map(|defined| defined.syntax.clone()).collect(),
-            names: sides.map(|side| side_name(&side.scope)),
+            names: origin.names.clone(),
+            origin,
+            inputs: self.recorded_within(sides.map(|side| &side.plan)),
 
             keys: Vec::new(),
             residual: Vec::new(),
             filters_on_padding: Default::default(),
+            outer_filters_on_padding: Default::default(),
+            filters_on_side: Default::default(),
             is_correlated: sides.iter().any(|side| !side.plan.clone().outer_columns().is_empty()),
             assertions: sides.map(assertions),
         };
@@ -106,21 +126,24 @@ impl Binder<'_> {
                 // A conjunct that does not bind reads a table which is joined later.
                 let Ok(value) = binder.expression(term) else { continue };
                 let read = binder.block().columns_behind(&value.expr);
+                // Spark would refuse a subquery or a random value in ON, so these stay filters.
+                let is_movable =
+                    !value.expr.is_volatile() && read.iter().all(|column| binder.block().pending(column).is_none());
                 if join.constraint == Constraint::None
                     && join.kind == JoinKind::Inner
                     && columns.iter().all(|side| !read.is_disjoint(side))
-// Spark would refuse a subquery or a random value in ON, so these stay filters.
-&& !value.expr.is_volatile()
-&& read.iter().all(|column| binder.block().pending(column).is_none())
+                    && is_movable
                 {
                     binder.sort_conjunct(term, &columns, &mut written);
                 }
-                for side in Side::BOTH
-                    .into_iter()
-                    .filter(|side| join.kind.gives_pairs() && join.kind.keeps_unmatched(side.other()))
-                {
-                    if value.expr.rejects_nulls_of(&columns[side as usize]) {
+                for side in Side::BOTH.into_iter().filter(|_| join.kind.gives_pairs()) {
+                    let (own, is_padded) = (&columns[side as usize], join.kind.keeps_unmatched(side.other()));
+                    let drops_padding = is_padded && value.expr.rejects_nulls_of(own);
+                    if drops_padding {
                         written.filters_on_padding[side as usize].push(term.clone());
+                    }
+                    if is_movable && !read.is_empty() && read.is_subset(own) && (drops_padding || !is_padded) {
+                        written.filters_on_side[side as usize].push(term.clone());
                     }
                 }
             }
@@ -153,6 +176,76 @@ impl Binder<'_> {
         outcome.map(|_| ())
     }
 
+    /// The plan that a reference to a `WITH` definition reads.
+    fn referenced(&self, plan: &Plan) -> Option<&Plan> {
+        let Node::Reference { id, .. } = &plan.node else { return None };
+        self.recorded_definitions.iter().find(|(own, _)| own == id).map(|(_, plan)| plan)
+    }
+
+    /// The numbers of the recorded joins that `plans` run.
+    fn recorded_within(&self, plans: [&Plan; 2]) -> Vec<usize> {
+        let (mut found, mut open, mut entered) = (Vec::new(), plans.to_vec(), Vec::new());
+        while let Some(plan) = open.pop() {
+            found.extend(self.written_joins.iter().flatten().position(|written| written.is(plan)));
+            open.extend(&plan.inputs);
+            if let Some(definition) = self.referenced(plan).filter(|&own| !entered.contains(&std::ptr::from_ref(own))) {
+                entered.push(std::ptr::from_ref(definition));
+                open.push(definition);
+            }
+        }
+        found
+    }
+
+    /// Records which outer joins in the views, subqueries and definitions of `input` lose their padding to `filter`.
+    pub(super) fn record_filter(&mut self, filter: &Expr, input: &Bound) -> Result<()> {
+        let Some(mut joins) = self.written_joins.take() else { return Ok(()) };
+        let outcome = self.within(Block::over(input.scope.clone()), |binder| {
+            for term in filter.conjuncts() {
+                let Ok(value) = binder.expression(term) else { continue };
+                binder.follow_filter(term, value.expr, &input.plan, &mut joins);
+            }
+            Ok(())
+        });
+        self.written_joins = Some(joins);
+        outcome.map(|_| ())
+    }
+
+    /// Follows `term`, which is `test` over the columns of `plan`, down to the joins that those come from.
+    fn follow_filter(&self, term: &Expr, mut test: tenon_plan::Expr, plan: &Plan, joins: &mut [WrittenJoin]) {
+        if !test.reads_any(&plan.output_set()) {
+            return;
+        }
+        match &plan.node {
+            Node::Project(items) => test.substitute(&items.iter().cloned().collect()),
+            Node::Reference { columns, .. } => {
+                test.substitute(&columns.iter().map(|(source, own)| (own.clone(), source.expr())).collect());
+            }
+            Node::Join(join) if let Some(written) = joins.iter_mut().find(|written| written.is(plan)) => {
+                for side in Side::BOTH
+                    .into_iter()
+                    .filter(|side| join.kind.gives_pairs() && join.kind.keeps_unmatched(side.other()))
+                {
+                    let (own, outer) = (
+                        &written.filters_on_padding[side as usize],
+                        &mut written.outer_filters_on_padding[side as usize],
+                    );
+                    if test.rejects_nulls_of(&plan.inputs[side as usize].output_set())
+                        && !own.contains(term)
+                        && !outer.contains(term)
+                    {
+                        outer.push(term.clone());
+                    }
+                }
+            }
+            Node::Filter(_) | Node::Hint(_) | Node::Sort(_) | Node::With(_) | Node::Join(_) => {}
+            _ => return,
+        }
+        plan.inputs
+            .iter()
+            .chain(self.referenced(plan))
+            .for_each(|input| self.follow_filter(term, test.clone(), input, joins));
+    }
+
     /// Adds `term` to the keys or the residual of `join`, whose sides have `columns`.
     fn sort_conjunct(&mut self, term: &Expr, columns: &[AttributeSet; 2], join: &mut WrittenJoin) {
         let outer: AttributeSet = self.blocks.iter().rev().skip(1).flat_map(|block| block.scope.attributes()).collect();
@@ -176,6 +269,10 @@ impl Binder<'_> {
 }
 
 impl WrittenJoin {
+    fn is(&self, plan: &Plan) -> bool {
+        matches!(&plan.node, Node::Join(join) if join.origin.as_ref().is_some_and(|origin| Arc::ptr_eq(origin, &self.origin)))
+    }
+
     /// The keys and the residual as one condition, if there are any.
     pub fn condition(&self) -> Option<Expr> {
         Expr::all(self.keys.iter().map(|key| key.equality(key.sides.clone())).chain(self.residual.iter().cloned()))
