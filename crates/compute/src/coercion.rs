@@ -77,6 +77,15 @@ pub(crate) fn wider_without_strings(left: &SqlType, right: &SqlType) -> Option<S
         .or_else(|| member_by_member(left, right, wider_without_strings))
 }
 
+/// `rule`, for the functions that search or extend a collection. They alone let an integer and a FLOAT meet as a FLOAT.
+pub(crate) fn for_collections(left: &SqlType, right: &SqlType, rule: Rule) -> Option<SqlType> {
+    match (left, right) {
+        (Float, other) | (other, Float) if other.is_integer() => Some(Float),
+        (Array(a), Array(b)) => rule(left, right).and(for_collections(a, b, rule)).map(SqlType::array),
+        _ => rule(left, right),
+    }
+}
+
 fn with_decimal(left: &SqlType, right: &SqlType) -> Option<SqlType> {
     let (Some((p1, s1)), Some((p2, s2))) = (decimal::shape(left), decimal::shape(right)) else {
         return (left.is_numeric() && right.is_numeric()).then_some(Double);

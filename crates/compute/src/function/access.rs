@@ -117,7 +117,7 @@ pub fn index_of_zero() -> Error {
 fn element_at(call: &Call) -> Result<BoundScalar> {
     call.takes(&[COLLECTION, ANY])?;
     if let SqlType::Map(key, _) = call.type_at(0) {
-        let key = coercion::tightest_type(key, call.type_at(1));
+        let key = coercion::for_collections(key, call.type_at(1), coercion::tightest_type);
         return map_value(
             call,
             key.ok_or_else(|| call.mismatch("MAP_FUNCTION_DIFF_TYPES", "the key has another type"))?,

@@ -94,7 +94,7 @@ fn reshape(signature: Signature, function: for<'a> fn(&'a [Value<'a>]) -> Result
 fn with_value(call: &Call, position: usize) -> Result<Signature> {
     let mut types = call.takes(&[ARRAY, INDEX][..position].iter().cloned().chain([ANY]).collect::<Vec<_>>())?.types;
     let rule = if call.name == "array_contains" { coercion::wider_without_strings } else { coercion::tightest_type };
-    let common = rule(&element_type(&types[0]), &types[position]);
+    let common = coercion::for_collections(&element_type(&types[0]), &types[position], rule);
     types[position] =
         common.ok_or_else(|| call.mismatch("ARRAY_FUNCTION_DIFF_TYPES", "the value is unlike the elements"))?;
     types[0] = SqlType::array(types[position].clone());
@@ -113,7 +113,7 @@ fn search(call: &Call) -> Result<Signature> {
 fn sortable(call: &Call, count: usize) -> Result<Signature> {
     let types = if count == 1 { call.takes(&[ARRAY_OR_NULL])? } else { call.takes(&[ARRAY, ARRAY])? }.types;
     call.coerce(0, &ORDERABLE)?;
-    let common = coercion::tightest_type(&types[0], &types[count - 1]);
+    let common = coercion::for_collections(&types[0], &types[count - 1], coercion::tightest_type);
     let common = common.ok_or_else(|| call.mismatch("BINARY_ARRAY_DIFF_TYPES", "the elements have no common type"))?;
     Ok(call.cast_to(vec![common; count]).cannot_fail_if(true))
 }

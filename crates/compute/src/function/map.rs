@@ -45,7 +45,8 @@ fn of_entries(
 fn contains_key(call: &Call) -> Result<BoundScalar> {
     call.takes(&[MAP, ORDERABLE])?;
     let [key, value] = entry_types(call.type_at(0));
-    let key = coercion::wider_without_strings(&key, call.type_at(1)).filter(|_| *call.type_at(1) != SqlType::Void);
+    let key = coercion::for_collections(&key, call.type_at(1), coercion::wider_without_strings)
+        .filter(|_| *call.type_at(1) != SqlType::Void);
     let key = key.ok_or_else(|| call.mismatch("MAP_FUNCTION_DIFF_TYPES", "the key has another type"))?;
     let signature = call.cast_to(vec![SqlType::map(key.clone(), value), key]);
     signature.map(SqlType::Boolean, |v| v[0].entries().iter().any(|(key, _)| *key == v[1]).into())

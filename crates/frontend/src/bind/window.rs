@@ -251,7 +251,16 @@ impl Binder<'_> {
             };
             let distance = self.constant(distance, "A frame's bound").map(|distance| self.literal(distance))?;
             let precedes = matches!(bound, Preceding(_));
-            spelled.push(format!("{} {}", distance.text, if precedes { "PRECEDING" } else { "FOLLOWING" }));
+            // Spark's header no longer knows a negated distance once it is cast to the key's type.
+            let is_cast = *is_range
+                && order
+                    .first()
+                    .is_some_and(|key| key.expr.data_type.is_numeric() && key.expr.data_type != *distance.data_type());
+            spelled.push(match precedes {
+                true if is_cast => format!("(- {}) FOLLOWING", distance.text),
+                true => format!("{} PRECEDING", distance.text),
+                false => format!("{} FOLLOWING", distance.text),
+            });
             let offset = if precedes { self.apply("negative", vec![distance], at)? } else { distance };
             frame.push(if *is_range {
                 self.value_bound(order, &offset, at)?
