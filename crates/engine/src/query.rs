@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tenon_compute::{Error, Field, Result, Scalar, TimeZone};
+use tenon_compute::{Batch, Error, Field, Result, Scalar, TimeZone};
 use tenon_frontend::bind::{Binder, BoundQuery};
 use tenon_frontend::syntax::{ExplainMode, Relation};
 use tenon_plan::optimizer::{JoinOrder, make_runnable, optimize};
@@ -13,9 +13,9 @@ use tenon_plan::{Attribute, HintKind, MemoryTable, Plan};
 use crate::catalog::Lookup;
 use crate::diagnosis::{self, Database};
 use crate::exec::held::{compact, in_task_order};
-use crate::exec::{Execution, Flow, Halt, PerWorker, Physical, Tuning, in_order};
+use crate::exec::{Execution, Flow, Halt, PerWorker, Physical, Tuning, in_order, prepared_in_order};
 use crate::explain;
-use crate::outcome::{BatchConsumer, Rows};
+use crate::outcome::Rows;
 use crate::planner::{Planner, Watches};
 use crate::session::Run;
 
@@ -95,18 +95,26 @@ impl Run {
         Ok(())
     }
 
-    /// Gives the rows of `query` to `consume`, in order. With `is_split`, they come in the partitions that a hint asks
+    /// Gives `consume` what `prepare` makes of the rows of `query`, in order. With `is_split`, they come in the partitions that a hint asks
     /// for, if one does, with the partition's number as a last column.
-    pub fn stream(&self, query: &BoundQuery, is_split: bool, consume: BatchConsumer) -> Result<()> {
+    pub fn stream<T: Send>(
+        &self,
+        query: &BoundQuery,
+        is_split: bool,
+        prepare: &(dyn Fn(Batch) -> Result<T> + Sync),
+        consume: &mut (dyn FnMut(T) -> Result<ControlFlow<()>> + Send),
+    ) -> Result<()> {
         self.watched(query, |execution, mut physical| {
             if let Some(hint) =
                 query.plan.hints().into_iter().find(|hint| is_split && matches!(hint.kind, HintKind::Partitions { .. }))
             {
                 physical = Planner::repartition(physical, hint);
             }
-            in_order(self.settings.threads, |sink| execution.run(&physical, sink), &mut |batch| match consume(batch)? {
-                ControlFlow::Continue(()) => Ok(()),
-                ControlFlow::Break(()) => Err(Halt::Enough),
+            prepared_in_order(self.settings.threads, |sink| execution.run(&physical, sink), prepare, &mut |rows| {
+                match consume(rows)? {
+                    ControlFlow::Continue(()) => Ok(()),
+                    ControlFlow::Break(()) => Err(Halt::Enough),
+                }
             })
         })
     }
@@ -115,7 +123,7 @@ impl Run {
     pub fn rows(self: &Arc<Self>, query: BoundQuery) -> Rows {
         let run = self.clone();
         Rows::new(query.fields(), self.settings.time_zone.clone(), move |consume| {
-            run.within(move |run| run.stream(&query, false, consume))
+            run.within(move |run| run.stream(&query, false, &Ok, consume))
         })
     }
 

@@ -25,7 +25,7 @@ use std::sync::atomic::AtomicU64;
 
 pub use context::{Context, Execution, Tuning};
 use filter::KeyFilter;
-pub use tasks::{Flow, Halt, PerWorker, Progress, Sink, Task, in_order, lock};
+pub use tasks::{Flow, Halt, PerWorker, Progress, Sink, Task, in_order, lock, prepared_in_order};
 use tenon_plan::{Attribute, SortKey};
 
 /// How a node of the plan runs.

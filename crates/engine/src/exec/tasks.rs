@@ -161,15 +161,25 @@ pub fn in_order(
     produce: impl FnOnce(Sink) -> Flow,
     consume: &mut (dyn FnMut(Batch) -> Flow + Send),
 ) -> Flow {
+    prepared_in_order(threads, produce, &Ok, consume)
+}
+
+/// As [`in_order`], with what `prepare` makes of each batch on the thread that pushed it.
+pub fn prepared_in_order<T: Send>(
+    threads: usize,
+    produce: impl FnOnce(Sink) -> Flow,
+    prepare: &(dyn Fn(Batch) -> Result<T> + Sync),
+    consume: &mut (dyn FnMut(T) -> Flow + Send),
+) -> Flow {
     /// How many batches may wait for each thread before threads that are ahead pause.
     const WAITING_BATCHES: usize = 8;
-    struct Queue<'a> {
-        waiting: BTreeMap<(u64, u64), Batch>,
+    struct Queue<'a, T> {
+        waiting: BTreeMap<(u64, u64), T>,
         arrivals: u64,
-        consume: Option<&'a mut (dyn FnMut(Batch) -> Flow + Send)>,
+        consume: Option<&'a mut (dyn FnMut(T) -> Flow + Send)>,
         halt: Option<Halt>,
     }
-    let deliver = |queue: &mut Queue, up_to: u64| {
+    let deliver = |queue: &mut Queue<T>, up_to: u64| {
         while let Some(consume) = &mut queue.consume
             && let Some(first) = queue.waiting.first_entry().filter(|first| first.key().0 <= up_to)
         {
@@ -180,7 +190,7 @@ pub fn in_order(
     };
     let queue = Mutex::new(Queue { waiting: BTreeMap::new(), arrivals: 0, consume: Some(consume), halt: None });
     let outcome = produce(&|task, batch| {
-        let batch = Batch::from_arrays(batch.to_arrays(), batch.rows);
+        let batch = prepare(Batch::from_arrays(batch.to_arrays(), batch.rows))?;
         let mut queue = lock(&queue);
         queue.arrivals += 1;
         let key = (task.number, queue.arrivals);

@@ -139,9 +139,8 @@ impl Run {
     pub(super) fn stage(&self, query: &BoundQuery, columns: &[StoredColumn]) -> Result<(Staged, u64)> {
         let staged = self.warehouse().stage()?;
         let mut writer = FileWriter::copy(&staged.path().to_string_lossy(), &query.fields(), &[], &self.files)?;
-        self.stream(query, false, &mut |mut batch| {
-            fit_lengths(&mut batch, columns).and_then(|()| writer.write(&batch)).map(ControlFlow::Continue)
-        })?;
+        let fitted = |mut batch| fit_lengths(&mut batch, columns).map(|()| batch);
+        self.stream(query, false, &fitted, &mut |batch| writer.write(&batch).map(ControlFlow::Continue))?;
         Ok((staged, writer.commit()?))
     }
 
@@ -240,17 +239,16 @@ impl Run {
             Some(format) => FileWriter::directory(path, format, &query.fields(), options, &self.files)?,
             None => FileWriter::copy(path, &query.fields(), options, &self.files)?,
         };
-        let mut current = None;
-        self.stream(&query, directory.is_some(), &mut |mut batch| {
-            let partition = batch
-                .columns
-                .split_off(query.columns.len())
-                .pop()
-                .map(|column| Scalar::new(SqlType::Int, column.values(), 0));
+        let (encoder, mut current) = (writer.encoder(), None);
+        let encode = |mut batch: Batch| {
+            let partition = batch.columns.split_off(query.columns.len()).pop();
+            Ok((partition.map(|column| Scalar::new(SqlType::Int, column.values(), 0)), encoder.encode(&batch)?))
+        };
+        self.stream(&query, directory.is_some(), &encode, &mut |(partition, rows)| {
             if std::mem::replace(&mut current, partition.clone()).is_some_and(|last| Some(last) != partition) {
                 writer.next_file()?;
             }
-            writer.write(&batch).map(ControlFlow::Continue)
+            writer.append(&rows).map(ControlFlow::Continue)
         })?;
         writer.commit()
     }

@@ -6,9 +6,9 @@ use std::io::BufWriter;
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 use tenon_compute::cast::parse_timestamp_ntz;
 use tenon_compute::text::show;
-use tenon_compute::{Batch, Error, Field, Result, SqlType, TimeZone, quote_name};
+use tenon_compute::{Error, Field, Result, SqlType, TimeZone, quote_name};
 
-use super::{Job, Sink, failed};
+use super::{Encoded, Job, Sink, failed};
 use crate::excel::{MAX_COLUMNS, MAX_ROWS};
 
 pub(super) const OPTIONS: &[&str] = &["sheet", "header"];
@@ -66,7 +66,7 @@ pub(super) fn sink(job: &Job, file: File) -> Result<Box<dyn Sink>> {
 }
 
 impl Sink for ExcelSink {
-    fn write(&mut self, batch: &Batch) -> Result<()> {
+    fn write(&mut self, Encoded { batch, .. }: &Encoded) -> Result<()> {
         if self.rows as usize + batch.rows > MAX_ROWS as usize {
             return Err(does_not_fit(format!(
                 "A sheet has {MAX_ROWS} rows, header included, and the result has more."

@@ -9,6 +9,7 @@ use std::collections::HashSet;
 use std::fmt::Display;
 use std::fs::File;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use tenon_compute::{Batch, Error, Field, Result, SqlType, quote_name};
 
@@ -17,14 +18,40 @@ use crate::options::Options;
 use crate::spec::extension;
 use crate::{FileContext, FileFormat};
 use target::Target;
-use text::Packing;
+use text::{Packing, Spelling};
 
 /// Takes the rows of one file.
 trait Sink: Send {
-    fn write(&mut self, batch: &Batch) -> Result<()>;
+    fn write(&mut self, rows: &Encoded) -> Result<()>;
 
     /// Ends the file, and gives it back with nothing left in a buffer.
     fn finish(self: Box<Self>) -> Result<File>;
+}
+
+/// Does the part of writing that any thread can do, in any order: it spells the rows of a text format.
+#[derive(Clone)]
+pub struct Encoder(Option<Arc<Spelling>>);
+
+/// Rows that are ready for [`FileWriter::append`].
+pub struct Encoded {
+    /// It has no columns if the format is text.
+    batch: Batch,
+    text: String,
+}
+
+impl Encoder {
+    fn of(job: &Job) -> Result<Self> {
+        let is_text = matches!(job.format, FileFormat::Csv | FileFormat::Json);
+        Ok(Self(is_text.then(|| Spelling::of(job)).transpose()?.map(Arc::new)))
+    }
+
+    /// Prepares `batch`.
+    pub fn encode(&self, batch: &Batch) -> Result<Encoded> {
+        Ok(match &self.0 {
+            Some(spelling) => Encoded { batch: batch.project(&[]), text: spelling.rows(batch)? },
+            None => Encoded { batch: batch.clone(), text: String::new() },
+        })
+    }
 }
 
 /// What every file of one write has in common.
@@ -42,6 +69,7 @@ struct Job {
 /// Writes rows beside their target. Only [`FileWriter::commit`] touches the target; dropping leaves what was there.
 pub struct FileWriter {
     job: Job,
+    encoder: Encoder,
     sink: Option<Box<dyn Sink>>,
     target: Target,
     files: usize,
@@ -127,7 +155,8 @@ impl FileWriter {
 
     /// Opens the first file at once, so that bad options fail before the query runs, and no rows still leave a file.
     fn start(job: Job, target: Target) -> Result<Self> {
-        let mut writer = Self { job, sink: None, target, files: 0, rows: 0 };
+        let encoder = Encoder::of(&job).map_err(|error| job.placed(error))?;
+        let mut writer = Self { job, encoder, sink: None, target, files: 0, rows: 0 };
         writer.sink = Some(writer.open_sink()?);
         Ok(writer)
     }
@@ -137,21 +166,31 @@ impl FileWriter {
         let name = format!("part-{:05}.{}{}", self.files, job.format.name(), job.packing.suffix());
         let file = self.target.create(&name).map_err(|error| job.placed(failed(error)))?;
         self.files += 1;
-        let sink = match job.format {
-            FileFormat::Csv | FileFormat::Json => text::sink(job, file),
-            FileFormat::Parquet => parquet::sink(job, file),
-            FileFormat::Excel => excel::sink(job, file),
+        let sink = match (&self.encoder.0, job.format) {
+            (Some(spelling), _) => text::sink(job, &spelling.header, file),
+            (_, FileFormat::Excel) => excel::sink(job, file),
+            _ => parquet::sink(job, file),
         };
         sink.map_err(|error| job.placed(error))
     }
 
     /// Adds rows.
     pub fn write(&mut self, batch: &Batch) -> Result<()> {
+        self.append(&self.encoder.encode(batch)?)
+    }
+
+    /// What lets other threads prepare rows for this writer.
+    pub fn encoder(&self) -> Encoder {
+        self.encoder.clone()
+    }
+
+    /// Adds rows that this writer's encoder has prepared.
+    pub fn append(&mut self, rows: &Encoded) -> Result<()> {
         self.job.context.interrupt.check()?;
-        if batch.rows > 0 {
+        if rows.batch.rows > 0 {
             let sink = self.sink.take().map_or_else(|| self.open_sink(), Ok)?;
-            self.sink.insert(sink).write(batch).map_err(|error| self.job.placed(error))?;
-            self.rows += batch.rows as u64;
+            self.sink.insert(sink).write(rows).map_err(|error| self.job.placed(error))?;
+            self.rows += rows.batch.rows as u64;
         }
         Ok(())
     }

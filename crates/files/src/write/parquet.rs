@@ -10,9 +10,9 @@ use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::Compression;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
-use tenon_compute::{Batch, Field, Result, SqlType};
+use tenon_compute::{Field, Result, SqlType};
 
-use super::{Job, Sink, failed};
+use super::{Encoded, Job, Sink, failed};
 use crate::native::reshape;
 use crate::parquet::schema::{SPARK_SCHEMA_KEY, spark_json, stored_type};
 
@@ -54,7 +54,7 @@ pub(super) fn sink(job: &Job, file: File) -> Result<Box<dyn Sink>> {
 }
 
 impl Sink for ParquetSink {
-    fn write(&mut self, batch: &Batch) -> Result<()> {
+    fn write(&mut self, Encoded { batch, .. }: &Encoded) -> Result<()> {
         let arrays =
             batch.columns.iter().zip(&self.stored).map(|(column, field)| reshape(&column.to_array(), &field.data_type));
         let batch = RecordBatch::try_new(self.schema.clone(), arrays.collect::<Result<_, _>>()?)?;

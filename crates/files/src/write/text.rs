@@ -10,7 +10,7 @@ use tenon_compute::gather::stored_integers;
 use tenon_compute::{Batch, Field, Result, SqlType, TimeZone};
 use tenon_render::{Delimited, JsonRows, iso_text};
 
-use super::{Job, Sink, failed};
+use super::{Encoded, Job, Sink, failed};
 use crate::options::Options;
 use crate::{FileFormat, Notes};
 
@@ -70,7 +70,7 @@ impl Output {
         })
     }
 
-    fn write(&mut self, text: &str) -> Result<()> {
+    fn write_text(&mut self, text: &str) -> Result<()> {
         let out: &mut dyn Write = match self {
             Self::Plain(file) => file,
             Self::Gzip(encoder) => encoder,
@@ -80,12 +80,33 @@ impl Output {
     }
 }
 
-struct TextSink {
-    output: Output,
+impl Sink for Output {
+    fn write(&mut self, rows: &Encoded) -> Result<()> {
+        self.write_text(&rows.text)
+    }
+
+    fn finish(self: Box<Self>) -> Result<File> {
+        match *self {
+            Output::Plain(file) => Ok(file),
+            Output::Gzip(encoder) => encoder.finish().map_err(failed),
+            Output::Zstd(encoder) => encoder.finish().map_err(failed),
+        }
+    }
+}
+
+pub(super) fn sink(job: &Job, header: &str, file: File) -> Result<Box<dyn Sink>> {
+    let mut output = Output::new(file, job.packing).map_err(failed)?;
+    output.write_text(header)?;
+    Ok(Box::new(output))
+}
+
+/// How rows become text.
+pub(super) struct Spelling {
+    /// What each file starts with.
+    pub header: String,
     fields: Vec<Field>,
     zone: TimeZone,
     style: Style,
-    text: String,
 }
 
 enum Style {
@@ -101,32 +122,69 @@ enum Style {
     },
 }
 
-pub(super) fn sink(job: &Job, file: File) -> Result<Box<dyn Sink>> {
-    let options = &job.options;
-    let mut output = Output::new(file, job.packing).map_err(failed)?;
-    let zone = options.get("timeZone").map_or(Ok(job.context.time_zone.clone()), parse_time_zone)?;
-    let style = if job.format == FileFormat::Json {
-        Style::Json { omits_nulls: options.flag("ignoreNullFields")?.unwrap_or(job.is_for_spark) }
-    } else {
-        let dialect = dialect(job)?;
-        if options.flag("header")?.unwrap_or(!job.is_for_spark) {
-            let mut header = String::new();
-            dialect.push_record(&mut header, job.fields.iter().map(|field| Some(&field.name)));
-            output.write(&header)?;
-        }
-        let pattern = |field: &Field| {
-            let names = [
-                (SqlType::Date, "dateFormat"),
-                (SqlType::Timestamp, "timestampFormat"),
-                (SqlType::TimestampNtz, "timestampNTZFormat"),
-            ];
-            let name = names.into_iter().find(|(data_type, _)| *data_type == field.data_type);
-            name.and_then(|(_, name)| options.get(name)).map(Pattern::compile).transpose()
+impl Spelling {
+    pub fn of(job: &Job) -> Result<Self> {
+        let options = &job.options;
+        let mut header = String::new();
+        let zone = options.get("timeZone").map_or(Ok(job.context.time_zone.clone()), parse_time_zone)?;
+        let style = if job.format == FileFormat::Json {
+            Style::Json { omits_nulls: options.flag("ignoreNullFields")?.unwrap_or(job.is_for_spark) }
+        } else {
+            let dialect = dialect(job)?;
+            if options.flag("header")?.unwrap_or(!job.is_for_spark) {
+                dialect.push_record(&mut header, job.fields.iter().map(|field| Some(&field.name)));
+            }
+            let pattern = |field: &Field| {
+                let names = [
+                    (SqlType::Date, "dateFormat"),
+                    (SqlType::Timestamp, "timestampFormat"),
+                    (SqlType::TimestampNtz, "timestampNTZFormat"),
+                ];
+                let name = names.into_iter().find(|(data_type, _)| *data_type == field.data_type);
+                name.and_then(|(_, name)| options.get(name)).map(Pattern::compile).transpose()
+            };
+            let patterns = job.fields.iter().map(pattern).collect::<Result<_>>()?;
+            Style::Csv { dialect, patterns, is_for_spark: job.is_for_spark, notes: job.context.notes.clone() }
         };
-        let patterns = job.fields.iter().map(pattern).collect::<Result<_>>()?;
-        Style::Csv { dialect, patterns, is_for_spark: job.is_for_spark, notes: job.context.notes.clone() }
-    };
-    Ok(Box::new(TextSink { output, fields: job.fields.clone(), zone, style, text: String::new() }))
+        Ok(Self { header, fields: job.fields.clone(), zone, style })
+    }
+
+    pub fn rows(&self, batch: &Batch) -> Result<String> {
+        let mut text = String::new();
+        match &self.style {
+            Style::Json { omits_nulls } => {
+                text.extend(
+                    JsonRows::new(&self.fields, batch, &self.zone, *omits_nulls)?
+                        .iter()
+                        .flat_map(|object| [object, "\n"]),
+                );
+            }
+            Style::Csv { dialect, patterns, is_for_spark, notes } => {
+                let arrays = batch.to_arrays();
+                let spell = |((array, field), pattern): ((&ArrayRef, &Field), &Option<Pattern>)| match pattern {
+                    Some(pattern) => formatted(array, &field.data_type, pattern, &self.zone),
+                    None => iso_text(array, &field.data_type, &self.zone),
+                };
+                let columns = arrays.iter().zip(&self.fields).zip(patterns).map(spell).collect::<Result<Vec<_>>>()?;
+                for row in 0..batch.rows {
+                    dialect.push_record(
+                        &mut text,
+                        columns.iter().map(|column| column.is_valid(row).then(|| column.value(row))),
+                    );
+                }
+                let texts = || arrays.iter().filter_map(|array| array.as_string_view_opt()).flatten().flatten();
+                if dialect.null_text.is_empty() && matches!(&arrays[..], [only] if only.logical_null_count() > 0) {
+                    notes.add("In a file of one column NULL is a blank line, which is skipped unless the column is declared. The option nullValue gives it a spelling.".into());
+                }
+                if *is_for_spark && texts().any(|text| text.contains(['\n', '\r'])) {
+                    notes.add(
+                        "Some values have line breaks, so Spark needs the option multiLine 'true' to read them.".into(),
+                    );
+                }
+            }
+        }
+        Ok(text)
+    }
 }
 
 fn dialect(job: &Job) -> Result<Delimited> {
@@ -148,53 +206,6 @@ fn dialect(job: &Job) -> Result<Delimited> {
         quote_all: options.flag("quoteAll")? == Some(true),
         null_text: options.get("nullValue").filter(|text| !text.is_empty()).map_or(null_text, str::to_string),
     })
-}
-
-impl Sink for TextSink {
-    fn write(&mut self, batch: &Batch) -> Result<()> {
-        self.text.clear();
-        match &self.style {
-            Style::Json { omits_nulls } => {
-                self.text.extend(
-                    JsonRows::new(&self.fields, batch, &self.zone, *omits_nulls)?
-                        .iter()
-                        .flat_map(|object| [object, "\n"]),
-                );
-            }
-            Style::Csv { dialect, patterns, is_for_spark, notes } => {
-                let arrays = batch.to_arrays();
-                let spell = |((array, field), pattern): ((&ArrayRef, &Field), &Option<Pattern>)| match pattern {
-                    Some(pattern) => formatted(array, &field.data_type, pattern, &self.zone),
-                    None => iso_text(array, &field.data_type, &self.zone),
-                };
-                let columns = arrays.iter().zip(&self.fields).zip(patterns).map(spell).collect::<Result<Vec<_>>>()?;
-                for row in 0..batch.rows {
-                    dialect.push_record(
-                        &mut self.text,
-                        columns.iter().map(|column| column.is_valid(row).then(|| column.value(row))),
-                    );
-                }
-                let texts = || arrays.iter().filter_map(|array| array.as_string_view_opt()).flatten().flatten();
-                if dialect.null_text.is_empty() && matches!(&arrays[..], [only] if only.logical_null_count() > 0) {
-                    notes.add("In a file of one column NULL is a blank line, which is skipped unless the column is declared. The option nullValue gives it a spelling.".into());
-                }
-                if *is_for_spark && texts().any(|text| text.contains(['\n', '\r'])) {
-                    notes.add(
-                        "Some values have line breaks, so Spark needs the option multiLine 'true' to read them.".into(),
-                    );
-                }
-            }
-        }
-        self.output.write(&self.text)
-    }
-
-    fn finish(self: Box<Self>) -> Result<File> {
-        match self.output {
-            Output::Plain(file) => Ok(file),
-            Output::Gzip(encoder) => encoder.finish().map_err(failed),
-            Output::Zstd(encoder) => encoder.finish().map_err(failed),
-        }
-    }
 }
 
 fn formatted(array: &ArrayRef, data_type: &SqlType, pattern: &Pattern, zone: &TimeZone) -> Result<StringViewArray> {
