@@ -132,6 +132,14 @@ pub fn checkpoint() {
     }
 }
 
+/// A [`checkpoint`] for one `row` in 64, where a single row may hold a long array or string.
+#[inline(always)]
+pub(crate) fn checkpoint_at_row(row: usize) {
+    if row % 64 == 63 {
+        checkpoint();
+    }
+}
+
 /// A [`checkpoint`] for one `number` in a thousand or so, for use in an inner loop.
 #[inline(always)]
 pub fn checkpoint_at(number: usize) {

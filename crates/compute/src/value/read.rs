@@ -134,10 +134,7 @@ pub(crate) fn for_each_row(
         }
     }
     (0..rows).try_for_each(|row| {
-        // One row may make a long array or string.
-        if row % 128 == 127 {
-            crate::source::checkpoint();
-        }
+        crate::source::checkpoint_at_row(row);
         varying.iter().for_each(|(position, reader)| reader.load(row, &mut values[*position]));
         visit(row, &values)
     })
