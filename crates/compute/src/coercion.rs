@@ -81,7 +81,7 @@ pub(crate) fn wider_without_strings(left: &SqlType, right: &SqlType) -> Option<S
 pub(crate) fn for_collections(left: &SqlType, right: &SqlType, rule: Rule) -> Option<SqlType> {
     match (left, right) {
         (Float, other) | (other, Float) if other.is_integer() => Some(Float),
-        (Array(a), Array(b)) => rule(left, right).and(for_collections(a, b, rule)).map(SqlType::array),
+        (Array(a), Array(b)) => for_collections(a, b, rule).map(SqlType::array),
         _ => rule(left, right),
     }
 }

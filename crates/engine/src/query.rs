@@ -95,8 +95,8 @@ impl Run {
         Ok(())
     }
 
-    /// Gives `consume` what `prepare` makes of the rows of `query`, in order. With `is_split`, they come in the partitions that a hint asks
-    /// for, if one does, with the partition's number as a last column.
+    /// Gives `consume` what `prepare` makes of the rows of `query`, in order. With `is_split`, they come in the
+    /// partitions that a hint asks for, if one does, with the partition's number as a last column.
     pub fn stream<T: Send>(
         &self,
         query: &BoundQuery,

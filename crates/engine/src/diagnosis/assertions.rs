@@ -69,7 +69,7 @@ fn check(hint: &Hint, subject: &Subject, side: usize) -> Result<Option<String>> 
     } else if is_uniqueness && join.keys.is_empty() {
         return Err(cannot_check(hint, "its join has no equality, and so no key"));
     }
-    let (own, other) = (&join.names[side], &join.names[1 - side]);
+    let (own, other) = (&join.origin.names[side], &join.origin.names[1 - side]);
     let such_as = |examples: &[String]| {
         if examples.is_empty() { String::new() } else { format!(", such as {}", examples.join(", ")) }
     };

@@ -99,7 +99,7 @@ impl Subject<'_> {
 
     pub fn counts(&self) -> Result<JoinCounts> {
         let mut counts = JoinCounts {
-            sides: self.join.names.clone().map(|name| SideCounts { name, ..SideCounts::default() }),
+            sides: self.join.origin.names.clone().map(|name| SideCounts { name, ..SideCounts::default() }),
             ..JoinCounts::default()
         };
         if self.join.keys.is_empty() {
@@ -167,7 +167,7 @@ impl Subject<'_> {
                 self.key_text(&row[2..]),
                 counted(number(&row[0]), "row"),
                 count(number(&row[1])),
-                self.join.names[1 - side]
+                self.join.origin.names[1 - side]
             )
         };
         Ok(self.ask_of_keys(side, self.side(side), &sql)?.into_iter().map(example).collect())

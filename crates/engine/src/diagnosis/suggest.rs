@@ -177,7 +177,7 @@ impl Suggestions<'_> {
     }
 
     pub fn without_repeats(&self, side: usize) -> Mends {
-        let (subject, name) = (self.subject, &self.subject.join.names[side]);
+        let (subject, name) = (self.subject, &self.subject.join.origin.names[side]);
         let alias = match &*subject.side(side) {
             Relation::Named(parts, _) => parts.last().cloned(),
             Relation::File(spec, _) => Some(file_name(&spec.path)),
@@ -251,6 +251,10 @@ impl Suggestions<'_> {
         }
         let keep =
             |join: &mut Join| (join.kind, join.is_cross) = ([JoinKind::Left, JoinKind::Right][side].clone(), false);
-        self.mend(format!("Keep the unmatched rows of {}, with NULLs", self.subject.join.names[side]), &[], &keep)
+        self.mend(
+            format!("Keep the unmatched rows of {}, with NULLs", self.subject.join.origin.names[side]),
+            &[],
+            &keep,
+        )
     }
 }

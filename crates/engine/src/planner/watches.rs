@@ -81,19 +81,6 @@ fn is_allowing(hint: &tenon_plan::Hint) -> bool {
     matches!(hint.kind, HintKind::AllowRepeats)
 }
 
-/// Whether the user wrote this join to match rows, and has not said that repeats are meant.
-fn may_warn(plan: &Plan, join: &Join) -> bool {
-    let read: AttributeSet =
-        Expr::columns_of(join.keys.iter().flat_map(|key| &key.sides).chain(&join.residual)).into_iter().collect();
-
-    let allows = plan.inputs.iter().any(|input| input.hints().into_iter().any(is_allowing))
-        || plan.any(&mut |inner| matches!(&inner.node, Node::Hint(hint) if is_allowing(hint) && !inner.output_set().is_disjoint(&read)));
-    join.origin.as_ref().is_some_and(|origin| !origin.is_cross)
-        && join.kind.gives_pairs()
-        && !read.is_empty()
-        && !allows
-}
-
 impl Watches {
     pub fn new(is_on: bool) -> Self {
         Self { is_on, ..Self::default() }
@@ -102,6 +89,22 @@ impl Watches {
     /// Whether `column` exists for a watch, and must be passed up to it.
     pub fn carries(&self, column: &Attribute) -> bool {
         self.carried.contains(column)
+    }
+
+    /// Whether the user wrote this join to match rows, and has not said that repeats are meant.
+    fn may_warn(&self, plan: &Plan, join: &Join) -> bool {
+        let read: AttributeSet =
+            Expr::columns_of(join.keys.iter().flat_map(|key| &key.sides).chain(&join.residual)).into_iter().collect();
+        let mut allows_a_read_relation = |inner: &Plan| {
+            matches!(&inner.node, Node::Hint(hint) if is_allowing(hint)) && !inner.output_set().is_disjoint(&read)
+        };
+        let allows = self.allowed.contains(&std::ptr::from_ref(plan))
+            || plan.inputs.iter().any(|input| input.hints().into_iter().any(is_allowing))
+            || plan.any(&mut allows_a_read_relation);
+        join.origin.as_ref().is_some_and(|origin| !origin.is_cross)
+            && join.kind.gives_pairs()
+            && !read.is_empty()
+            && !allows
     }
 
     /// Takes in what `plan` says of the joins below it, before they are planned.
@@ -218,7 +221,7 @@ impl Watches {
                 Node::Join(join)
                     if let Some(side) = Side::BOTH.into_iter().find(|&side| gives_all(&plan.inputs[side as usize])) =>
                 {
-                    if may_warn(plan, join) && !self.allowed.contains(&std::ptr::from_ref(plan)) {
+                    if self.may_warn(plan, join) {
                         let numbered = self.numbered.entry((plan, side as usize)).or_insert_with(|| {
                             let keys = join
                                 .keys
@@ -287,8 +290,8 @@ impl Watches {
         }
         let mut keys = join.keys.iter().filter(|key| key.nulls == NullKeys::Unequal).flat_map(|key| &key.sides);
         let keeps_no_match = keys.any(|key| key.is_null_without(&self.wanted_null));
-        let is_meant = keeps_no_match || self.allowed.contains(&std::ptr::from_ref(plan));
-        watch.many_to_many = (may_warn(plan, logical) && !join.keys.is_empty() && !is_meant).then(Default::default);
+        watch.many_to_many =
+            (self.may_warn(plan, logical) && !join.keys.is_empty() && !keeps_no_match).then(Default::default);
         let drops_all = join.kind == JoinKind::Anti
             && join.null_check == Some(NullCheck::InSubquery)
             && join.keys.is_empty()

@@ -101,10 +101,12 @@ impl<'a> Grid<'a> {
             let has_wrong_width =
                 record.width() != width && !record.is_empty() && !(dialect.is_sheet && record.width() < width);
             if record.is_unclosed || has_wrong_width {
-                let fault = match source[record.span.clone()].starts_with('#') && !dialect.is_sheet {
-                    _ if record.is_unclosed => Fault::UnclosedQuote,
-                    true => Fault::LikeComment,
-                    false => Fault::Width(record.width()),
+                let fault = if record.is_unclosed {
+                    Fault::UnclosedQuote
+                } else if source[record.span.clone()].starts_with('#') && !dialect.is_sheet {
+                    Fault::LikeComment
+                } else {
+                    Fault::Width(record.width())
                 };
                 faults.push((origins.len(), fault));
             }

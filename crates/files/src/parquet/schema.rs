@@ -23,33 +23,22 @@ pub(crate) const SPARK_SCHEMA_KEY: &str = "org.apache.spark.sql.parquet.row.meta
 /// Reads the footer, and tells the Arrow reader which layouts to decode into. Gives the columns as stored too.
 pub(super) fn read_footer(file: &SharedFile) -> Decoded<(ArrowReaderMetadata, Fields)> {
     let mut metadata = footer::read(file)?;
-    let stored = parquet_to_arrow_schema(metadata.file_metadata().schema_descr(), None)?.fields;
-    let stored: Fields = hinted_all(&stored, &metadata);
-    let mut decoded = stored.clone();
-    if metadata
-        .file_metadata()
-        .schema_descr()
-        .columns()
-        .iter()
-        .any(|leaf| leaf.converted_type() == ConvertedType::INTERVAL)
-    {
-        let schema =
-            SchemaDescriptor::new(intervals_as_bytes(&metadata.file_metadata().schema_descr().root_schema_ptr())?);
-        let file = metadata.file_metadata();
-        let (entries, fields) = (file.key_value_metadata().cloned(), parquet_to_arrow_schema(&schema, None)?.fields);
-        let file = FileMetaData::new(
-            file.version(),
-            file.num_rows(),
-            None,
-            entries,
-            schema.into(),
-            file.column_orders().cloned(),
-        );
-        metadata = ParquetMetaData::new(file, metadata.row_groups().to_vec()).into();
-        decoded = hinted_all(&fields, &metadata);
+    let stored = hinted_fields(&metadata)?;
+    let (mut decoded, leaves) = (stored.clone(), metadata.file_metadata().schema_descr().columns());
+    if leaves.iter().any(|leaf| leaf.converted_type() == ConvertedType::INTERVAL) {
+        metadata = with_intervals_as_bytes(&metadata)?.into();
+        decoded = hinted_fields(&metadata)?;
     }
     let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(decoded)));
     Ok((ArrowReaderMetadata::try_new(metadata, options)?, stored))
+}
+
+fn with_intervals_as_bytes(metadata: &ParquetMetaData) -> Decoded<ParquetMetaData> {
+    let file = metadata.file_metadata();
+    let schema = SchemaDescriptor::new(intervals_as_bytes(&file.schema_descr().root_schema_ptr())?);
+    let (entries, orders) = (file.key_value_metadata().cloned(), file.column_orders().cloned());
+    let file = FileMetaData::new(file.version(), file.num_rows(), None, entries, schema.into(), orders);
+    Ok(ParquetMetaData::new(file, metadata.row_groups().to_vec()))
 }
 
 /// `node` with plain bytes for each INTERVAL, of which the Arrow reader would drop the months.
@@ -67,9 +56,10 @@ fn intervals_as_bytes(node: &TypePtr) -> Decoded<TypePtr> {
     }))
 }
 
-fn hinted_all(fields: &Fields, metadata: &ParquetMetaData) -> Fields {
-    let mut leaves = metadata.file_metadata().schema_descr().columns().iter().map(|column| column.physical_type());
-    fields.iter().map(|field| hinted(field, &mut leaves)).collect()
+fn hinted_fields(metadata: &ParquetMetaData) -> Decoded<Fields> {
+    let schema = metadata.file_metadata().schema_descr();
+    let mut leaves = schema.columns().iter().map(|column| column.physical_type());
+    Ok(parquet_to_arrow_schema(schema, None)?.fields.iter().map(|field| hinted(field, &mut leaves)).collect())
 }
 
 /// `field` with views for strings, and with microseconds for INT96, which overflows as nanoseconds.

@@ -18,7 +18,7 @@ use crate::options::Options;
 use crate::spec::extension;
 use crate::{FileContext, FileFormat};
 use target::Target;
-use text::{Packing, Spelling};
+use text::{Packing, RowSpeller};
 
 /// Takes the rows of one file.
 trait Sink: Send {
@@ -30,7 +30,7 @@ trait Sink: Send {
 
 /// Does the part of writing that any thread can do, in any order: it spells the rows of a text format.
 #[derive(Clone)]
-pub struct Encoder(Option<Arc<Spelling>>);
+pub struct Encoder(Option<Arc<RowSpeller>>);
 
 /// Rows that are ready for [`FileWriter::append`].
 pub struct Encoded {
@@ -42,13 +42,13 @@ pub struct Encoded {
 impl Encoder {
     fn of(job: &Job) -> Result<Self> {
         let is_text = matches!(job.format, FileFormat::Csv | FileFormat::Json);
-        Ok(Self(is_text.then(|| Spelling::of(job)).transpose()?.map(Arc::new)))
+        Ok(Self(is_text.then(|| RowSpeller::of(job)).transpose()?.map(Arc::new)))
     }
 
     /// Prepares `batch`.
     pub fn encode(&self, batch: &Batch) -> Result<Encoded> {
         Ok(match &self.0 {
-            Some(spelling) => Encoded { batch: batch.project(&[]), text: spelling.rows(batch)? },
+            Some(speller) => Encoded { batch: batch.project(&[]), text: speller.rows(batch)? },
             None => Encoded { batch: batch.clone(), text: String::new() },
         })
     }
@@ -167,7 +167,7 @@ impl FileWriter {
         let file = self.target.create(&name).map_err(|error| job.placed(failed(error)))?;
         self.files += 1;
         let sink = match (&self.encoder.0, job.format) {
-            (Some(spelling), _) => text::sink(job, &spelling.header, file),
+            (Some(speller), _) => text::sink(job, &speller.header, file),
             (_, FileFormat::Excel) => excel::sink(job, file),
             _ => parquet::sink(job, file),
         };

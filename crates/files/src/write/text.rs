@@ -101,7 +101,7 @@ pub(super) fn sink(job: &Job, header: &str, file: File) -> Result<Box<dyn Sink>>
 }
 
 /// How rows become text.
-pub(super) struct Spelling {
+pub(super) struct RowSpeller {
     /// What each file starts with.
     pub header: String,
     fields: Vec<Field>,
@@ -122,7 +122,7 @@ enum Style {
     },
 }
 
-impl Spelling {
+impl RowSpeller {
     pub fn of(job: &Job) -> Result<Self> {
         let options = &job.options;
         let mut header = String::new();

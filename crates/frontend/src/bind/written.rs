@@ -40,12 +40,11 @@ pub struct WrittenJoin {
     pub context: syntax::ViewContext,
     /// The `WITH` definitions that it can see, outermost first.
     pub definitions: Vec<Definition>,
-    /// What to call each side.
-    pub names: [String; 2],
+
     /// The recorded joins within its sides, by their numbers.
     pub inputs: Vec<usize>,
-    /// Its identity in the plan.
-    origin: Arc<JoinOrigin>,
+    /// What its sides are called. It is shared with the join in the plan, and so tells which that is.
+    pub origin: Arc<JoinOrigin>,
 
     /// The equalities of its condition. For a comma join, those of `WHERE`.
     pub keys: Vec<WrittenKey>,
@@ -97,7 +96,7 @@ impl Binder<'_> {
                 is_stored: self.in_stored_view,
             },
             definitions: self.definitions.iter().map(|defined| defined.syntax.clone()).collect(),
-            names: origin.names.clone(),
+
             origin,
             inputs: self.recorded_within(sides.map(|side| &side.plan)),
 
