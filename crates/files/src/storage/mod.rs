@@ -16,12 +16,19 @@ use std::fmt::Debug;
 use std::io::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
 
-use tenon_compute::Result;
+use tenon_compute::{QueryContext, Result};
 
 pub use crate::errors::changed;
 pub(crate) use file::{DataFile, FileCursor, OpenFile};
 pub use local::LocalDisk;
+
+/// The storage that has the path `text`.
+pub fn storage_of(_text: &str, _context: &QueryContext) -> Result<Arc<dyn Storage>> {
+    Ok(Arc::new(LocalDisk))
+}
 
 /// A tree of folders and files. The empty path is the folder that relative paths start from.
 pub trait Storage: Debug + Send + Sync {
@@ -46,6 +53,14 @@ pub trait Storage: Debug + Send + Sync {
 
     /// Starts a write that becomes `path` when it is committed.
     fn stage(&self, path: &Path, mode: WriteMode) -> Result<Box<dyn StagedWrite>>;
+
+    /// Makes sure that files can be made in `folder`. An object store has nothing to do.
+    fn create_folder(&self, _folder: &Path) -> Result<()> {
+        Ok(())
+    }
+
+    /// Removes the file at `path`, if there is one.
+    fn delete(&self, path: &Path) -> Result<()>;
 }
 
 impl dyn Storage + '_ {
@@ -88,6 +103,8 @@ pub struct FileMeta {
     pub bytes: u64,
     /// Any text that changes whenever the contents do, such as an ETag.
     pub version: String,
+    /// When it was last written.
+    pub modified: SystemTime,
 }
 
 /// An open file, which several threads read at once.

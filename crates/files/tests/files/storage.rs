@@ -79,6 +79,7 @@ impl Storage for Memory {
                 path: path.into(),
                 bytes: bytes.len() as u64,
                 version: version.to_string(),
+                modified: std::time::UNIX_EPOCH,
             };
             return Ok(Some(Entry::File(meta)));
         }
@@ -113,6 +114,11 @@ impl Storage for Memory {
             mode,
             pending: Memory::default(),
         }))
+    }
+
+    fn delete(&self, path: &Path) -> Result<()> {
+        self.state().objects.remove(path);
+        Ok(())
     }
 }
 

@@ -84,6 +84,19 @@ impl Storage for LocalDisk {
             WriteMode::ReplaceFolder => Target::folder(path)?,
         }))
     }
+
+    fn create_folder(&self, folder: &Path) -> Result<()> {
+        std::fs::create_dir_all(folder).map_err(|error| write_failed(error).in_file(folder, None))
+    }
+
+    fn delete(&self, path: &Path) -> Result<()> {
+        match std::fs::remove_file(path) {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                Err(write_failed(error).in_file(path, None))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 impl LocalDisk {
@@ -111,6 +124,7 @@ fn entry(path: PathBuf, metadata: &Metadata) -> Entry {
             path,
             bytes: metadata.len(),
             version: version(metadata),
+            modified: metadata.modified().unwrap_or(SystemTime::UNIX_EPOCH),
         })
     } else if metadata.is_dir() {
         Entry::Folder(path)
