@@ -1,6 +1,6 @@
 //! One statement's life: its cancellation, its progress, its warnings and its clock.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use tenon_compute::datetime::system_time_zone;
@@ -12,7 +12,7 @@ use tenon_frontend::parse::Parser;
 use tenon_frontend::syntax::Context;
 use tenon_plan::Origin;
 
-use crate::names::Lookup;
+use crate::names::{Lookup, Snapshots};
 use crate::outcome::Outcome;
 use crate::session::Session;
 use crate::settings::Settings;
@@ -41,6 +41,8 @@ pub struct Query {
     pub(crate) now: i64,
     /// Within how many `EXECUTE IMMEDIATE` it runs.
     depth: usize,
+    /// The Delta and Iceberg tables that it has opened. It sees each in one version.
+    pub(crate) snapshots: Arc<Mutex<Snapshots>>,
     interrupt: Interrupt,
     progress: Arc<Progress>,
     notes: Notes,
@@ -70,6 +72,7 @@ impl Query {
             context,
             now,
             depth: 0,
+            snapshots: Arc::default(),
             interrupt,
             progress,
             notes,

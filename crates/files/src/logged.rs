@@ -18,9 +18,12 @@ pub(crate) const SINK_LOG: &str = "_spark_metadata";
 
 /// The kind of a table that has a log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum LogKind {
+pub enum LogKind {
+    /// Delta Lake.
     Delta,
+    /// Apache Iceberg.
     Iceberg,
+    /// Apache Hudi.
     Hudi,
     /// The output of Spark's Structured Streaming.
     Sink,
@@ -75,6 +78,11 @@ impl LoggedTable {
     }
 }
 
+/// The kind of the table whose top folder is `folder`, if it has a log.
+pub fn log_kind(storage: &dyn Storage, folder: &Path) -> Option<LogKind> {
+    LoggedTable::at(storage, folder).map(|table| table.kind)
+}
+
 /// Anyone may have a folder called `metadata`, so the names in it decide.
 fn has_iceberg_metadata(storage: &dyn Storage, folder: &Path) -> bool {
     let Ok(entries) = storage.list(&folder.join("metadata")) else {
@@ -107,7 +115,8 @@ pub(crate) fn check_unmanaged(storage: &dyn Storage, path: &Path) -> Result<()> 
     Ok(())
 }
 
-pub(crate) fn check_logs(storage: &dyn Storage, path: &Path) -> Result<()> {
+/// Refuses a `path` within a table that has a log, such as a Delta table.
+pub fn check_logs(storage: &dyn Storage, path: &Path) -> Result<()> {
     let Some(table) = LoggedTable::enclosing(storage, path) else {
         return Ok(());
     };

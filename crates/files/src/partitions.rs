@@ -165,6 +165,16 @@ impl Partitions {
         Ok(partitions)
     }
 
+    /// The `constants` of a single file: each a column of the table, and its one value.
+    pub fn of_one_file(constants: Vec<(usize, ArrayRef)>) -> Self {
+        let (columns, values) = constants.into_iter().unzip();
+        Self {
+            fields: Vec::new(),
+            values,
+            columns,
+        }
+    }
+
     /// The fields of `schema` that the files themselves hold.
     pub fn stored_fields(&self, schema: &[Field]) -> Vec<Field> {
         schema

@@ -243,6 +243,7 @@ impl Calls<'_> {
             name,
             existing: IfExists::Fail,
             table,
+            has_format: true,
             partitioned_by: Vec::new(),
             body: TableBody::Declared,
         };

@@ -123,6 +123,7 @@ impl Write<'_> {
             name,
             existing,
             table: self.table.clone(),
+            has_format: true,
             partitioned_by: self.partitioned_by.clone(),
             body,
         }
@@ -136,6 +137,8 @@ impl Write<'_> {
     fn insert(&self, table: TableName, mode: SaveMode, columns: InsertColumns) -> Result<()> {
         let overwrite = (mode == SaveMode::Overwrite).then_some(IfExists::Replace);
         let insert = Insert {
+            replaces: None,
+            evolves_schema: false,
             table,
             overwrite,
             partition: Vec::new(),

@@ -332,6 +332,7 @@ impl Warehouse {
         // A rename onto the old definition replaces it, so only rows and partitions must go first.
         let leaving = self.drop_rows(commit, &own)?;
         if let Definition::Table(table) = &definition
+            && table.lake_format().is_none()
             && (gets_rows || !table.is_external)
         {
             check_empty(table.location.as_ref().map_or(&*own, Path::new), &leaving)?;
@@ -349,7 +350,10 @@ impl Warehouse {
         let Some(folder) = TableFolder::read(own)? else {
             return Ok(Vec::new());
         };
-        let mut files = Vec::new();
+        let mut files = folder.logged_entries();
+        for entry in &files {
+            commit.remove(entry, &folder.location())?;
+        }
         for partition in folder.partitions(&PartitionPattern::default()) {
             if !folder.table.is_external {
                 files.extend(folder.empty(commit, &partition)?);
@@ -388,6 +392,13 @@ impl Warehouse {
         {
             let location = folder.location().with_file_name(&to.name);
             check_empty(&location, &[])?;
+            for entry in folder.logged_entries() {
+                commit.rename(
+                    &entry,
+                    &location.join(entry.file_name().unwrap_or_default()),
+                )?;
+            }
+            commit.remove_if_empty(&folder.location(), location.parent().unwrap_or(&location));
             for partition in folder
                 .partitions(&PartitionPattern::default())
                 .iter()

@@ -124,8 +124,23 @@ impl TableFolder {
         })
     }
 
-    /// The partitions that match `pattern`, in the order of their names.
+    /// All that belongs to a table which has a log, and which is not external: that log, and the
+    /// files and folders beside it.
+    pub fn logged_entries(&self) -> Vec<PathBuf> {
+        if self.table.is_external || self.table.lake_format().is_none() {
+            return Vec::new();
+        }
+        let location = self.location();
+        let names =
+            names_in(&location).filter(|name| name != TABLE_DEFINITION && !name.starts_with('.'));
+        names.map(|name| location.join(name)).collect()
+    }
+
+    /// The partitions that match `pattern`, in the order of their names. A log keeps its own.
     pub fn partitions(&self, pattern: &PartitionPattern) -> Vec<Partition> {
+        if self.table.lake_format().is_some() {
+            return Vec::new();
+        }
         let candidates = match pattern.single(self.table.partition_columns().len()) {
             Some(partition) => vec![partition],
             None => self

@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tenon_compute::{Error, Field, Result, ddl};
 use tenon_plan::{
-    Buckets, ColumnDefinition, DataSource, DatabaseDefinition, Definition, Labels, Length,
-    Namespace, ObjectKind, Origin, Properties, Returns, RoutineDefinition, TableDefinition,
+    Buckets, ColumnDefinition, DataSource, DatabaseDefinition, Definition, Labels, LakeFormat,
+    Length, Namespace, ObjectKind, Origin, Properties, Returns, RoutineDefinition, TableDefinition,
     ViewColumn, ViewDefinition,
 };
 
@@ -129,6 +129,7 @@ fn stored_columns(
                       length,
                       default,
                       comment,
+                      is_required: _,
                   }| StoredColumn {
         name: field.name,
         data_type: field.data_type.to_string(),
@@ -151,6 +152,7 @@ fn columns(stored: Vec<StoredColumn>) -> Result<Vec<ColumnDefinition>> {
             }),
             default: stored.default,
             comment: stored.comment,
+            is_required: false,
         })
     };
     stored.into_iter().map(column).collect()
@@ -275,7 +277,12 @@ pub fn read_object(path: &Path) -> Result<Option<Object>> {
     let definition = match read(path)? {
         None => return Ok(None),
         Some(StoredObject::Table(table)) => {
-            if table.partition_count.unwrap_or(0) >= table.columns.len() {
+            let has_log = table
+                .format
+                .as_deref()
+                .and_then(LakeFormat::from_name)
+                .is_some();
+            if !has_log && table.partition_count.unwrap_or(0) >= table.columns.len() {
                 return Err(damaged(path, "it leaves the files no column"));
             }
             listed_files = table.files;
@@ -300,6 +307,7 @@ pub fn read_object(path: &Path) -> Result<Option<Object>> {
                 ),
                 labels: table.labels.into(),
                 columns: plain.columns,
+                logged_partitioning: Vec::new(),
             })
         }
         Some(StoredObject::View {

@@ -28,9 +28,9 @@ use table::StoredTable;
 use tenon_compute::{QueryContext, Result};
 use tenon_files::TABLE_DEFINITION;
 use tenon_plan::{
-    Catalog, Change, DatabaseDefinition, Definition, Entry, IfExists, Insertion, Namespace,
-    ObjectKind, ObjectName, Partition, PartitionPattern, RoutineDefinition, TableDefinition,
-    WriteMode, WriteTarget,
+    Catalog, Change, DataSource, DatabaseDefinition, Definition, Entry, IfExists, Insertion,
+    Namespace, ObjectKind, ObjectName, Partition, PartitionPattern, RoutineDefinition,
+    TableDefinition, WriteMode, WriteTarget,
 };
 use write::{Purpose, TableWrite};
 
@@ -157,6 +157,13 @@ impl Catalog for Warehouse {
                 return Ok(None);
             };
             Ok(Some(match object.definition {
+                Definition::Table(table) if table.lake_format().is_some() => {
+                    let own = || self.layout.object(name).to_string_lossy().into_owned();
+                    Entry::Files(DataSource {
+                        format: Some(table.format),
+                        ..DataSource::at(table.location.unwrap_or_else(own))
+                    })
+                }
                 Definition::Table(table) => {
                     let folder = TableFolder {
                         own: self.layout.object(name),
@@ -224,6 +231,15 @@ impl Catalog for Warehouse {
             fields,
             target: Arc::new(write),
         }))
+    }
+
+    fn folder_for(&self, name: &ObjectName) -> Result<String> {
+        self.reading(|| {
+            self.check_place(name)?;
+            let placed = self.placed(name, TableDefinition::new(Vec::new()))?;
+            let own = || self.layout.object(name).to_string_lossy().into_owned();
+            Ok(placed.location.unwrap_or_else(own))
+        })
     }
 
     fn create_from_rows(

@@ -110,6 +110,7 @@ impl RemoteSession {
             }
             Statement::Assign(..)
             | Statement::Inserts(_)
+            | Statement::Merge(_)
             | Statement::ExecuteImmediate { .. }
             | Statement::CreateFunction(_)
             | Statement::Alter { .. }

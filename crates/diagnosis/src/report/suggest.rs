@@ -64,6 +64,7 @@ fn inputs(relation: &mut Relation) -> Vec<&mut Query> {
             .collect(),
         Relation::Named(..)
         | Relation::File(..)
+        | Relation::Earlier(..)
         | Relation::Rows(_)
         | Relation::Values(_)
         | Relation::Function { .. } => Vec::new(),

@@ -4,9 +4,7 @@ use std::path::Path;
 
 use tenon_compute::{Error, Result};
 use tenon_files::FileFormat;
-use tenon_frontend::syntax::{
-    At, CreateTable, Insert, InsertColumns, Query, Statement, TableBody, TableName,
-};
+use tenon_frontend::syntax::{At, CreateTable, Insert, Query, Statement, TableBody, TableName};
 use tenon_plan::{IfExists, TableDefinition};
 
 use super::DataFrame;
@@ -120,6 +118,7 @@ impl DataFrameWriter {
             name,
             existing,
             table,
+            has_format: false,
             partitioned_by: Vec::new(),
             body: TableBody::Query(query),
         };
@@ -131,11 +130,8 @@ impl DataFrameWriter {
         let table = self.table_name(name)?;
         let overwrite = self.overwrites.then_some(IfExists::Replace);
         let insert = |query| Insert {
-            table,
             overwrite,
-            partition: Vec::new(),
-            columns: InsertColumns::ByPosition,
-            query,
+            ..Insert::new(table, query)
         };
         self.finish(|query| Statement::Insert(Box::new(insert(query))))
     }

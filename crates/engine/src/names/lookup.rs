@@ -7,10 +7,10 @@ use tenon_compute::function::ScalarFunction;
 use tenon_compute::{Error, Result, Scalar, lock, quote_name};
 use tenon_files::FileFormat;
 use tenon_frontend::bind::{Binder, Body, Resolved, Resolver, Routine};
-use tenon_frontend::syntax::Context;
-use tenon_plan::{DataSource, MemoryTable, Table};
+use tenon_frontend::syntax::{Context, Relation};
+use tenon_plan::{AsOf, DataSource, LakeFormat, MemoryTable, Table};
 
-use super::{Cache, Key};
+use super::{Cache, Key, LakeTable};
 use crate::query::Query;
 
 pub struct Lookup<'a> {
@@ -117,11 +117,29 @@ impl Resolver for Lookup<'_> {
     }
 
     fn files(&self, source: &DataSource) -> Result<Arc<dyn Table>> {
-        Ok(super::open_files(self.query, source)?)
+        super::open_source(self.query, source)
+    }
+
+    fn earlier(&self, table: &Relation, as_of: AsOf, context: &Context) -> Result<Resolved> {
+        let lake = match table {
+            Relation::Named(name, _) => LakeTable::named(self.query, name, context)?,
+            Relation::File(source, _) => LakeTable::at(self.query, source)?,
+            _ => None,
+        };
+        let Some(lake) = lake else {
+            self.binder().bind(table)?;
+            let message = "Only a Delta or an Iceberg table has earlier versions.";
+            return Err(Error::new("UNSUPPORTED_FEATURE.TIME_TRAVEL", message));
+        };
+        self.used.borrow_mut().extend(lake.key.clone());
+        Ok(Resolved {
+            qualifier: lake.qualifier(),
+            body: Body::Table(lake.open(self.query, Some(as_of))?),
+        })
     }
 
     fn is_format(&self, name: &str) -> bool {
-        FileFormat::from_name(name).is_some()
+        FileFormat::from_name(name).is_some() || LakeFormat::from_name(name).is_some()
     }
 
     fn relation_names(&self) -> Vec<String> {

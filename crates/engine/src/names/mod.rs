@@ -3,12 +3,14 @@
 //! A name of one part is first a temporary view's. Otherwise the current catalog and database
 //! complete it to three parts, and that catalog is asked. Either kind may be cached.
 
+mod lake;
 mod lookup;
 mod routines;
 mod temporaries;
 
 use std::sync::Arc;
 
+pub use lake::{LakeTable, Snapshots, open_source};
 pub use lookup::Lookup;
 pub use routines::{bound_routine, find_routine};
 pub use temporaries::{Cache, Temporaries, Temporary, Variable};
@@ -16,7 +18,9 @@ use tenon_compute::{Error, Result, lock};
 use tenon_files::{FileSpec, FileTable};
 use tenon_frontend::bind::{Body, View, quote_path, suggestion};
 use tenon_frontend::syntax::{Context, TableName};
-use tenon_plan::{Catalog, DataSource, Definition, Entry, Namespace, ObjectKind, ObjectName};
+use tenon_plan::{
+    Catalog, DataSource, Definition, Entry, Namespace, ObjectKind, ObjectName, TableDefinition,
+};
 use tenon_warehouse::Warehouse;
 
 use crate::query::Query;
@@ -194,12 +198,29 @@ pub fn existing(query: &Query, name: &TableName) -> Result<Key> {
     })
 }
 
-/// How `key` was declared, if it is stored and its catalog keeps that.
+/// How `key` was declared, if it is stored and its catalog keeps that. A table that has a log is
+/// as that says.
 pub fn definition(query: &Query, key: &Key) -> Result<Option<Definition>> {
     let Key::Stored(full) = key else {
         return Ok(None);
     };
-    catalog(query, &full.catalog).map_or(Ok(None), |catalog| catalog.definition(&full.object))
+    let stored = catalog(query, &full.catalog)
+        .map_or(Ok(None), |catalog| catalog.definition(&full.object))?;
+    let Some(Definition::Table(table)) = &stored else {
+        return Ok(stored);
+    };
+    let Some(lake) = LakeTable::of_key(query, key)? else {
+        return Ok(stored);
+    };
+    let opened = lake.open(query, None)?;
+    let columns = || opened.fields().iter().cloned().map(Into::into).collect();
+    let logged = opened.definition().cloned();
+    Ok(Some(Definition::Table(TableDefinition {
+        format: table.format.clone(),
+        location: table.location.clone(),
+        is_external: table.is_external,
+        ..logged.unwrap_or_else(|| TableDefinition::new(columns()))
+    })))
 }
 
 /// Where the rows of `key` come from, apart from any cache.
@@ -219,7 +240,7 @@ pub fn open(query: &Query, key: &Key) -> Result<Option<Body>> {
                     context: view.context.clone(),
                 })))
             }
-            Some(Temporary::Files(source)) => Some(Body::Table(open_files(query, &source)?)),
+            Some(Temporary::Files(source)) => Some(Body::Table(open_source(query, &source)?)),
             Some(Temporary::Table(table)) => Some(Body::Table(table)),
         });
     };
@@ -229,7 +250,7 @@ pub fn open(query: &Query, key: &Key) -> Result<Option<Body>> {
     Ok(match catalog.open(&full.object, &query.table_context())? {
         None => None,
         Some(Entry::Table(table)) => Some(Body::Table(table)),
-        Some(Entry::Files(source)) => Some(Body::Table(open_files(query, &source)?)),
+        Some(Entry::Files(source)) => Some(Body::Table(open_source(query, &source)?)),
         Some(Entry::View(view)) => {
             let context = query.stored_context(&view.origin)?;
             let relation = query

@@ -2,6 +2,7 @@
 //! that it has opened.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use tenon_compute::Scalar;
@@ -10,7 +11,7 @@ use tenon_frontend::bind::View;
 use tenon_frontend::syntax::Expr;
 use tenon_plan::{DataSource, MemoryTable, Namespace, RoutineDefinition, Table};
 
-use super::Key;
+use super::{Key, Snapshots};
 
 /// How many sets of files keep their detected schema between statements.
 const MAX_OPEN_FILES: usize = 256;
@@ -49,6 +50,7 @@ pub struct Temporaries {
     pub routines: BTreeMap<String, RoutineDefinition>,
     pub variables: BTreeMap<String, Variable>,
     pub caches: BTreeMap<Key, Cache>,
+    pub snapshots: Snapshots,
     /// The one that was used last comes last.
     opened: Vec<(DataSource, Arc<FileTable>)>,
 }
@@ -57,6 +59,19 @@ impl Temporaries {
     /// Makes the caches that come from `key` read it again.
     pub fn changed(&mut self, key: &Key) {
         self.empty_caches(|source| source == key);
+    }
+
+    /// Makes the caches that come from the data at `location` read it again.
+    pub fn location_changed(&mut self, location: &Path) {
+        for cache in self.caches.values_mut() {
+            let versions = cache.rows.clone().map(Table::versions).unwrap_or_default();
+            if versions
+                .iter()
+                .any(|version| version.location() == location)
+            {
+                *cache = Cache::default();
+            }
+        }
     }
 
     /// For a name that is dropped, or that means something else from now on.

@@ -23,7 +23,12 @@ const FIXED: &[(&str, &str)] = &[
     ("ansi.enforceReservedKeywords", "false"),
     ("ansi.relationPrecedence", "false"),
     ("caseSensitive", "false"),
+    (
+        "catalog.spark_catalog",
+        "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+    ),
     ("decimalOperations.allowPrecisionLoss", "true"),
+    ("extensions", "io.delta.sql.DeltaSparkSessionExtension"),
     ("files.ignoreCorruptFiles", "false"),
     ("files.ignoreMissingFiles", "false"),
     ("function.concatBinaryAsString", "false"),
@@ -37,7 +42,6 @@ const FIXED: &[(&str, &str)] = &[
     ("parquet.mergeSchema", "false"),
     ("parser.escapedStringLiterals", "false"),
     ("parser.quotedRegexColumnNames", "false"),
-    ("sources.default", "parquet"),
     ("timestampType", "TIMESTAMP_LTZ"),
 ];
 
@@ -121,6 +125,12 @@ const REFUSED_ELSEWHERE: &[&str] = &[
     "parquet.encryption.",
     "parquet.private.read.filter.",
     "parquet.read.filter",
+    "spark.databricks.delta.commitInfo.",
+    "spark.databricks.delta.constraints.",
+    "spark.databricks.delta.formatCheck.",
+    "spark.databricks.delta.replaceWhere.",
+    "spark.databricks.delta.resolveMergeUpdateStructsByName.",
+    "spark.databricks.delta.write.txn",
     "spark.kubernetes.driverEnv.TZ",
     "spark.redaction.",
     "spark.yarn.appMasterEnv.TZ",

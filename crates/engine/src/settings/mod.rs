@@ -9,9 +9,10 @@ use std::path::PathBuf;
 
 use tenon_compute::cast::StoreAssignment;
 use tenon_compute::{BATCH_ROWS, Error, Result, Semantics, TimeZone, datetime, nearest_names};
+use tenon_files::FileFormat;
 use tenon_frontend::secrets::{self, redact};
 use tenon_frontend::syntax::Context;
-use tenon_plan::{Namespace, Properties, Side};
+use tenon_plan::{LakeFormat, Namespace, Properties, Side};
 
 use crate::Runtime;
 use foreign::Treatment;
@@ -32,6 +33,12 @@ pub struct Settings {
     pub paths: PathMap,
     /// Whether `INSERT OVERWRITE` keeps the partitions that get no rows.
     pub overwrites_dynamically: bool,
+    /// The format of a table or a reader that names none.
+    pub default_format: &'static str,
+    /// Whether every write to a Delta table adds the columns that it lacks.
+    pub evolves_schemas: bool,
+    /// Whether `VACUUM` refuses to keep less than the table's retention.
+    pub checks_retention: bool,
     pub planner: PlannerSettings,
     pub tuning: Tuning,
     pub memory_limit: usize,
@@ -72,6 +79,11 @@ fn limit(text: &str) -> Option<u64> {
 
 fn boolean(text: &str) -> Option<bool> {
     text.to_ascii_lowercase().parse().ok()
+}
+
+fn format_name(text: &str) -> Option<&'static str> {
+    let plain = FileFormat::from_name(text).map(FileFormat::name);
+    plain.or(LakeFormat::from_name(text).map(LakeFormat::name))
 }
 
 /// A size as Spark reads it: a number of bytes, perhaps with a unit that goes by 1,024.
@@ -154,6 +166,24 @@ const IMPLEMENTED: &[Setting] = &[
             .position(|mode| mode.eq_ignore_ascii_case(text))
             .map(|mode| mode == 1),
         |_| "STATIC".into()
+    ),
+    setting!(
+        "spark.sql.sources.default",
+        "a format such as parquet or delta",
+        default_format = format_name,
+        |_| "parquet".into()
+    ),
+    setting!(
+        "spark.databricks.delta.schema.autoMerge.enabled",
+        BOOLEAN,
+        evolves_schemas = boolean,
+        |_| "false".into()
+    ),
+    setting!(
+        "spark.databricks.delta.retentionDurationCheck.enabled",
+        BOOLEAN,
+        checks_retention = boolean,
+        |_| "true".into()
     ),
     setting!(
         "tenon.pathMap",
@@ -275,6 +305,9 @@ impl Settings {
             warehouse: "spark-warehouse".into(),
             paths: PathMap::default(),
             overwrites_dynamically: false,
+            default_format: FileFormat::Parquet.name(),
+            evolves_schemas: false,
+            checks_retention: true,
             planner: PlannerSettings::default(),
             tuning: Tuning {
                 batch_rows: BATCH_ROWS,
@@ -354,6 +387,18 @@ impl Settings {
             )?;
         }
         Ok(settings)
+    }
+
+    /// The properties that every new Delta table starts with.
+    pub fn delta_defaults(&self) -> Properties {
+        let property = |(key, value): (&String, &String)| {
+            let name = key.strip_prefix("spark.databricks.delta.properties.defaults.")?;
+            Some((
+                format!("delta.{name}"),
+                value.trim_matches(['\'', '"']).to_string(),
+            ))
+        };
+        self.values.iter().filter_map(property).collect()
     }
 
     /// Whether Hive may write a table without a value for any partition column.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tenon_compute::{Error, Result, lock, quote_name};
+use tenon_compute::{Error, Result, lock};
 use tenon_frontend::bind::{Body, quote_path, same_name};
 use tenon_frontend::syntax::{
     Alteration, ColumnChange, CreateView, Lifetime, PartitionSpec, TableName, ViewBody,
@@ -12,10 +12,11 @@ use tenon_plan::{
     TableDefinition,
 };
 
+use super::insert::place_of;
 use super::partition::{self, check_partitioned, is_no_table};
 use super::table::{apply_properties, check_secrets, database_folder, located};
-use super::{change_object, check_unique, view};
-use crate::names::{self, FullName, Key, Lookup};
+use super::{change_object, check_unique, delta, view};
+use crate::names::{self, FullName, Key, LakeTable, Lookup};
 use crate::query::Query;
 
 const NOT_PARTITIONED: &str = "NOT_A_PARTITIONED_TABLE";
@@ -26,6 +27,12 @@ pub fn alter(
     kind: ObjectKind,
     alteration: Alteration,
 ) -> Result<()> {
+    let lake = LakeTable::named(query, &name.parts, &query.context)?;
+    if let Some(table) =
+        lake.filter(|_| kind == ObjectKind::Table && !matches!(alteration, Alteration::Rename(_)))
+    {
+        return delta::alter(query, &table, alteration).map_err(|error| error.at(name.at.0));
+    }
     let key = names::existing(query, name)?;
     let definition = names::definition(query, &key)?;
     if kind == ObjectKind::View
@@ -232,8 +239,12 @@ fn table_change(
         Alteration::SetOptions(options) => changed.options.extend(options),
         Alteration::AddColumns(columns) => add_columns(query, name, &mut changed, columns)?,
         Alteration::ChangeColumn(column, change) => {
-            change_column(query, &mut changed, &column, change)?
+            change_column(query, &mut changed, &column, change)?;
         }
+        Alteration::RenameColumn { .. }
+        | Alteration::DropColumns(_)
+        | Alteration::AddConstraint { .. }
+        | Alteration::DropConstraint { .. } => return Err(only_for_delta()),
         other => relabel(&mut changed.labels, other)?,
     }
     apply_properties(query, &mut changed)?;
@@ -241,6 +252,12 @@ fn table_change(
         from: Definition::Table(table),
         to: Definition::Table(changed),
     })
+}
+
+fn only_for_delta() -> Error {
+    let message = "As in Spark, a table of plain files has no constraints, and cannot rename or drop a column.";
+    Error::new("UNSUPPORTED_FEATURE.TABLE_OPERATION", message)
+        .with_hint("Make a new table with CREATE TABLE … AS, perhaps USING delta.")
 }
 
 fn add_columns(
@@ -264,26 +281,21 @@ fn add_columns(
     check_unique(table.columns.iter().map(|column| &column.field.name))
 }
 
-fn change_column(
+/// Makes `change` to the column `name`, and gives its position.
+pub fn change_column(
     query: &Query,
     table: &mut TableDefinition,
     name: &str,
     change: ColumnChange,
-) -> Result<()> {
-    let missing = || {
-        Error::new(
-            "UNRESOLVED_COLUMN.WITHOUT_SUGGESTION",
-            format!("The table has no column {}.", quote_name(name)),
-        )
-    };
-    let column = table
-        .columns
-        .iter_mut()
-        .find(|column| same_name(&column.field.name, name))
-        .ok_or_else(missing)?;
+) -> Result<usize> {
+    let has_log = table.lake_format().is_some();
+    let position = place_of(&table.columns, name, "UNRESOLVED_COLUMN.WITHOUT_SUGGESTION")?;
+    let column = &mut table.columns[position];
     match change {
         ColumnChange::Comment(comment) => column.comment = comment,
         ColumnChange::Default(default) => column.default = default,
+        ColumnChange::Require(is_required) if has_log => column.is_required = is_required,
+        ColumnChange::Require(_) => return Err(only_for_delta()),
         ColumnChange::Declare(new)
             if same_name(&new.field.name, name) && new.type_name() == column.type_name() =>
         {
@@ -291,10 +303,11 @@ fn change_column(
             column.default = new.default.or(column.default.take());
         }
         ColumnChange::Declare(_) => {
-            let message = "As in Spark, a column of a table of files keeps its name and its type.";
+            let message = "A column keeps its name and its type.";
             return Err(Error::new("NOT_SUPPORTED_CHANGE_COLUMN", message)
                 .with_hint("Make a new table with CREATE TABLE … AS."));
         }
     }
-    Lookup::new(query).binder().default_value(column).map(drop)
+    Lookup::new(query).binder().default_value(column)?;
+    Ok(position)
 }

@@ -121,7 +121,7 @@ fn relation(query: &Query, name: &TableName, extended: bool, spec: &PartitionSpe
     };
     let definition = names::definition(query, &key)?;
     if let Some(Definition::Table(table)) = &definition
-        && !table.partition_columns().is_empty()
+        && !table.partitioned_by().is_empty()
     {
         rows.extend(
             [
@@ -130,7 +130,7 @@ fn relation(query: &Query, name: &TableName, extended: bool, spec: &PartitionSpe
             ]
             .map(text_row),
         );
-        rows.extend(table.partition_columns().iter().map(column_row));
+        rows.extend(table.partitioned_by().into_iter().map(column_row));
     }
     let mut section = |title: &str, added: Vec<Row>| {
         if !added.is_empty() {

@@ -1,7 +1,7 @@
 //! `INSERT`: which of a table's rows it replaces, and which column of its query fills which of the
 //! table's.
 
-use tenon_compute::{Error, Result, SqlType, quote_name};
+use tenon_compute::{Error, Result, quote_name};
 use tenon_frontend::bind::{Body, BoundQuery, same_name, with_defaults};
 use tenon_frontend::syntax::{Expr, Insert, InsertColumns};
 use tenon_plan::{
@@ -17,6 +17,12 @@ use crate::query::Query;
 
 /// The plan of `insert` into `key`, unless it is to write nothing.
 pub fn plan(query: &Query, key: &Key, insert: &Insert, bind: Bind) -> Result<Option<BoundQuery>> {
+    if insert.replaces.is_some() || insert.evolves_schema {
+        return Err(super::delta::needs_delta(
+            "REPLACE WHERE or SCHEMA EVOLUTION",
+            &insert.table,
+        ));
+    }
     let table = if let Some(Definition::Table(table)) = names::definition(query, key)? {
         Some(table)
     } else {
@@ -110,7 +116,7 @@ fn replaced(
     Ok((mode, pattern))
 }
 
-fn place_of(columns: &[ColumnDefinition], name: &str, class: &str) -> Result<usize> {
+pub fn place_of(columns: &[ColumnDefinition], name: &str, class: &str) -> Result<usize> {
     let place = columns
         .iter()
         .position(|column| same_name(&column.field.name, name));
@@ -123,7 +129,7 @@ fn place_of(columns: &[ColumnDefinition], name: &str, class: &str) -> Result<usi
 }
 
 /// The rows of `insert`, as a table of `columns` stores them.
-fn rows(
+pub fn rows(
     query: &Query,
     columns: &[ColumnDefinition],
     insert: &Insert,
@@ -204,49 +210,13 @@ fn rows(
         }
     }
     if !matches!(insert.columns, InsertColumns::ByPosition) {
-        check_members(columns, &sources, &bound)?;
+        for (column, source) in columns.iter().zip(&sources) {
+            if let Some(source) = *source {
+                bound = bound.arrange_members(source, &column.field, insert.evolves_schema)?;
+            }
+        }
     }
     Lookup::new(query)
         .binder()
         .stored_as(bound, columns, &sources)
-}
-
-/// Refuses a struct whose members would be stored under other names.
-fn check_members(
-    columns: &[ColumnDefinition],
-    sources: &[Option<usize>],
-    bound: &BoundQuery,
-) -> Result<()> {
-    for (ColumnDefinition { field, .. }, source) in columns.iter().zip(sources) {
-        let Some(given) = source.map(|source| &bound.columns[source].1.data_type) else {
-            continue;
-        };
-        if !has_same_members(given, &field.data_type) {
-            let message = format!(
-                "Column {} holds {}, and the query gives {given}, whose members have other names or places.",
-                quote_name(&field.name),
-                field.data_type
-            );
-            let error = Error::new("INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_FIND_DATA", message);
-            return Err(
-                error.with_hint("Build the struct with named_struct, in the table's order.")
-            );
-        }
-    }
-    Ok(())
-}
-
-/// Whether storing one type as the other, which goes by position, puts each member of a struct
-/// under its own name.
-fn has_same_members(given: &SqlType, stored: &SqlType) -> bool {
-    match (given, stored) {
-        (SqlType::Struct(a), SqlType::Struct(b)) => a.iter().zip(b.iter()).all(|(a, b)| {
-            same_name(&a.name, &b.name) && has_same_members(&a.data_type, &b.data_type)
-        }),
-        (SqlType::Array(a), SqlType::Array(b)) => has_same_members(a, b),
-        (SqlType::Map(a, x), SqlType::Map(b, y)) => {
-            has_same_members(a, b) && has_same_members(x, y)
-        }
-        _ => true,
-    }
 }

@@ -3,6 +3,7 @@
 mod alter;
 mod cache;
 mod database;
+mod delta;
 mod describe;
 mod insert;
 mod partition;
@@ -32,6 +33,7 @@ pub fn execute(query: &Query, statement: Statement) -> Result<Outcome> {
     let session = &query.session;
     let rows = Outcome::Rows;
     let done = |()| Outcome::Done(None);
+    lock(&query.snapshots).clear();
     match statement {
         Statement::Query(relation) => {
             *lock(&session.0.last_query) =
@@ -94,10 +96,14 @@ pub fn execute(query: &Query, statement: Statement) -> Result<Outcome> {
             if_exists,
         } => routine::remove(query, &name, is_temporary, if_exists).map(done),
 
-        Statement::Insert(_) | Statement::Export { .. } | Statement::CreateTable(_) => {
-            write::execute(query, vec![statement]).map(Outcome::Done)
-        }
-        Statement::Inserts(statements) => write::execute(query, statements).map(Outcome::Done),
+        Statement::Insert(_)
+        | Statement::Export { .. }
+        | Statement::CreateTable(_)
+        | Statement::Merge(_) => write::execute(query, vec![statement]),
+        Statement::Inserts(statements) => write::execute(query, statements),
+        Statement::Maintain(name, what) => delta::maintain(query, &name, what)
+            .map(|result| rows(result.into()))
+            .map_err(|error| error.at(name.at.0)),
         Statement::Load {
             table,
             partition,

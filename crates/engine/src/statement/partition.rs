@@ -9,7 +9,7 @@ use tenon_plan::{
 };
 
 use super::change_object;
-use crate::names::{self, Lookup};
+use crate::names::{self, LakeTable, Lookup};
 use crate::query::Query;
 
 pub fn is_no_table(name: &TableName) -> Error {
@@ -41,6 +41,14 @@ pub fn unknown_partitions() -> Error {
 
 /// Refuses a `table` without partitions, with an error of this `class`.
 pub fn check_partitioned(table: &TableDefinition, class: &str) -> Result<()> {
+    if let Some(format) = table.lake_format() {
+        let class = "INVALID_PARTITION_OPERATION.PARTITION_MANAGEMENT_IS_UNSUPPORTED";
+        return Err(Error::new(
+            class,
+            format!("The log of a {format} table keeps its partitions itself."),
+        )
+        .with_hint("SELECT DISTINCT lists them, and DELETE removes one."));
+    }
     match table.partition_count {
         None => Err(unknown_partitions()),
         Some(0) => Err(Error::new(class, "The table has no partitions.")),
@@ -119,6 +127,9 @@ pub fn single(query: &Query, table: &TableDefinition, spec: &PartitionSpec) -> R
 }
 
 pub fn truncate(query: &Query, name: &TableName, spec: &PartitionSpec) -> Result<()> {
+    if let Some(table) = LakeTable::named(query, &name.parts, &query.context)? {
+        return super::delta::truncate(query, &table, spec).map_err(|error| error.at(name.at.0));
+    }
     let table = stored_table(query, name)?;
     change_object(
         query,

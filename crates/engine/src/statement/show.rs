@@ -271,8 +271,9 @@ fn create_table(name: &str, table: &TableDefinition) -> Vec<String> {
             .as_ref()
             .map(|sql| format!(" DEFAULT {sql}"))
             .unwrap_or_default();
+        let not_null = if column.is_required { " NOT NULL" } else { "" };
         format!(
-            "{} {}{collation}{default}{}",
+            "{} {}{collation}{not_null}{default}{}",
             quote_if_needed(&column.field.name),
             column.type_name(),
             comment(&column.comment)
@@ -283,7 +284,7 @@ fn create_table(name: &str, table: &TableDefinition) -> Vec<String> {
         (!names.is_empty()).then(|| format!("{keyword} ({})", names.join(", ")))
     };
     let partitioned_by: Vec<String> = table
-        .partition_columns()
+        .partitioned_by()
         .iter()
         .map(|column| column.field.name.clone())
         .collect();

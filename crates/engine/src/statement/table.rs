@@ -8,10 +8,11 @@ use tenon_frontend::bind::{BoundQuery, same_name};
 use tenon_frontend::secrets::is_secret;
 use tenon_frontend::syntax::{CreateTable, PartitionSpec, Relation, TableBody, TableName};
 use tenon_plan::{
-    ColumnDefinition, DataSource, Definition, IfExists, ObjectChange, Properties, TableDefinition,
+    CONSTRAINT_PREFIX, ColumnDefinition, DataSource, Definition, IfExists, ObjectChange,
+    Properties, TableDefinition,
 };
 
-use super::{change_object, check_unique, partition};
+use super::{change_object, check_unique, delta, partition};
 use crate::names::{self, FullName, Lookup};
 use crate::pipeline;
 use crate::query::Query;
@@ -66,6 +67,10 @@ pub fn apply_properties(query: &Query, table: &mut TableDefinition) -> Result<()
             if *format == table.format {
                 table.options.insert(option.to_string(), value.clone());
             }
+        } else if name.starts_with(CONSTRAINT_PREFIX) {
+            let message = "Only a Delta table has CHECK constraints.";
+            return Err(Error::new("UNSUPPORTED_FEATURE.TABLE_OPERATION", message)
+                .with_hint("Say USING delta."));
         } else if is_acid
             || RESERVED.contains(&name.as_str())
             || MEANINGFUL.iter().any(|start| name.starts_with(start))
@@ -139,7 +144,7 @@ pub fn columns_of(query: &BoundQuery) -> Vec<ColumnDefinition> {
         .collect()
 }
 
-fn place_of(columns: &[ColumnDefinition], name: &str, role: &str) -> Result<usize> {
+pub fn place_of(columns: &[ColumnDefinition], name: &str, role: &str) -> Result<usize> {
     columns
         .iter()
         .position(|column| same_name(&column.field.name, name))
@@ -241,25 +246,38 @@ pub fn settled(
     Ok(table)
 }
 
+/// `create` with the session's default format, if it names none and is like no other table.
+pub fn with_format(query: &Query, mut create: CreateTable) -> CreateTable {
+    if !create.has_format && !matches!(create.body, TableBody::Like(_)) {
+        create.table.format = query.settings.default_format.to_string();
+    }
+    create
+}
+
 /// Makes a table that gets no rows from a query.
-pub fn create(
-    query: &Query,
-    CreateTable {
+pub fn create(query: &Query, create: CreateTable) -> Result<()> {
+    let mut create = with_format(query, create);
+    let (full, catalog) = names::place_for(query, &create.name)?;
+    if create.existing == IfExists::Keep && catalog.kind(&full.object)?.is_some() {
+        return Ok(());
+    }
+    if let TableBody::Like(source) = &create.body {
+        (create.table, create.partitioned_by) =
+            like(query, create.table, source, create.has_format)?;
+    }
+    if create.table.lake_format().is_some() {
+        let at = create.name.at;
+        return delta::create(query, create).map_err(|error| error.at(at.0));
+    }
+    let CreateTable {
         name,
         existing,
         mut table,
         mut partitioned_by,
-        body,
-    }: CreateTable,
-) -> Result<()> {
-    let (full, catalog) = names::place_for(query, &name)?;
-    if existing == IfExists::Keep && catalog.kind(&full.object)?.is_some() {
-        return Ok(());
-    }
+        ..
+    } = create;
     let mut finds_partitions = false;
-    if let TableBody::Like { source, has_format } = &body {
-        (table, partitioned_by) = like(query, table, source, *has_format)?;
-    } else if table.columns.is_empty() {
+    if table.columns.is_empty() {
         (table.columns, partitioned_by) =
             inferred(query, &full, &table).map_err(|error| error.at(name.at.0))?;
         finds_partitions = !partitioned_by.is_empty();
@@ -358,7 +376,7 @@ fn like(
         return Ok((TableDefinition { columns, ..table }, Vec::new()));
     };
     let partitioned_by = model
-        .partition_columns()
+        .partitioned_by()
         .iter()
         .map(|column| column.field.name.clone())
         .collect();

@@ -36,7 +36,7 @@ pub fn create(query: &Query, view: CreateView) -> Result<()> {
     let is_stored = view.lifetime == Lifetime::Stored;
     let definition = match &view.body {
         ViewBody::File(source) => {
-            names::open_files(query, source)?;
+            names::open_source(query, source)?;
             if !is_stored {
                 return keep(query, &view, key, Temporary::Files(source.clone()));
             }

@@ -3,60 +3,88 @@
 
 use std::sync::Arc;
 
-use tenon_compute::{Result, lock};
+use tenon_compute::{Error, Result, lock};
 use tenon_files::{Destination, FileFormat, FileTarget};
 use tenon_frontend::bind::BoundQuery;
 use tenon_frontend::syntax::{CreateTable, Statement, TableBody};
-use tenon_plan::{IfExists, TableDefinition};
+use tenon_plan::{IfExists, LakeFormat, TableDefinition};
 
-use super::{Bind, insert, table};
-use crate::names::{self, Key, Lookup};
+use super::{Bind, delta, insert, table};
+use crate::names::{self, Key, LakeTable, Lookup, Temporaries};
+use crate::outcome::Outcome;
 use crate::pipeline;
 use crate::query::Query;
 
+type Run = dyn FnOnce(&Query, &BoundQuery) -> Result<Outcome>;
+
 /// A write that is ready to run.
 pub struct PlannedWrite {
+    /// The plan, with its target at the top.
     pub bound: BoundQuery,
-    effect: Effect,
+    run: Box<Run>,
 }
 
-/// What a write means for the session's caches.
-enum Effect {
-    None,
-    Changes(Key),
-    Defines(Key),
+impl PlannedWrite {
+    /// A write that takes more than its plan. It is all done by `run`.
+    pub fn new(
+        bound: BoundQuery,
+        run: impl FnOnce(&Query, &BoundQuery) -> Result<Outcome> + 'static,
+    ) -> Self {
+        Self {
+            bound,
+            run: Box::new(run),
+        }
+    }
+
+    /// A write that is only its plan, and has this `effect` on the session's caches.
+    fn plain(bound: BoundQuery, effect: impl FnOnce(&mut Temporaries) + 'static) -> Self {
+        Self::new(bound, |query, bound| {
+            let rows = pipeline::write(query, bound)?;
+            effect(&mut lock(&query.session.0.temporaries));
+            Ok(Outcome::Done(Some(rows)))
+        })
+    }
+
+    pub fn run(self, query: &Query) -> Result<Outcome> {
+        (self.run)(query, &self.bound)
+    }
 }
 
 /// Runs writes in turn, and tells how many rows they wrote, if any were to be. All read the tables
 /// as they are now.
-pub fn execute(query: &Query, statements: Vec<Statement>) -> Result<Option<u64>> {
+pub fn execute(query: &Query, statements: Vec<Statement>) -> Result<Outcome> {
     let planned = statements
         .into_iter()
         .map(|statement| plan(query, statement, pipeline::prepare));
-    let mut rows = None;
+    let mut total = None;
     for write in planned.collect::<Result<Vec<_>>>()?.into_iter().flatten() {
-        *rows.get_or_insert(0) += pipeline::write(query, &write.bound)?;
-        let mut temporaries = lock(&query.session.0.temporaries);
-        match &write.effect {
-            Effect::None => {}
-            Effect::Changes(key) => temporaries.changed(key),
-            Effect::Defines(key) => temporaries.forget(key),
+        match write.run(query)? {
+            Outcome::Done(rows) => *total.get_or_insert(0) += rows.unwrap_or(0),
+            counts => return Ok(counts),
         }
     }
-    Ok(rows)
+    Ok(Outcome::Done(total))
 }
 
 /// The write that `statement` does, if it does one.
 pub fn plan(query: &Query, statement: Statement, bind: Bind) -> Result<Option<PlannedWrite>> {
     match statement {
         Statement::Insert(insert) => {
+            let placed = |error: Error| error.at(insert.table.at.0);
+            if let Some(table) = LakeTable::named(query, &insert.table.parts, &query.context)? {
+                return delta::insert(query, &table, &insert, bind)
+                    .map(Some)
+                    .map_err(placed);
+            }
             let key = names::existing(query, &insert.table)?;
-            let bound = insert::plan(query, &key, &insert, bind)
-                .map_err(|error| error.at(insert.table.at.0))?;
-            Ok(bound.map(|bound| PlannedWrite {
-                bound,
-                effect: Effect::Changes(key),
-            }))
+            let bound = insert::plan(query, &key, &insert, bind).map_err(placed)?;
+            Ok(bound.map(|bound| PlannedWrite::plain(bound, move |caches| caches.changed(&key))))
+        }
+        Statement::Merge(merge) => {
+            let at = merge.table.at;
+            delta::merge(query, *merge, bind)
+                .map(Some)
+                .map_err(|error| error.at(at.0))
         }
         Statement::Export {
             query: rows,
@@ -64,6 +92,10 @@ pub fn plan(query: &Query, statement: Statement, bind: Bind) -> Result<Option<Pl
             directory_format,
             options,
         } => {
+            if let Some(format) = directory_format.as_deref().and_then(LakeFormat::from_name) {
+                return Err(Error::unsupported(format!("writing a folder as {format}"))
+                    .with_hint("Say CREATE OR REPLACE TABLE delta.`path` USING delta AS …."));
+            }
             let format = directory_format
                 .as_deref()
                 .map(FileFormat::named)
@@ -76,10 +108,10 @@ pub fn plan(query: &Query, statement: Statement, bind: Bind) -> Result<Option<Pl
                 fields: bound.fields(),
                 options,
             };
-            Ok(Some(PlannedWrite {
-                bound: bound.written_to(Arc::new(target)),
-                effect: Effect::None,
-            }))
+            Ok(Some(PlannedWrite::plain(
+                bound.written_to(Arc::new(target)),
+                |_| {},
+            )))
         }
         Statement::CreateTable(create) => {
             let at = create.name.at;
@@ -90,6 +122,10 @@ pub fn plan(query: &Query, statement: Statement, bind: Bind) -> Result<Option<Pl
 }
 
 fn create_table(query: &Query, create: CreateTable, bind: Bind) -> Result<Option<PlannedWrite>> {
+    let create = table::with_format(query, create);
+    if create.table.lake_format().is_some() {
+        return delta::create_from_rows(query, create, bind);
+    }
     let TableBody::Query(rows) = &create.body else {
         return Ok(None);
     };
@@ -113,8 +149,6 @@ fn create_table(query: &Query, create: CreateTable, bind: Bind) -> Result<Option
         .binder()
         .stored_as(bound, &table.columns, &sources)?;
     let target = catalog.create_from_rows(&full.object, table, create.existing)?;
-    Ok(Some(PlannedWrite {
-        bound: bound.written_to(target),
-        effect: Effect::Defines(Key::Stored(full)),
-    }))
+    let effect = |caches: &mut Temporaries| caches.forget(&Key::Stored(full));
+    Ok(Some(PlannedWrite::plain(bound.written_to(target), effect)))
 }

@@ -6,16 +6,19 @@
 //!
 //! Opening a table reads only the footers. A scan skips the row groups whose ranges rule them out,
 //! and reads the rest in morsels, with one cursor a column. `flat` decodes the common types and
-//! encodings, and the parquet crate's Arrow reader all others. Writing is left to that crate.
+//! encodings, and the parquet crate's Arrow reader all others. Writing is left to that crate,
+//! on several row groups at once.
 
 mod calendar;
 mod file;
 mod flat;
 mod footer;
 mod hybrid;
+mod mapped;
 mod pages;
 mod plain;
 mod reader;
+mod row_groups;
 mod schema;
 mod snappy;
 mod spark_schema;
@@ -33,8 +36,10 @@ use crate::format::{Format, FormatWriter, OpenRequest, OpenedTable, WriteRequest
 use crate::names::position_near;
 use crate::widening::{merge_fields, widens};
 use file::ParquetFile;
+pub(crate) use mapped::MappedFile;
 use reader::ParquetReader;
-use writer::ParquetWriter;
+pub(crate) use reader::{MIN_MORSEL_ROWS, morsel_rows};
+pub(crate) use writer::{ParquetSink, ParquetWriter};
 
 /// The outcome of decoding. Any failure means that the file is damaged.
 type Decoded<T> = Result<T, Box<dyn std::error::Error>>;

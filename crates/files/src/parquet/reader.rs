@@ -22,7 +22,7 @@ use crate::scan::{Morsels, RowReader, Scan, deferred};
 use crate::storage::OpenFile;
 
 /// Each morsel decodes its row group's dictionaries again, so a group is not cut finer than this.
-const MIN_MORSEL_ROWS: usize = 8 * BATCH_ROWS;
+pub(crate) const MIN_MORSEL_ROWS: usize = 8 * BATCH_ROWS;
 /// With this many morsels for each thread, none waits long for the last.
 const MORSELS_PER_THREAD: usize = 3;
 
@@ -32,17 +32,53 @@ pub(super) struct ParquetReader {
     pub fields: Vec<Field>,
 }
 
-/// Some rows of one row group.
-struct RowRange<'a> {
-    /// The number of the group's file in the table.
-    file: usize,
-    group: RowGroup<'a>,
-    rows: Range<usize>,
+/// About how many rows a morsel should have in a scan of so many `rows`.
+pub(crate) fn morsel_rows(rows: usize, threads: usize) -> usize {
+    let wanted_morsels = if threads > 1 {
+        threads * MORSELS_PER_THREAD
+    } else {
+        1
+    };
+    (rows / wanted_morsels).max(MIN_MORSEL_ROWS)
 }
 
-impl RowRange<'_> {
+/// Some rows of one row group.
+pub(super) struct RowRange<'a> {
+    /// The number of the group's file in the table.
+    pub file: usize,
+    pub group: RowGroup<'a>,
+    pub rows: Range<usize>,
+}
+
+impl<'a> RowRange<'a> {
+    /// All rows of `group`, unless its statistics rule them out.
+    pub fn wanted(file: usize, group: RowGroup<'a>, fields: &[Field], scan: &Scan) -> Option<Self> {
+        let mut all_bounds = scan
+            .request
+            .bounds
+            .iter()
+            .filter(|bounds| scan.is_stored(bounds.column));
+        let may_match = all_bounds.all(|bounds| {
+            fields
+                .get(bounds.column)
+                .is_none_or(|field| statistics::may_hold(group, field, bounds))
+        });
+        may_match.then(|| Self {
+            file,
+            group,
+            rows: 0..group.rows(),
+        })
+    }
+
+    /// The rows of each batch.
+    pub fn batches(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        let end = self.rows.end;
+        let firsts = self.rows.clone().step_by(BATCH_ROWS);
+        firsts.map(move |first| first..end.min(first + BATCH_ROWS))
+    }
+
     /// The range in equal parts of about `wanted_rows` or more, each of whole batches.
-    fn split(self, wanted_rows: usize) -> impl Iterator<Item = Self> {
+    pub fn split(self, wanted_rows: usize) -> impl Iterator<Item = Self> {
         let parts = (self.rows.len() / wanted_rows).max(1);
         let step = self
             .rows
@@ -63,26 +99,14 @@ impl RowReader for ParquetReader {
     fn morsels<'a>(&'a self, scan: Arc<Scan<'a>>, files: Vec<usize>) -> Morsels<'a> {
         let mut whole_groups = Vec::new();
         for file in files {
-            let wanted = self.files[file]
-                .row_groups()
-                .filter(|&group| self.may_match(&scan, group));
-            whole_groups.extend(wanted.map(|group| RowRange {
-                file,
-                group,
-                rows: 0..group.rows(),
-            }));
+            let wanted = |group| RowRange::wanted(file, group, &self.fields, &scan);
+            whole_groups.extend(self.files[file].row_groups().filter_map(wanted));
         }
         let rows = whole_groups
             .iter()
             .map(|range| range.rows.len())
             .fold(0, usize::saturating_add);
-        let threads = scan.context.threads;
-        let wanted_morsels = if threads > 1 {
-            threads * MORSELS_PER_THREAD
-        } else {
-            1
-        };
-        let morsel_rows = (rows / wanted_morsels).max(MIN_MORSEL_ROWS);
+        let morsel_rows = morsel_rows(rows, scan.context.threads);
         let ranges: Vec<_> = whole_groups
             .into_iter()
             .flat_map(|range| range.split(morsel_rows))
@@ -100,37 +124,56 @@ impl RowReader for ParquetReader {
 }
 
 impl ParquetReader {
-    /// False if the statistics of `group` rule out all its rows.
-    fn may_match(&self, scan: &Scan, group: RowGroup) -> bool {
-        let mut all_bounds = scan
-            .request
-            .bounds
-            .iter()
-            .filter(|bounds| scan.is_stored(bounds.column));
-        all_bounds.all(|bounds| statistics::may_hold(group, &self.fields[bounds.column], bounds))
-    }
-
     fn batches<'a>(&'a self, scan: Arc<Scan<'a>>, range: RowRange<'a>) -> Result<Morsel<'a>> {
-        let file = range.group.file.data.open()?;
-        // A column is opened when a batch first needs it, which a filter may prevent for good.
-        let mut cursors: Vec<Option<Cursor>> = self.fields.iter().map(|_| None).collect();
-        let firsts = range.rows.clone().step_by(BATCH_ROWS);
-        let batch = move |first: usize| {
-            let rows = BATCH_ROWS.min(range.rows.end - first);
-            scan.answer(range.file, rows, &mut |column, kept| {
-                let field = &self.fields[column];
-                let mut read = || match &mut cursors[column] {
-                    Some(cursor) => cursor.read(first, rows, kept),
-                    unopened => unopened
-                        .insert(Cursor::open(&file, range.group, column, field, first)?)
-                        .read(first, rows, kept),
-                };
-                let damaged =
-                    |cause| file.damaged(format_args!("in column `{}`, {cause}", field.name));
-                guarded(file.path(), || read().map_err(damaged))
+        let mut cursors = Cursors::open(range.group, &self.fields)?;
+        let batch = move |rows: Range<usize>| {
+            scan.answer(range.file, rows.len(), &mut |column, kept| {
+                cursors.read(column, &rows, kept)
             })
         };
-        Ok(Box::new(firsts.map(batch)))
+        Ok(Box::new(range.batches().map(batch)))
+    }
+}
+
+/// Reads the columns of a row group. Each is opened when a batch first needs it, which a filter may
+/// prevent for good.
+pub(super) struct Cursors<'a> {
+    file: OpenFile,
+    group: RowGroup<'a>,
+    fields: &'a [Field],
+    cursors: Vec<Option<Cursor>>,
+}
+
+impl<'a> Cursors<'a> {
+    pub fn open(group: RowGroup<'a>, fields: &'a [Field]) -> Result<Self> {
+        Ok(Self {
+            file: group.file.data.open()?,
+            group,
+            fields,
+            cursors: fields.iter().map(|_| None).collect(),
+        })
+    }
+
+    /// The table's `column` in a batch of `rows`, or in those of them at the positions `kept`.
+    pub fn read(
+        &mut self,
+        column: usize,
+        rows: &Range<usize>,
+        kept: Option<&UInt32Array>,
+    ) -> Result<Column> {
+        let file = &self.file;
+        let field = &self.fields[column];
+        let mut read = || {
+            let cursor = match &mut self.cursors[column] {
+                Some(cursor) => cursor,
+                unopened => {
+                    unopened.insert(Cursor::open(file, self.group, column, field, rows.start)?)
+                }
+            };
+            cursor.read(rows.start, rows.len(), kept)
+        };
+        let damaged = |cause| file.damaged(format_args!("in column `{}`, {cause}", field.name));
+        guarded(file.path(), || read().map_err(damaged))
     }
 }
 

@@ -95,16 +95,19 @@ fn null_count(chunk: &ColumnChunkMetaData) -> Option<u64> {
 }
 
 /// The row groups that have rows, in their order.
-fn row_groups(files: &[ParquetFile]) -> Vec<RowGroup<'_>> {
+fn row_groups<'a>(files: impl IntoIterator<Item = &'a ParquetFile>) -> Vec<RowGroup<'a>> {
     files
-        .iter()
+        .into_iter()
         .flat_map(ParquetFile::row_groups)
         .filter(|group| group.rows() > 0)
         .collect()
 }
 
 /// The statistics of a table of these files and columns.
-pub(super) fn of_table(files: &[ParquetFile], fields: &[Field]) -> TableStatistics {
+pub(super) fn of_table<'a>(
+    files: impl IntoIterator<Item = &'a ParquetFile>,
+    fields: &[Field],
+) -> TableStatistics {
     let groups = row_groups(files);
     let of_column = |(column, field)| {
         let ranges = groups

@@ -102,6 +102,7 @@ fn with_variants_marked(node: &TypePtr) -> ParquetResult<TypePtr> {
     if fields.iter().any(is_metadata) {
         let group = Node::group_type_builder(node.name()).with_repetition(basic_info.repetition());
         return group
+            .with_id(basic_info.has_id().then(|| basic_info.id()))
             .with_logical_type(Some(LogicalType::variant(Some(1))))
             .with_fields(fields.clone())
             .build()

@@ -83,6 +83,7 @@ impl FromClause<'_> {
                 name: Some(name), ..
             } => vec![name.clone()],
             Relation::File(spec, _) => vec![file_name(&spec.path)],
+            Relation::Earlier(table, ..) => return self.apply(table, scope, plan),
             _ => return plan,
         };
         let is_named = |wanted: &Vec<String>| {

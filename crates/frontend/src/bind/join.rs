@@ -54,7 +54,7 @@ pub fn shared_columns(constraint: &Constraint, scopes: [&Scope; 2]) -> Result<Ve
 }
 
 /// What messages call the sides of a join.
-fn side_names(scopes: [&Scope; 2]) -> [String; 2] {
+pub(super) fn side_names(scopes: [&Scope; 2]) -> [String; 2] {
     Side::BOTH.map(
         |side| match scopes[side as usize].relation_names().as_slice() {
             [] if scopes[side.other() as usize].relation_names().is_empty() => {
@@ -318,7 +318,7 @@ impl Binder<'_> {
 }
 
 /// The join of `sides` on `conjuncts`, whose subqueries are pending in `block`.
-fn join_plans(
+pub(super) fn join_plans(
     mut sides: [Plan; 2],
     mut join: Join,
     conjuncts: Vec<Expr>,

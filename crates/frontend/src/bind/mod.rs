@@ -23,6 +23,8 @@ mod frame;
 mod hint;
 mod join;
 mod literal;
+mod members;
+mod merge;
 mod named;
 mod operator;
 mod pipe;
@@ -50,15 +52,16 @@ use std::sync::Arc;
 
 pub use default::with_defaults;
 pub use hint::hint_names;
+pub use merge::MergeTarget;
 pub use relation::file_name;
 pub use routine::Routine;
 
 use tenon_compute::cast::CastMode;
 use tenon_compute::coercion::Coercion;
 use tenon_compute::function::{Environment, ScalarFunction};
-use tenon_compute::{Field, Result, Scalar, TextPosition, Warning, quote_name};
+use tenon_compute::{Error, Field, Result, Scalar, TextPosition, Warning, quote_name};
 
-use tenon_plan::{Attribute, DataSource, Plan, SharedId, Table, ViewColumn, WriteTarget};
+use tenon_plan::{AsOf, Attribute, DataSource, Plan, SharedId, Table, ViewColumn, WriteTarget};
 pub use written::{WrittenJoin, WrittenKey};
 
 use crate::syntax::{At, Context, Query, Relation};
@@ -74,6 +77,11 @@ pub trait Resolver {
 
     /// The files that a query names directly.
     fn files(&self, source: &DataSource) -> Result<Arc<dyn Table>>;
+
+    /// An earlier state of `table`, which is a name or a path.
+    fn earlier(&self, _table: &Relation, _as_of: AsOf, _context: &Context) -> Result<Resolved> {
+        Err(Error::unsupported("time travel here"))
+    }
 
     /// Whether `name` is a format, as in ``parquet.`path` ``.
     fn is_format(&self, name: &str) -> bool;
@@ -252,17 +260,21 @@ impl<'a> Binder<'a> {
 
     /// The plan for `query`.
     pub fn bind(mut self, query: &Relation) -> Result<BoundQuery> {
-        let Bound { plan, scope } = self.relation(query)?;
+        let bound = self.relation(query)?;
+        Ok(self.finish(bound))
+    }
+
+    fn finish(self, Bound { plan, scope }: Bound) -> BoundQuery {
         let columns = scope
             .visible()
             .map(|column| (column.name.clone(), column.attribute.clone()))
             .collect();
-        Ok(BoundQuery {
+        BoundQuery {
             plan: self.bound_views.around(plan),
             columns,
             warnings: self.warnings,
             joins: self.written_joins.unwrap_or_default(),
-        })
+        }
     }
 
     /// The rules by which unlike types meet.

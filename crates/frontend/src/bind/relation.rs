@@ -4,14 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tenon_compute::{Error, Result, SqlType};
-use tenon_plan::{DataSource, Node, Plan, Table};
+use tenon_plan::{AsOf, DataSource, Node, Plan, Table};
 
 use super::block::Block;
 use super::hint::FromClause;
 use super::scope::{Named, Scope};
 use super::select::Arrangement;
 use super::{Binder, Body, Bound, Resolved, quote_path, suggestion};
-use crate::syntax::{self, At, ExprKind, Relation};
+use crate::syntax::{self, At, ExprKind, Relation, Travel};
 
 /// A diagnosis binds a view at each use, and views that each read the one before twice would take
 /// it for ever.
@@ -35,6 +35,9 @@ impl Binder<'_> {
                 .map_err(|error| error.at(self.place(*at))),
             Relation::File(source, at) => self
                 .files(source)
+                .map_err(|error| error.at(self.place(*at))),
+            Relation::Earlier(table, travel, at) => self
+                .earlier(table, travel)
                 .map_err(|error| error.at(self.place(*at))),
             Relation::Rows(rows) => self.scan(rows.0.clone(), &[]),
             Relation::Values(rows) => self.values(rows),
@@ -129,7 +132,7 @@ impl Binder<'_> {
         Ok(())
     }
 
-    fn scan(&mut self, table: Arc<dyn Table>, qualifier: &[String]) -> Result<Bound> {
+    pub(super) fn scan(&mut self, table: Arc<dyn Table>, qualifier: &[String]) -> Result<Bound> {
         let with_metadata = if self.reads_file_metadata {
             self.resolver.with_file_metadata(table.clone())?
         } else {
@@ -211,6 +214,40 @@ impl Binder<'_> {
 
     fn files(&mut self, source: &DataSource) -> Result<Bound> {
         self.scan(self.resolver.files(source)?, &[file_name(&source.path)])
+    }
+
+    /// The state that `travel` means.
+    pub fn chosen_state(&mut self, travel: &Travel) -> Result<AsOf> {
+        let time = match travel {
+            Travel::Version(version) => return Ok(AsOf::Version(version.clone())),
+            Travel::Timestamp(time) => time,
+        };
+        let cast = time.clone().cast(SqlType::Timestamp).at(time.at);
+        let micros = self
+            .constant(&cast, "The time of TIMESTAMP AS OF")?
+            .stored_integer();
+        micros.map(AsOf::Timestamp).ok_or_else(|| {
+            Error::new(
+                "INVALID_TIME_TRAVEL_TIMESTAMP_EXPR.INPUT",
+                format!("{time} is no timestamp."),
+            )
+        })
+    }
+
+    fn earlier(&mut self, table: &Relation, travel: &Travel) -> Result<Bound> {
+        let as_of = self.chosen_state(travel)?;
+        let is_defined =
+            matches!(table, Relation::Named(name, _) if self.reference(name)?.is_some());
+        match self.resolver.earlier(table, as_of, &self.context)? {
+            Resolved {
+                qualifier,
+                body: Body::Table(rows),
+            } if !is_defined => self.scan(rows, &qualifier),
+            _ => Err(Error::new(
+                "UNSUPPORTED_FEATURE.TIME_TRAVEL",
+                "A query has no earlier versions.",
+            )),
+        }
     }
 
     fn named(&mut self, name: &[String], at: At) -> Result<Bound> {

@@ -159,7 +159,7 @@ impl Binder<'_> {
     }
 
     /// `value` as `column` stores it.
-    fn stored(&self, value: Expr, column: &ColumnDefinition) -> Result<Expr> {
+    pub(super) fn stored(&self, value: Expr, column: &ColumnDefinition) -> Result<Expr> {
         let to = &column.field.data_type;
         let policy = self.context.semantics.store_assignment;
         // Under the legacy policy it is the cast that complains.

@@ -8,7 +8,7 @@ use tenon_plan::{DataSource, JoinKind};
 
 use super::cursor::Cursor;
 use super::{not_spark, syntax_error};
-use crate::syntax::{Closest, Constraint, Expr, ExprKind, Join, Query, Relation};
+use crate::syntax::{Closest, Constraint, Expr, ExprKind, Join, Query, Relation, Travel};
 
 /// The words that start a clause or a join, and so are no alias unless `AS` comes first.
 pub const CLAUSE_WORDS: &str = "ANTI|CLUSTER|CROSS|DISTRIBUTE|EXCEPT|FETCH|FOR|FROM|FULL|GROUP|HAVING|INNER|INTERSECT|\
@@ -279,7 +279,12 @@ impl Cursor<'_, '_> {
         } else if self.sees_call("UNNEST") {
             self.unnest()?
         } else {
-            self.table()?
+            let table = self.table()?;
+            let at = self.place();
+            match self.travel()? {
+                Some(travel) => Arc::new(Relation::Earlier(table, travel, at)),
+                None => table,
+            }
         };
         if self.sees("TABLESAMPLE")
             && !matches!(*source, Relation::Function { .. } | Relation::Values(_))
@@ -314,6 +319,22 @@ impl Cursor<'_, '_> {
             is_outer: false,
             at,
         }))
+    }
+
+    /// `VERSION AS OF …` or `TIMESTAMP AS OF …`, if that comes next.
+    pub fn travel(&mut self) -> Result<Option<Travel>> {
+        let mut eat = |kind: &str| {
+            self.eat(&format!("{kind} AS OF")) || self.eat(&format!("FOR {kind} AS OF"))
+        };
+        if eat("VERSION|SYSTEM_VERSION") {
+            return self
+                .any_token()
+                .map(|version| Some(Travel::Version(version)));
+        }
+        if eat("TIMESTAMP|SYSTEM_TIME") {
+            return self.expression().map(|time| Some(Travel::Timestamp(time)));
+        }
+        Ok(None)
     }
 
     /// `VALUES row, …`.

@@ -1,12 +1,14 @@
 //! The syntax tree: what was written, in Spark's terms, before any name or type is looked up. SQL
 //! text and DataFrames both become this, and it prints as SQL again.
 
+mod merge;
 mod print;
 mod print_query;
 mod statement;
 
 use std::sync::{Arc, OnceLock};
 
+pub use merge::*;
 pub use print::identifier;
 pub use statement::*;
 use tenon_compute::{Scalar, SqlType, TextPosition};
@@ -147,6 +149,8 @@ pub type Query = Arc<Relation>;
 pub enum Relation {
     Named(Vec<String>, At),
     File(DataSource, At),
+    /// An earlier state of a named table, or of the one at a path.
+    Earlier(Query, Travel, At),
     /// Rows that a program handed over.
     Rows(ProvidedRows),
     Values(Vec<Vec<Expr>>),
@@ -213,6 +217,15 @@ pub enum Relation {
 
         body: Query,
     },
+}
+
+/// Which of a table's states is meant.
+#[derive(Clone, PartialEq)]
+pub enum Travel {
+    /// `VERSION AS OF`.
+    Version(String),
+    /// `TIMESTAMP AS OF`.
+    Timestamp(Expr),
 }
 
 /// The steps of a pipe that no clause has. They keep the names of the tables before them in sight.

@@ -301,6 +301,16 @@ impl Relation {
                 Some(format) => format!("{}.{}", identifier(format), quote_name(&spec.path)),
                 None => quote_text(&spec.path),
             },
+            Self::Earlier(table, Travel::Version(version), _) => {
+                format!(
+                    "{} VERSION AS OF {}",
+                    table.as_source(),
+                    quote_text(version)
+                )
+            }
+            Self::Earlier(table, Travel::Timestamp(time), _) => {
+                format!("{} TIMESTAMP AS OF {time}", table.as_source())
+            }
             Self::Rows(_) => quote_name("(rows of the program)"),
             Self::Values(rows) => format!(
                 "VALUES {}",

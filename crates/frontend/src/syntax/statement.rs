@@ -5,7 +5,7 @@ use tenon_plan::{
     Returns, TableDefinition,
 };
 
-use super::{At, Expr, Query};
+use super::{At, Expr, Merge, Query, Travel};
 
 /// The name of a table, a view or the like, perhaps with its database and catalog.
 #[derive(Clone, Debug)]
@@ -81,6 +81,9 @@ pub enum Statement {
         is_local: bool,
         overwrite: bool,
     },
+    Merge(Box<Merge>),
+    /// A statement that only a Delta table takes.
+    Maintain(TableName, Maintenance),
     Truncate(TableName, PartitionSpec),
     /// `ANALYZE TABLE`, with the columns that it names.
     Analyze {
@@ -131,6 +134,26 @@ pub enum Statement {
         sql: Expr,
         into: Vec<TableName>,
         using: Vec<Expr>,
+    },
+}
+
+/// What is asked of a Delta table's log or files.
+#[derive(Clone)]
+#[allow(missing_docs)]
+pub enum Maintenance {
+    /// `DESCRIBE HISTORY`, with its `LIMIT`.
+    History(Option<u64>),
+    /// `DESCRIBE DETAIL`.
+    Detail,
+    Restore(Travel),
+    Optimize {
+        filter: Option<Expr>,
+        /// The columns of `ZORDER BY`.
+        order: Vec<String>,
+    },
+    Vacuum {
+        hours: Option<f64>,
+        is_dry_run: bool,
     },
 }
 
@@ -205,6 +228,9 @@ pub struct CreateTable {
     pub existing: IfExists,
     /// What it declares. The columns are in the order in which they are written.
     pub table: TableDefinition,
+    /// Whether it names a format. If not, the session's default holds, or that of the table which
+    /// it is like.
+    pub has_format: bool,
     pub partitioned_by: Vec<String>,
     pub body: TableBody,
 }
@@ -217,12 +243,7 @@ pub enum TableBody {
     /// From a query, with its rows.
     Query(Query),
     /// From another table.
-    Like {
-        /// That table.
-        source: TableName,
-        /// Whether the statement names a format of its own.
-        has_format: bool,
-    },
+    Like(TableName),
 }
 
 /// What `ALTER` does.
@@ -237,6 +258,20 @@ pub enum Alteration {
     SetLocation(PartitionSpec, String),
     AddColumns(Vec<ColumnDefinition>),
     ChangeColumn(String, ColumnChange),
+    RenameColumn {
+        from: String,
+        to: String,
+    },
+    DropColumns(Vec<String>),
+    /// `ADD CONSTRAINT name CHECK (sql)`.
+    AddConstraint {
+        name: String,
+        sql: String,
+    },
+    DropConstraint {
+        name: String,
+        if_exists: bool,
+    },
     /// Each partition, with its location if it has one.
     AddPartitions {
         partitions: Vec<(PartitionSpec, Option<String>)>,
@@ -267,6 +302,8 @@ pub enum Alteration {
 pub enum ColumnChange {
     Comment(Option<String>),
     Default(Option<String>),
+    /// `SET NOT NULL` or `DROP NOT NULL`.
+    Require(bool),
     /// A new declaration, which may differ only in its comment.
     Declare(ColumnDefinition),
 }
@@ -296,7 +333,26 @@ pub struct Insert {
     pub overwrite: Option<IfExists>,
     pub partition: PartitionSpec,
     pub columns: InsertColumns,
+    /// `REPLACE WHERE`: the rows that make way for the new ones.
+    pub replaces: Option<Expr>,
+    /// Whether the table gets the columns that it lacks.
+    pub evolves_schema: bool,
     pub query: Query,
+}
+
+impl Insert {
+    /// `INSERT INTO table query`.
+    pub fn new(table: TableName, query: Query) -> Self {
+        Self {
+            table,
+            overwrite: None,
+            partition: Vec::new(),
+            columns: InsertColumns::ByPosition,
+            replaces: None,
+            evolves_schema: false,
+            query,
+        }
+    }
 }
 
 /// Which of a table's columns the columns of an inserted query go to.

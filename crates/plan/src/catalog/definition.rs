@@ -9,6 +9,9 @@ use super::{Namespace, ObjectKind};
 /// The properties of an object, or the options of a format, by their keys.
 pub type Properties = BTreeMap<String, String>;
 
+/// How the keys of the properties start that hold a Delta table's `CHECK` constraints.
+pub const CONSTRAINT_PREFIX: &str = "delta.constraints.";
+
 /// What people have noted about an object. It changes no result.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Labels {
@@ -114,6 +117,8 @@ pub struct ColumnDefinition {
     pub default: Option<String>,
     /// Its `COMMENT`.
     pub comment: Option<String>,
+    /// Whether it is `NOT NULL`. As in Spark, a table of plain files does not keep that.
+    pub is_required: bool,
 }
 
 impl From<Field> for ColumnDefinition {
@@ -123,6 +128,7 @@ impl From<Field> for ColumnDefinition {
             length: None,
             default: None,
             comment: None,
+            is_required: false,
         }
     }
 }
@@ -149,7 +155,42 @@ pub struct Buckets {
     pub count: u64,
 }
 
-/// A table of files.
+/// The formats in which a log says which files make up a table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LakeFormat {
+    /// Delta Lake.
+    Delta,
+    /// Apache Iceberg.
+    Iceberg,
+}
+
+impl LakeFormat {
+    /// The format that `USING name` means, if it is one of these.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let all = [Self::Delta, Self::Iceberg];
+        all.into_iter()
+            .find(|format| format.name().eq_ignore_ascii_case(name))
+    }
+
+    /// The name that `USING` takes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Delta => "delta",
+            Self::Iceberg => "iceberg",
+        }
+    }
+}
+
+impl std::fmt::Display for LakeFormat {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Delta => "Delta",
+            Self::Iceberg => "Iceberg",
+        })
+    }
+}
+
+/// A table of files. Of one that has a log, a catalog keeps only the format and the place.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TableDefinition {
     /// The columns. Those of the partitions come last.
@@ -157,6 +198,8 @@ pub struct TableDefinition {
     /// How many columns `PARTITIONED BY` names. It is unknown for a table from a format that did
     /// not record it.
     pub partition_count: Option<usize>,
+    /// The partition columns of a table that has a log, where they may stand anywhere.
+    pub logged_partitioning: Vec<String>,
     /// The files' format, by its name after `USING`.
     pub format: String,
     /// The format's options.
@@ -179,6 +222,7 @@ impl TableDefinition {
         Self {
             columns,
             partition_count: Some(0),
+            logged_partitioning: Vec::new(),
             format: "parquet".to_string(),
             options: Properties::new(),
             is_hive: false,
@@ -195,6 +239,22 @@ impl TableDefinition {
             .iter()
             .map(|column| column.field.clone())
             .collect()
+    }
+
+    /// Its format, if it has a log.
+    pub fn lake_format(&self) -> Option<LakeFormat> {
+        LakeFormat::from_name(&self.format)
+    }
+
+    /// The columns that `PARTITIONED BY` names, in either kind of table.
+    pub fn partitioned_by(&self) -> Vec<&ColumnDefinition> {
+        let named = |name: &String| {
+            self.columns
+                .iter()
+                .find(|column| column.field.name == *name)
+        };
+        let logged = self.logged_partitioning.iter().filter_map(named);
+        logged.chain(self.partition_columns()).collect()
     }
 
     /// The columns that the files hold.

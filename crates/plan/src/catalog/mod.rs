@@ -230,6 +230,11 @@ pub trait Catalog: Send + Sync {
         }
     }
 
+    /// The folder in which a new table `name` is to keep its log and its rows.
+    fn folder_for(&self, _name: &ObjectName) -> Result<String> {
+        Err(read_only())
+    }
+
     /// A write whose commit makes `table`, together with its rows.
     fn create_from_rows(
         &self,

@@ -68,12 +68,34 @@ impl Cursor<'_, '_> {
             } else {
                 self.separated(Self::column)?
             })
-        } else if self.sees("RENAME|DROP|REPLACE COLUMN|COLUMNS") {
-            let message = "As in Spark, a table of files cannot rename, drop or replace a column.";
-            let error = Error::new("UNSUPPORTED_FEATURE.TABLE_OPERATION", message);
+        } else if self.eat("RENAME COLUMN") {
+            let from = self.word()?;
+            self.expect("TO")?;
+            Alteration::RenameColumn {
+                from,
+                to: self.word()?,
+            }
+        } else if self.eat("DROP COLUMN|COLUMNS") {
+            Alteration::DropColumns(match self.ahead(0) {
+                Token::LParen => self.list(Self::word)?,
+                _ => self.separated(Self::word)?,
+            })
+        } else if self.sees("REPLACE COLUMNS") {
+            let error = Error::new(
+                "UNSUPPORTED_FEATURE.TABLE_OPERATION",
+                "Columns cannot be replaced.",
+            );
             return Err(error
                 .with_hint("Make a new table with CREATE TABLE … AS.")
                 .at(self.place().0));
+        } else if self.eat("ADD CONSTRAINT") {
+            let (name, sql) = self.check_constraint()?;
+            Alteration::AddConstraint { name, sql }
+        } else if self.eat("DROP CONSTRAINT") {
+            Alteration::DropConstraint {
+                if_exists: self.eat("IF EXISTS"),
+                name: self.word()?,
+            }
         } else if self.eat("ALTER|CHANGE") {
             self.eat("COLUMN");
             let name = self.word()?;
@@ -117,6 +139,10 @@ impl Cursor<'_, '_> {
             ColumnChange::Default(Some(self.with_text(Self::expression)?.1))
         } else if self.eat("DROP DEFAULT") {
             ColumnChange::Default(None)
+        } else if self.eat("SET NOT NULL") {
+            ColumnChange::Require(true)
+        } else if self.eat("DROP NOT NULL") {
+            ColumnChange::Require(false)
         } else if self.eat("TYPE") {
             ColumnChange::Declare(self.column_named(name.to_string())?)
         } else {

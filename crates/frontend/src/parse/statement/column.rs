@@ -77,11 +77,22 @@ impl Cursor<'_, '_> {
                 );
             } else if self.sees("COLLATE") && !self.sees("COLLATE UTF8_BINARY") {
                 return Err(self.unsupported("a collation for another type than STRING"));
-            } else if !self.eat("NOT NULL") && !self.eat("COLLATE UTF8_BINARY") {
-                // As in Spark, a table of files can hold NULL in every column.
+            } else if self.eat("NOT NULL") {
+                column.is_required = true;
+            } else if !self.eat("COLLATE UTF8_BINARY") {
                 return Ok(column);
             }
         }
+    }
+
+    /// What follows `CONSTRAINT`: a name, and the SQL of its `CHECK`.
+    pub(super) fn check_constraint(&mut self) -> Result<(String, String)> {
+        let name = self.word()?;
+        if !self.eat("CHECK") {
+            return Err(self.unsupported("other constraints than CHECK"));
+        }
+        let (_, sql) = self.parenthesized(|cursor| cursor.with_text(Self::expression))?;
+        Ok((name, sql))
     }
 
     /// `PARTITION (a = 1, b)`.

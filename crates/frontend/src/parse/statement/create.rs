@@ -5,7 +5,8 @@ use std::sync::Arc;
 use sqlparser::tokenizer::Token;
 use tenon_compute::{Error, Result, Scalar};
 use tenon_plan::{
-    Buckets, ColumnDefinition, DataSource, DatabaseDefinition, IfExists, Labels, TableDefinition,
+    Buckets, CONSTRAINT_PREFIX, ColumnDefinition, DataSource, DatabaseDefinition, IfExists, Labels,
+    TableDefinition,
 };
 
 use super::DATABASE;
@@ -196,7 +197,7 @@ impl Cursor<'_, '_> {
     fn create_table(&mut self, is_external: bool, existing: IfExists) -> Result<Statement> {
         let name = self.table_name()?;
         let like = self.after("LIKE", Self::table_name)?;
-        let mut table = TableDefinition::new(typed(self.declared_columns()?, name.at)?);
+        let mut table = self.columns_and_constraints(name.at)?;
         let mut partitioned_by = Vec::new();
         let mut storage = Storage::default();
         while !self.is_at_end() && !self.sees("AS") && !self.sees_query() {
@@ -219,10 +220,7 @@ impl Cursor<'_, '_> {
         }
         let mut format = storage.finish().map_err(|error| error.at(name.at.0))?;
         let body = match like {
-            Some(source) => TableBody::Like {
-                source,
-                has_format: format.name.is_some(),
-            },
+            Some(source) => TableBody::Like(source),
             None if self.is_at_end() => TableBody::Declared,
             None if !table.columns.is_empty() => return Err(has_types_and_query(name.at)),
             None => {
@@ -240,6 +238,7 @@ impl Cursor<'_, '_> {
         }
         check_external(&name, is_external, &table)?;
         table.is_external = table.location.is_some();
+        let has_format = format.name.is_some();
         table.format = format.name.unwrap_or(table.format);
         table.options = format.options;
         table.is_hive = format.is_hive;
@@ -247,9 +246,35 @@ impl Cursor<'_, '_> {
             name,
             existing,
             table,
+            has_format,
             partitioned_by,
             body,
         })))
+    }
+
+    /// The list after a new table's name, if it has one. A constraint becomes the property in which
+    /// Delta keeps it.
+    fn columns_and_constraints(&mut self, at: At) -> Result<TableDefinition> {
+        let mut columns = Vec::new();
+        let mut labels = Labels::default();
+        if *self.ahead(0) == Token::LParen && !self.sees_query() {
+            self.list(|cursor| {
+                if cursor.sees("CONSTRAINT") && cursor.sees_at(2, "CHECK|PRIMARY|FOREIGN|UNIQUE") {
+                    cursor.advance();
+                    let (name, sql) = cursor.check_constraint()?;
+                    labels
+                        .properties
+                        .insert(format!("{CONSTRAINT_PREFIX}{name}"), sql);
+                } else {
+                    columns.push(cursor.declared()?);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(TableDefinition {
+            labels,
+            ..TableDefinition::new(typed(columns, at)?)
+        })
     }
 
     /// `(a) [SORTED BY (b)] INTO 4 BUCKETS`.

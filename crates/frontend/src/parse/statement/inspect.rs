@@ -1,6 +1,5 @@
 //! `SHOW` and `DESCRIBE`.
 
-use sqlparser::tokenizer::Token;
 use tenon_compute::Result;
 
 use super::DATABASE;
@@ -108,9 +107,6 @@ impl Cursor<'_, '_> {
             && (self.eat_before_name("QUERY") || self.sees_query() || self.sees_string())
         {
             return self.query_or_table().map(Describe::Query);
-        }
-        if self.sees("HISTORY|DETAIL") && matches!(self.ahead(1), Token::Word(_)) {
-            return Err(self.unsupported(&format!("DESCRIBE {}", self.ahead(0))));
         }
         let extended = self.eat_before_name("EXTENDED|FORMATTED");
         let name = self.table_name()?;

@@ -5,6 +5,7 @@ mod alter;
 mod column;
 mod create;
 mod inspect;
+mod lake;
 mod script;
 mod setting;
 mod storage;
@@ -22,8 +23,7 @@ use super::cursor::{Cursor, read_all};
 use crate::syntax::{Alteration, ExplainMode, Query, Relation, Statement, TableName};
 
 /// The first words of Spark's statements that Tenon lacks.
-const UNSUPPORTED: &str =
-    "UPDATE|DELETE|MERGE|REPLACE|LIST|BEGIN|CALL|GRANT|REVOKE|OPTIMIZE|VACUUM";
+const UNSUPPORTED: &str = "REPLACE|LIST|BEGIN|CALL|GRANT|REVOKE";
 const DATABASE: &str = "DATABASE|SCHEMA|NAMESPACE";
 
 pub fn parse(text: &str, constants: Option<Constants>) -> Result<Statement> {
@@ -42,6 +42,9 @@ impl Cursor<'_, '_> {
     fn statement(&mut self) -> Result<Statement> {
         if self.sees("INSERT") || (self.sees("WITH|FROM") && self.has_insert()) {
             return self.inserts();
+        }
+        if self.sees_merge() {
+            return self.merge().map(|merge| Statement::Merge(Box::new(merge)));
         }
         if self.sees_query() {
             return self.query().map(Statement::Query);
@@ -70,6 +73,9 @@ impl Cursor<'_, '_> {
             "MSCK" => self.expect("REPAIR").and_then(|()| self.repair()),
             "REPAIR" => self.repair(),
             "COPY" => self.copy(),
+            "OPTIMIZE" => self.optimize(),
+            "RESTORE" => self.restore(),
+            "VACUUM" => self.vacuum(),
             "LOAD" => self.load(),
             "TRUNCATE" => {
                 self.expect("TABLE")?;
@@ -110,6 +116,7 @@ impl Cursor<'_, '_> {
             "DECLARE" => self.declare(),
             "EXECUTE" => self.execute_immediate(),
             "SHOW" => self.show().map(Statement::Show),
+            "DESCRIBE" | "DESC" if self.sees_log_description() => self.describe_log(),
             "DESCRIBE" | "DESC" => self.describe().map(Statement::Describe),
             _ => Err(unknown),
         }
@@ -137,7 +144,10 @@ impl Cursor<'_, '_> {
             ("ANALYZE", ExplainMode::Analyze),
         ];
         let mode = self.eat_one_of(&modes).unwrap_or(ExplainMode::Simple);
-        if !self.sees_query() && !self.sees("INSERT|COPY|CREATE") && !self.is_at_end() {
+        if !self.sees_query()
+            && !self.sees("INSERT|COPY|CREATE|MERGE|UPDATE|DELETE")
+            && !self.is_at_end()
+        {
             let refusal = self.unsupported(&format!("EXPLAIN {}", self.ahead(0)));
             return Err(refusal.with_hint("EXPLAIN takes a query or a write."));
         }

@@ -16,17 +16,19 @@ use crate::syntax::{Insert, InsertColumns, Query, Relation, Statement};
 type Rows<'r, 'a, 'p> = &'r dyn Fn(&mut Cursor<'a, 'p>) -> Result<Query>;
 
 impl<'a, 'p> Cursor<'a, 'p> {
+    /// The places of the tokens that follow, outside all parentheses.
+    pub(super) fn outer_indexes(&self) -> impl Iterator<Item = usize> {
+        let next = |&index: &usize| Some(self.index_after(index));
+        std::iter::successors(Some(self.parser.index()), next)
+            .take_while(|&index| *self.token_at(index) != Token::EOF)
+    }
+
     /// Whether an `INSERT` follows, outside all parentheses.
     pub(super) fn has_insert(&self) -> bool {
-        let indexes = std::iter::successors(Some(self.parser.index()), |&index| {
-            Some(self.index_after(index))
-        });
-        indexes
-            .take_while(|&index| *self.token_at(index) != Token::EOF)
-            .any(|index| {
-                is_any(self.token_at(index), "INSERT")
-                    && is_any(self.token_at(index + 1), "INTO|OVERWRITE")
-            })
+        self.outer_indexes().any(|index| {
+            is_any(self.token_at(index), "INSERT")
+                && is_any(self.token_at(index + 1), "INTO|OVERWRITE|WITH")
+        })
     }
 
     /// `[WITH …] INSERT … query`, or `[WITH …] FROM … INSERT … SELECT …` with any number of
@@ -62,6 +64,7 @@ impl<'a, 'p> Cursor<'a, 'p> {
         if self.eat("OVERWRITE DIRECTORY") || self.eat("OVERWRITE LOCAL DIRECTORY") {
             return self.insert_directory(rows);
         }
+        let evolves_schema = self.eat("WITH SCHEMA EVOLUTION");
         let mut overwrite = self.sees("OVERWRITE").then_some(IfExists::Replace);
         self.expect("INTO|OVERWRITE")?;
         self.eat("TABLE");
@@ -77,11 +80,17 @@ impl<'a, 'p> Cursor<'a, 'p> {
         } else {
             InsertColumns::ByPosition
         };
+        let can_replace = overwrite.is_none() && partition.is_empty();
+        let replaces = (can_replace && self.eat("REPLACE WHERE"))
+            .then(|| self.expression())
+            .transpose()?;
         Ok(Statement::Insert(Box::new(Insert {
             table,
             overwrite,
             partition,
             columns,
+            replaces,
+            evolves_schema,
             query: rows(self)?,
         })))
     }
