@@ -55,6 +55,9 @@ fn view_name(path: &str) -> String {
             .collect();
         (!words.is_empty()).then(|| words.join("_"))
     };
+    // The query of a web address may be a secret.
+    let is_web = tenon_files::is_url(path) && path.starts_with("http");
+    let path = path.split(|c| is_web && c == '?').next().unwrap_or(path);
     Path::new(path)
         .ancestors()
         .find_map(words)

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tenon_frontend::secrets::{REDACTED, is_secret, redact, url_passwords, written_values};
+use tenon_frontend::secrets::{REDACTED, is_secret, redact, url_secrets, written_values};
 
 /// The secrets of the command line, and of the statements so far. Clones share them.
 #[derive(Clone)]
@@ -53,7 +53,7 @@ impl Secrets {
             .values()
             .iter()
             .map(String::as_str)
-            .chain(url_passwords(text))
+            .chain(url_secrets(text))
         {
             hidden = hidden.replace(secret, &stars(secret));
         }

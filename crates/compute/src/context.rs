@@ -1,5 +1,7 @@
 //! What a query lends to the tables that it reads and writes.
 
+use std::collections::BTreeMap;
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -21,6 +23,8 @@ pub struct QueryContext {
     pub temp_dir: PathBuf,
     /// What to tell the user after the statement.
     pub notes: Notes,
+    /// How object stores are reached.
+    pub storage: StorageSettings,
 }
 
 /// UTC, every core and the system's temporary folder.
@@ -33,6 +37,7 @@ impl Default for QueryContext {
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             temp_dir: std::env::temp_dir(),
             notes: Notes::default(),
+            storage: StorageSettings::default(),
         }
     }
 }
@@ -44,6 +49,38 @@ impl QueryContext {
             notes: Notes::default(),
             ..self.clone()
         }
+    }
+}
+
+/// Hadoop's settings for file systems, such as `fs.s3a.endpoint`.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct StorageSettings(Arc<BTreeMap<String, String>>);
+
+impl StorageSettings {
+    /// Those among a session's `settings`. Each may have the prefix `spark.hadoop.`, and as in Spark
+    /// one without it comes first.
+    pub fn among(settings: &BTreeMap<String, String>) -> Self {
+        let prefixed = settings
+            .iter()
+            .filter_map(|(key, value)| Some((key.strip_prefix("spark.hadoop.")?, value)));
+        let bare = settings.iter().map(|(key, value)| (key.as_str(), value));
+        let own = prefixed
+            .chain(bare)
+            .filter(|(key, _)| key.starts_with("fs.") || key.starts_with("google.cloud."))
+            .map(|(key, value)| (key.into(), value.trim().trim_matches(['\'', '"']).into()));
+        Self(Arc::new(own.collect()))
+    }
+
+    /// The value of `key`, which has no prefix.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+}
+
+/// Only the keys, since the values are credentials.
+impl fmt::Debug for StorageSettings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.keys()).finish()
     }
 }
 

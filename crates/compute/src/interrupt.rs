@@ -62,6 +62,12 @@ thread_local! {
     static OF_THREAD: RefCell<Option<Interrupt>> = const { RefCell::new(None) };
 }
 
+/// Fails if the thread's statement should stop. This is for work that outlives one query, such as
+/// the storage of a table, and so cannot hold the switch itself.
+pub fn check_thread() -> Result<()> {
+    OF_THREAD.with_borrow(|own| own.as_ref().map_or(Ok(()), Interrupt::check))
+}
+
 /// Leaves by unwinding if the thread's statement should stop. This is for long work that has no way
 /// to return an error, such as a sort. The runtime catches it.
 pub fn checkpoint() {

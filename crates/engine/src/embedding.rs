@@ -1,11 +1,12 @@
 //! What Tenon's server needs beyond the public API: it builds syntax trees itself, in the place of
 //! SQL.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tenon_compute::function::ScalarFunction;
 use tenon_compute::{Field, Result, lock};
+use tenon_files::storage::storage_of;
 use tenon_frontend::bind::Parameters;
 use tenon_frontend::syntax::{Context, Relation, Statement, TableName};
 use tenon_plan::{MemoryTable, Node, Nullability, TableDefinition};
@@ -38,6 +39,14 @@ impl Query {
     /// The file or folder that `path` means here.
     pub fn local_path(&self, path: &str) -> Result<PathBuf> {
         tenon_files::resolve_path(&self.settings.paths.local(path))
+    }
+
+    /// Whether anything is at `path`, which is local or a URL.
+    pub fn path_exists(&self, path: &Path) -> Result<bool> {
+        self.run(|query| {
+            let storage = storage_of(&path.to_string_lossy(), &query.table_context())?;
+            Ok(storage.metadata(path)?.is_some())
+        })
     }
 
     /// The columns of `relation`, each with what Spark's schema says of NULL in it.

@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use tenon_compute::datetime::system_time_zone;
 use tenon_compute::interrupt::Interrupt;
-use tenon_compute::{Error, Notes, QueryContext, Result, Warning, lock};
+use tenon_compute::{Error, Notes, QueryContext, Result, StorageSettings, Warning, lock};
 use tenon_exec::Progress;
 use tenon_frontend::bind::{Binder, Parameters};
 use tenon_frontend::parse::Parser;
@@ -187,6 +187,7 @@ impl Query {
             threads: rayon::current_num_threads(),
             temp_dir: self.settings.temp_dir.clone(),
             notes: self.notes.clone(),
+            storage: StorageSettings::among(&self.settings.values),
         }
     }
 }

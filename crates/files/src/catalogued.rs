@@ -4,12 +4,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tenon_compute::{Notes, Result};
+use tenon_compute::{Error, Notes, Result};
 use tenon_plan::Properties;
 
 use crate::listing::{self, PartitionValue, Search};
 use crate::logged::check_logs;
 use crate::options::Options;
+use crate::paths::is_url;
 use crate::registry::implementation;
 use crate::spec::FileFormat;
 use crate::storage::LocalDisk;
@@ -96,8 +97,11 @@ pub fn partition_of_folder(name: &str) -> Option<(String, Option<String>)> {
     PartitionValue::parse(name).map(|PartitionValue { column, value }| (column, value))
 }
 
-/// The data files that a file, a glob or a folder at `path` stands for.
+/// The data files that a local file, a glob or a folder at `path` stands for.
 pub fn files_at(path: &str) -> Result<Vec<PathBuf>> {
+    if is_url(path) {
+        return Err(Error::unsupported("LOAD DATA from a URL").with_hint("Use INSERT … SELECT."));
+    }
     let files = Search::new(Arc::new(LocalDisk), path, &Options::default(), false)?
         .files(&Notes::default())?;
     Ok(files.iter().map(|file| file.path().to_path_buf()).collect())

@@ -12,12 +12,33 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use tenon_compute::statistics::TableStatistics;
 use tenon_compute::{Batch, Field, QueryContext, Result, SqlType};
 
 use crate::options::Options;
 use crate::scan::RowReader;
 use crate::storage::{DataFile, Output};
+
+/// The outcome of decoding. Any failure means that the file is damaged.
+pub(crate) type Decoded<T> = Result<T, Box<dyn std::error::Error>>;
+
+/// Opens `files` in parallel. The error is that of the first file that has one, and not of the
+/// quickest.
+pub(crate) fn open_in_parallel<'a, T: Send>(
+    files: &'a [DataFile],
+    open: impl Fn(&'a DataFile) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    /// With these on their way, a thread rarely waits for an object store.
+    const FILES_AHEAD: usize = 16;
+    let open_one = |(number, file)| {
+        let following = files[number + 1..].iter().take(FILES_AHEAD);
+        following.for_each(DataFile::will_open);
+        open(file)
+    };
+    let outcomes: Vec<_> = files.par_iter().enumerate().map(open_one).collect();
+    outcomes.into_iter().collect()
+}
 
 /// One format of files.
 pub(crate) trait Format: Sync {

@@ -3,13 +3,14 @@
 //! Such a folder also holds files that were replaced, or never committed. Reading all that lies
 //! there gives wrong rows, and writing there behind the log's back breaks the table.
 
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use tenon_compute::{Error, Result};
 
-use crate::paths::name;
-use crate::storage::Storage;
+use crate::paths::{is_url, name};
+use crate::storage::{FileMeta, Storage};
 
 /// The file that makes a folder a table of the warehouse.
 pub const TABLE_DEFINITION: &str = "_tenon.json";
@@ -49,38 +50,82 @@ pub(crate) struct LoggedTable {
     pub root: PathBuf,
 }
 
+/// The folder that marks each kind of table.
+const LOG_FOLDERS: [(&str, LogKind); 4] = [
+    ("_delta_log", LogKind::Delta),
+    ("metadata", LogKind::Iceberg),
+    (".hoodie", LogKind::Hudi),
+    (SINK_LOG, LogKind::Sink),
+];
+
 impl LoggedTable {
-    /// The nearest table that `path` is, or lies inside. The path need not exist yet.
-    pub fn enclosing(storage: &dyn Storage, path: &Path) -> Option<Self> {
-        storage
-            .real_path(path)
-            .ancestors()
-            .find_map(|folder| Self::at(storage, folder))
+    /// The table whose top folder is `folder`.
+    pub fn at(storage: &dyn Storage, folder: &Path) -> Result<Option<Self>> {
+        let present = storage.are_folders(&LOG_FOLDERS.map(|(name, _)| folder.join(name)))?;
+        let mut kinds = LOG_FOLDERS.iter().zip(present).filter(|(_, is)| *is);
+        let found = kinds.find(|((_, kind), _)| {
+            *kind != LogKind::Iceberg || has_iceberg_metadata(storage, folder)
+        });
+        Ok(found.map(|((_, kind), _)| Self {
+            kind: *kind,
+            root: storage.real_path(folder),
+        }))
+    }
+}
+
+/// Finds the tables that folders lie in. It looks at each folder once, since on an object store a
+/// look is a request.
+pub(crate) struct TableFinder<'a> {
+    storage: &'a dyn Storage,
+    /// By real path.
+    known: HashMap<PathBuf, Option<LoggedTable>>,
+}
+
+impl<'a> TableFinder<'a> {
+    pub fn new(storage: &'a dyn Storage) -> Self {
+        Self {
+            storage,
+            known: HashMap::new(),
+        }
+    }
+
+    /// Takes from all the `files` below `top` which of their folders have no log.
+    pub fn learn(&mut self, top: &Path, files: &[FileMeta]) {
+        let above = files.iter().flat_map(|file| file.path.ancestors().skip(1));
+        let folders: HashSet<&Path> = above.filter(|folder| folder.starts_with(top)).collect();
+        for folder in &folders {
+            let has = |(name, _): &(&str, LogKind)| folders.contains(&*folder.join(name));
+            if !LOG_FOLDERS.iter().any(has) {
+                self.known.insert(self.storage.real_path(folder), None);
+            }
+        }
     }
 
     /// The table whose top folder is `folder`.
-    pub fn at(storage: &dyn Storage, folder: &Path) -> Option<Self> {
-        let kind = if storage.is_folder(&folder.join("_delta_log")) {
-            LogKind::Delta
-        } else if has_iceberg_metadata(storage, folder) {
-            LogKind::Iceberg
-        } else if storage.is_folder(&folder.join(".hoodie")) {
-            LogKind::Hudi
-        } else if storage.is_folder(&folder.join(SINK_LOG)) {
-            LogKind::Sink
-        } else {
-            return None;
-        };
-        Some(Self {
-            kind,
-            root: storage.real_path(folder),
-        })
+    pub fn at(&mut self, folder: &Path) -> Result<Option<LoggedTable>> {
+        self.at_real(&self.storage.real_path(folder))
+    }
+
+    /// The nearest table that `path` is, or lies inside. The path need not exist yet.
+    pub fn enclosing(&mut self, path: &Path) -> Result<Option<LoggedTable>> {
+        let real = self.storage.real_path(path);
+        let mut tables = real.ancestors().map(|folder| self.at_real(folder));
+        tables.find_map(Result::transpose).transpose()
+    }
+
+    fn at_real(&mut self, folder: &Path) -> Result<Option<LoggedTable>> {
+        if let Some(known) = self.known.get(folder) {
+            return Ok(known.clone());
+        }
+        let table = LoggedTable::at(self.storage, folder)?;
+        self.known.insert(folder.into(), table.clone());
+        Ok(table)
     }
 }
 
 /// The kind of the table whose top folder is `folder`, if it has a log.
-pub fn log_kind(storage: &dyn Storage, folder: &Path) -> Option<LogKind> {
-    LoggedTable::at(storage, folder).map(|table| table.kind)
+pub fn log_kind(storage: &dyn Storage, folder: &Path) -> Result<Option<LogKind>> {
+    Ok(LoggedTable::at(storage, folder)?.map(|table| table.kind))
 }
 
 /// Anyone may have a folder called `metadata`, so the names in it decide.
@@ -103,10 +148,9 @@ fn has_iceberg_metadata(storage: &dyn Storage, folder: &Path) -> bool {
 /// the table.
 pub(crate) fn check_unmanaged(storage: &dyn Storage, path: &Path) -> Result<()> {
     check_logs(storage, path)?;
-    if path
-        .ancestors()
-        .any(|folder| storage.exists(&folder.join(TABLE_DEFINITION)))
-    {
+    let is_table = |folder: &Path| storage.exists(&folder.join(TABLE_DEFINITION));
+    // A warehouse is always on this machine.
+    if !is_url(path) && path.ancestors().any(is_table) {
         return Err(belongs_to(
             "a table of the warehouse, which INSERT writes",
             path,
@@ -117,7 +161,7 @@ pub(crate) fn check_unmanaged(storage: &dyn Storage, path: &Path) -> Result<()> 
 
 /// Refuses a `path` within a table that has a log, such as a Delta table.
 pub fn check_logs(storage: &dyn Storage, path: &Path) -> Result<()> {
-    let Some(table) = LoggedTable::enclosing(storage, path) else {
+    let Some(table) = TableFinder::new(storage).enclosing(path)? else {
         return Ok(());
     };
     Err(belongs_to(

@@ -15,7 +15,8 @@ use tenon_plan::{FILE_METADATA, Table, TableDefinition, Version};
 
 use crate::errors::unreadable;
 use crate::partitions::Partitions;
-use crate::paths::name;
+use crate::paths::{is_url, name};
+use crate::storage::DataFile;
 use crate::table::FileTable;
 
 /// What Java's `URI` escapes in a path.
@@ -47,25 +48,35 @@ fn escaped(text: &str) -> String {
     text.chars().map(escape).collect()
 }
 
-/// The column, with a value for each of `paths`. Each file counts as one block.
-fn metadata(paths: &[impl AsRef<Path>]) -> Result<(Field, ArrayRef)> {
+fn uri(path: &Path) -> Result<String> {
+    if is_url(path) {
+        let url = path.to_string_lossy();
+        // Only the path of a web server is escaped already.
+        let is_escaped = url.starts_with("http");
+        return Ok(if is_escaped {
+            url.into()
+        } else {
+            escaped(&url)
+        });
+    }
+    let absolute = std::path::absolute(path).map_err(|cause| unreadable(path, cause))?;
+    Ok(format!("file:{}", escaped(&absolute.to_string_lossy())))
+}
+
+/// The column, with a value for each of `files`. Each file counts as one block.
+fn metadata(files: &[DataFile]) -> Result<(Field, ArrayRef)> {
     let mut uris = Vec::new();
     let mut sizes = Vec::new();
     let mut times = Vec::new();
-    for path in paths.iter().map(AsRef::as_ref) {
-        let found = std::path::absolute(path).and_then(|absolute| Ok((absolute, path.metadata()?)));
-        let (absolute, metadata) = found.map_err(|cause| unreadable(path, cause))?;
-        uris.push(format!("file:{}", escaped(&absolute.to_string_lossy())));
-        sizes.push(metadata.len() as i64);
-        let age = metadata
-            .modified()
-            .ok()
-            .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    for file in files {
+        uris.push(uri(file.path())?);
+        sizes.push(file.bytes() as i64);
+        let age = file.meta().modified.duration_since(UNIX_EPOCH).ok();
         times.push(age.map(|age| age.as_millis() as i64 * 1000));
     }
-    let names: StringViewArray = paths
+    let names: StringViewArray = files
         .iter()
-        .map(|path| Some(escaped(&name(path.as_ref()))))
+        .map(|file| Some(escaped(&name(file.path()))))
         .collect();
     let sizes: ArrayRef = Arc::new(Int64Array::from(sizes));
     let times =
@@ -81,7 +92,7 @@ fn metadata(paths: &[impl AsRef<Path>]) -> Result<(Field, ArrayRef)> {
         (
             "file_block_start",
             SqlType::BigInt,
-            Arc::new(Int64Array::from(vec![0; paths.len()])),
+            Arc::new(Int64Array::from(vec![0; files.len()])),
         ),
         ("file_block_length", SqlType::BigInt, sizes),
         (
@@ -120,7 +131,7 @@ pub struct WithMetadata {
 impl WithMetadata {
     /// `owner`, whose rows are those of `files`.
     pub fn of(files: Arc<FileTable>, owner: Arc<dyn Table>) -> Result<Arc<dyn Table>> {
-        let (field, values) = metadata(files.paths())?;
+        let (field, values) = metadata(files.files())?;
         let constants = files
             .partitions()
             .with(field.clone(), values, files.fields().len());

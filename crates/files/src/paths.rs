@@ -5,10 +5,19 @@ use std::path::{Path, PathBuf};
 use tenon_compute::{Error, Result};
 
 use crate::errors::unreadable;
+use crate::storage::Location;
 
-/// The absolute path that `text` means. It may be relative, or start with `file:` or `~/`, and need
-/// not exist.
+/// Whether `path` is a URL of an object store or a web server.
+pub fn is_url(path: impl AsRef<Path>) -> bool {
+    path.as_ref().to_str().and_then(Location::parse).is_some()
+}
+
+/// The absolute path or the URL that `text` means. It may be relative, or start with `file:` or `~/`,
+/// and need not exist.
 pub fn resolve_path(text: &str) -> Result<PathBuf> {
+    if let Some(location) = Location::parse(text) {
+        return Ok(location.check()?.to_path());
+    }
     let path = local_path(text)?;
     std::path::absolute(&path).map_err(|error| unreadable(&path, error))
 }
@@ -25,7 +34,7 @@ pub(crate) fn local_path(text: &str) -> Result<PathBuf> {
         && scheme.chars().all(char::is_alphanumeric)
     {
         return Err(Error::unsupported(format!("{scheme}:// paths"))
-            .with_hint("Copy the files to this machine."));
+            .with_hint("Tenon reaches s3://, gs://, abfss:// and https://. Copy the files, or set tenon.pathMap."));
     }
     if text.is_empty() {
         return Err(Error::new(
@@ -94,7 +103,7 @@ mod tests {
                 here
             );
         }
-        for remote in ["s3a://bucket/a", "dbfs:/a"] {
+        for remote in ["hdfs://node/a", "dbfs:/a"] {
             assert_eq!(
                 resolve_path(remote).unwrap_err().class(),
                 "UNSUPPORTED_FEATURE"

@@ -15,7 +15,7 @@ use crate::options::Options;
 use crate::paths::compression_suffix;
 use crate::registry::implementation;
 use crate::spec::FileFormat;
-use crate::storage::{LocalDisk, StagedWrite, Storage, WriteMode};
+use crate::storage::{StagedWrite, Storage, WriteMode, storage_of};
 
 /// The options of `COPY` in every format.
 const COPY_OPTIONS: &[&str] = &["overwrite", "format"];
@@ -57,7 +57,7 @@ impl FileWriter {
         options: &[(String, String)],
         context: &QueryContext,
     ) -> Result<Self> {
-        Self::copy_in(Arc::new(LocalDisk), path, fields, options, context)
+        Self::copy_in(storage_of(path, context)?, path, fields, options, context)
     }
 
     /// As [`Self::copy`], for a file in `storage`.
@@ -96,7 +96,8 @@ impl FileWriter {
         options: &[(String, String)],
         context: &QueryContext,
     ) -> Result<Self> {
-        Self::directory_in(Arc::new(LocalDisk), path, format, fields, options, context)
+        let storage = storage_of(path, context)?;
+        Self::directory_in(storage, path, format, fields, options, context)
     }
 
     /// As [`Self::directory`], for a folder in `storage`.

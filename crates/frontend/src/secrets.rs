@@ -9,6 +9,27 @@ use crate::lexer::{Kind, lex, unquote_name, unquote_text};
 pub const REDACTED: &str = "*********(redacted)";
 
 const CREDENTIAL_WORDS: [&str; 5] = ["secret", "password", "token", "accesskey", "access.key"];
+/// How the object stores name the keys that Spark's rule misses.
+const STORAGE_WORDS: [&str; 8] = [
+    "account.key",
+    "account_key",
+    "access_key",
+    "storage_key",
+    "connection_string",
+    "encryption.key",
+    "client-provided-key",
+    "private.key",
+];
+/// What the name of a parameter has in it that signs a URL.
+const SIGNATURE_WORDS: [&str; 7] = [
+    "sig",
+    "token",
+    "key",
+    "credential",
+    "secret",
+    "password",
+    "auth",
+];
 /// The words before a list of keys and values.
 const OPTION_LISTS: [&str; 6] = [
     "OPTIONS",
@@ -25,8 +46,8 @@ const MIN_SECRET_BYTES: usize = 4;
 
 fn mentions_credential(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
-    // Azure's keys are named `fs.azure.account.key.…`, which Spark's rule misses.
-    CREDENTIAL_WORDS.iter().any(|word| text.contains(word)) || text.contains("account.key")
+    let mut words = CREDENTIAL_WORDS.iter().chain(&STORAGE_WORDS);
+    words.any(|word| text.contains(word))
 }
 
 fn is_sensitive(text: &str) -> bool {
@@ -35,7 +56,7 @@ fn is_sensitive(text: &str) -> bool {
 
 /// `value` as it may be shown beside `key`.
 pub fn redact<'a>(key: &str, value: &'a str) -> &'a str {
-    if is_sensitive(key) || is_sensitive(value) {
+    if is_sensitive(key) || is_sensitive(value) || url_secrets(value).next().is_some() {
         REDACTED
     } else {
         value
@@ -122,8 +143,33 @@ fn second_argument<'a>(words: impl Iterator<Item = &'a str>) -> impl Iterator<It
     strings.into_iter()
 }
 
+/// What is secret in the URLs in `text`: passwords, and the queries of those that are signed.
+pub fn url_secrets(text: &str) -> impl Iterator<Item = &str> {
+    url_passwords(text).chain(signed_queries(text))
+}
+
+/// `text` without what is secret in its URLs.
+pub fn hide_url_secrets(text: &str) -> String {
+    url_secrets(text).fold(text.to_string(), |text, secret| {
+        text.replace(secret, REDACTED)
+    })
+}
+
+fn signed_queries(text: &str) -> impl Iterator<Item = &str> {
+    let is_end = |c: char| c.is_whitespace() || "'\"`".contains(c);
+    let is_signature = |parameter: &str| {
+        let name = parameter.split_once('=').unwrap_or_default().0;
+        let name = name.to_ascii_lowercase();
+        SIGNATURE_WORDS.iter().any(|word| name.contains(word))
+    };
+    text.match_indices("://").filter_map(move |(start, _)| {
+        let (_, query) = text[start..].split(is_end).next()?.split_once('?')?;
+        query.split('&').any(is_signature).then_some(query)
+    })
+}
+
 /// The passwords of the URLs in `text`, as in `scheme://user:password@host`.
-pub fn url_passwords(text: &str) -> impl Iterator<Item = &str> {
+fn url_passwords(text: &str) -> impl Iterator<Item = &str> {
     text.split("://").skip(1).filter_map(|rest| {
         let authority = rest.split(|c: char| c == '/' || c.is_whitespace()).next()?;
         Some(authority.rsplit_once('@')?.0.split_once(':')?.1)

@@ -32,7 +32,7 @@ pub fn format_of(source: &DataSource, context: &QueryContext) -> Result<Option<L
     if !matches!(storage.metadata(&path), Ok(Some(Entry::Folder(_)))) {
         return Ok(None);
     }
-    Ok(match log_kind(&*storage, &path) {
+    Ok(match log_kind(&*storage, &path)? {
         Some(LogKind::Delta) => Some(LakeFormat::Delta),
         Some(LogKind::Iceberg) => Some(LakeFormat::Iceberg),
         _ => None,

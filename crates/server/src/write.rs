@@ -199,16 +199,17 @@ impl Write<'_> {
                 .with_hint("Use saveAsTable, as Spark needs too."));
         }
         let folder = self.lowering.query.local_path(path)?;
+        let exists = self.lowering.query.path_exists(&folder)?;
         match mode {
-            SaveMode::Ignore if folder.exists() => return Ok(()),
-            SaveMode::ErrorIfExists | SaveMode::Unspecified if folder.exists() => {
+            SaveMode::Ignore if exists => return Ok(()),
+            SaveMode::ErrorIfExists | SaveMode::Unspecified if exists => {
                 let error = Error::new("PATH_ALREADY_EXISTS", "The path exists already.")
                     .in_file(&folder, None);
                 return Err(error.with_hint("To replace it, use mode(\"overwrite\")."));
             }
             _ => {}
         }
-        if self.partitioned_by.is_empty() && (mode != SaveMode::Append || !folder.exists()) {
+        if self.partitioned_by.is_empty() && (mode != SaveMode::Append || !exists) {
             let options = self.table.options.clone().into_iter().collect();
             let directory_format = Some(self.table.format.clone());
             let query = self.rows.clone();

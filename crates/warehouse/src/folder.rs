@@ -89,6 +89,24 @@ impl TableFolder {
             .map_or_else(|| self.own.clone(), PathBuf::from)
     }
 
+    /// Whether the files are in an object store or on the web. There the warehouse only reads, and
+    /// all `key=value` folders count.
+    pub fn is_remote(&self) -> bool {
+        tenon_files::is_url(self.location())
+    }
+
+    /// Refuses to keep a list of the partitions of a table that [`Self::is_remote`].
+    pub fn check_has_partition_list(&self) -> Result<()> {
+        if self.is_remote() && self.is_partitioned() {
+            let error =
+                Error::unsupported("listing or changing the partitions of a table at a URL");
+            return Err(
+                error.with_hint("All its folders count. SELECT DISTINCT gives their values.")
+            );
+        }
+        Ok(())
+    }
+
     pub fn name_of(&self, partition: &Partition) -> String {
         partition.name(self.table.partition_columns())
     }
@@ -263,6 +281,12 @@ impl TableFolder {
     /// Refuses to change a table whose rows are not simply the files of its partitions' folders.
     pub fn check_writable(&self) -> Result<()> {
         let location = self.location();
+        if self.is_remote() {
+            let error = Error::unsupported("writing to a table of plain files at a URL");
+            return Err(error
+                .with_hint("A store cannot change several files in one step. Make it USING delta, or use INSERT OVERWRITE DIRECTORY.")
+                .in_file(location, None));
+        }
         if !self.format()?.reads_back(&self.table.options) {
             let error = Error::unsupported("writing to a table with options that only reading has");
             return Err(error

@@ -180,10 +180,11 @@ impl Catalog for Warehouse {
 
     fn partitions(&self, name: &ObjectName) -> Result<Vec<Partition>> {
         self.reading(|| {
-            Ok(self
-                .read_table(name)?
-                .map(|folder| folder.partitions(&PartitionPattern::default()))
-                .unwrap_or_default())
+            let Some(folder) = self.read_table(name)? else {
+                return Ok(Vec::new());
+            };
+            folder.check_has_partition_list()?;
+            Ok(folder.partitions(&PartitionPattern::default()))
         })
     }
 

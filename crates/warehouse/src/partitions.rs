@@ -29,6 +29,7 @@ impl TableFolder {
         partitions: &[Partition],
         existing: IfExists,
     ) -> Result<()> {
+        self.check_has_partition_list()?;
         for partition in partitions {
             match (self.partition(partition), existing) {
                 (Some(_), IfExists::Keep) => {}
@@ -46,6 +47,7 @@ impl TableFolder {
         patterns: &[PartitionPattern],
         if_exists: bool,
     ) -> Result<()> {
+        self.check_has_partition_list()?;
         for pattern in patterns {
             let partitions = self.partitions(pattern);
             if partitions.is_empty() && !if_exists {
@@ -68,6 +70,7 @@ impl TableFolder {
         from: &Partition,
         mut to: Partition,
     ) -> Result<()> {
+        self.check_has_partition_list()?;
         let from = self.partition(from).ok_or_else(not_found)?;
         if self.partition(&to).is_some() {
             return Err(self.exists_already(&to));

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use tenon_compute::source::{ScanRequest, Source};
 use tenon_compute::statistics::TableStatistics;
 use tenon_compute::{Field, QueryContext, Result};
-use tenon_files::{FileSpec, FileTable, PartitionFiles, PartitionedFiles, WithMetadata};
+use tenon_files::storage::storage_of;
+use tenon_files::{FileSpec, FileTable, PartitionFiles, PartitionedFiles, WithMetadata, is_glob};
 use tenon_plan::{PartitionPattern, Table, TableDefinition, Version};
 
 use crate::folder::TableFolder;
@@ -35,6 +36,9 @@ pub fn real_location(folder: &TableFolder) -> PathBuf {
 }
 
 fn list(folder: &TableFolder) -> Result<Vec<PartitionFiles>> {
+    if folder.is_remote() {
+        return Ok(Vec::new());
+    }
     let partitions = folder.partitions(&PartitionPattern::default()).into_iter();
     partitions
         .map(|partition| {
@@ -63,7 +67,12 @@ impl StoredTable {
             ),
         };
         // Such a location may also be one file, or a glob.
-        let is_any_path = table.is_external && !folder.is_partitioned() && !folder.is_missing();
+        let is_any_path = if folder.is_remote() {
+            let storage = storage_of(&spec.path, context)?;
+            is_glob(&spec.path) || storage.metadata(&storage.path(&spec.path)?)?.is_some()
+        } else {
+            table.is_external && !folder.is_partitioned() && !folder.is_missing()
+        };
         let rows = if is_any_path {
             Rows::Found(Arc::new(FileTable::open(&spec, context)?))
         } else {

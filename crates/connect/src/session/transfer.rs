@@ -102,6 +102,7 @@ impl RemoteSession {
                 .get("tenon.tempDir")
                 .map_or_else(std::env::temp_dir, Into::into),
             notes: self.notes.clone(),
+            storage: Default::default(),
         };
         let mut writer = FileWriter::copy(path, rows.fields(), options, &context)?;
         rows.for_each(|batch| writer.write(&batch).map(ControlFlow::Continue))?;

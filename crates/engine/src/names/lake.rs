@@ -4,7 +4,7 @@ use std::any::Any;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tenon_compute::{Error, Result, TimeZone, lock};
+use tenon_compute::{Error, Result, StorageSettings, TimeZone, lock};
 use tenon_files::storage::storage_of;
 use tenon_frontend::bind::file_name;
 use tenon_frontend::syntax::Context;
@@ -29,6 +29,7 @@ struct Request {
     options: Vec<(String, String)>,
     as_of: Option<AsOf>,
     time_zone: TimeZone,
+    storage: StorageSettings,
 }
 
 impl Snapshots {
@@ -135,6 +136,7 @@ impl LakeTable {
             options: self.source.options.clone(),
             as_of: as_of.clone(),
             time_zone: context.time_zone.clone(),
+            storage: context.storage.clone(),
         };
         let is_plain = self.source.schema.is_none();
         if let Some(table) = lock(&query.snapshots).get(&request).filter(|_| is_plain) {

@@ -281,12 +281,10 @@ pub fn open_files(query: &Query, source: &DataSource) -> Result<Arc<FileTable>> 
     let source = &query.settings.paths.local_source(source);
     let temporaries = &query.session.0.temporaries;
     let known = lock(temporaries).take_opened(source);
+    let context = query.table_context();
     let table = match known {
-        Some(table) if table.is_current() => table,
-        _ => Arc::new(FileTable::open(
-            &FileSpec::of(source)?,
-            &query.table_context(),
-        )?),
+        Some(table) if table.suits(&context) && table.is_current() => table,
+        _ => Arc::new(FileTable::open(&FileSpec::of(source)?, &context)?),
     };
     lock(temporaries).keep_opened(source, table.clone());
     Ok(table)

@@ -154,8 +154,10 @@ const IMPLEMENTED: &[Setting] = &[
     ),
     setting!(
         "spark.sql.warehouse.dir",
-        "a folder",
-        warehouse = |text| tenon_files::resolve_path(text).ok(),
+        "a folder on this machine",
+        warehouse = |text| tenon_files::resolve_path(text)
+            .ok()
+            .filter(|path| !tenon_files::is_url(path)),
         |s| s.warehouse.display().to_string()
     ),
     setting!(
@@ -419,7 +421,7 @@ impl Settings {
             .values
             .iter()
             .filter(|(key, value)| secrets::is_secret(key, value));
-        secrets.fold(text, |text, (_, secret)| {
+        secrets.fold(secrets::hide_url_secrets(&text), |text, (_, secret)| {
             text.replace(secret.trim_matches(['\'', '"']), secrets::REDACTED)
         })
     }

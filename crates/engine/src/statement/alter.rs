@@ -14,7 +14,7 @@ use tenon_plan::{
 
 use super::insert::place_of;
 use super::partition::{self, check_partitioned, is_no_table};
-use super::table::{apply_properties, check_secrets, database_folder, located};
+use super::table::{apply_properties, check_secrets, database_folder, located, located_here};
 use super::{change_object, check_unique, delta, view};
 use crate::names::{self, FullName, Key, LakeTable, Lookup};
 use crate::query::Query;
@@ -167,7 +167,9 @@ fn table_change(
     let folder = table.location.as_ref().map_or(&*usual_folder, Path::new);
     let placed = |spec: &PartitionSpec, path: Option<String>| {
         check_partitioned(&table, NOT_PARTITIONED)?;
-        let location = path.map(|path| located(query, &path, folder)).transpose()?;
+        let location = path
+            .map(|path| located_here(query, &path, folder, "a partition"))
+            .transpose()?;
         Ok::<_, Error>(Partition {
             location,
             ..partition::single(query, &table, spec)?

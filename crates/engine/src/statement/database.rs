@@ -5,7 +5,7 @@ use tenon_frontend::syntax::{Alteration, TableName};
 use tenon_plan::{Change, DatabaseDefinition, IfExists, Namespace};
 
 use super::alter::relabel;
-use super::table::{check_secrets, located};
+use super::table::{check_secrets, located_here};
 use crate::names::{self, GLOBAL_DATABASE};
 use crate::query::Query;
 
@@ -26,7 +26,7 @@ pub fn create(
     check_secrets(&definition.labels.properties)?;
     definition.location = definition
         .location
-        .map(|path| located(query, &path, &query.settings.warehouse))
+        .map(|path| located_here(query, &path, &query.settings.warehouse, "a database"))
         .transpose()?;
     catalog
         .change(Change::CreateDatabase {
@@ -42,7 +42,12 @@ pub fn alter(query: &Query, name: &TableName, alteration: Alteration) -> Result<
     let mut definition = catalog.database(&namespace.database)?.unwrap_or_default();
     match alteration {
         Alteration::SetLocation(partition, path) if partition.is_empty() => {
-            definition.location = Some(located(query, &path, &query.settings.warehouse)?);
+            definition.location = Some(located_here(
+                query,
+                &path,
+                &query.settings.warehouse,
+                "a database",
+            )?);
         }
         other => relabel(&mut definition.labels, other)?,
     }

@@ -5,6 +5,7 @@ use tenon_frontend::bind::{Parameters, Routine, quote_path};
 use tenon_frontend::syntax::{Context, CreateFunction, TableName};
 use tenon_plan::{Change, IfExists, Returns, RoutineDefinition};
 
+use super::table::check_unsigned;
 use crate::names::{self, Lookup};
 use crate::query::Query;
 
@@ -44,6 +45,7 @@ pub fn create(query: &Query, function: CreateFunction) -> Result<()> {
         let (full, catalog) = names::place_for(query, name)?;
         let definition = checked(query, full.parts(), &function)
             .map_err(|error| error.without_position().at(name.at.0))?;
+        check_unsigned(&definition.sql)?;
         catalog
             .change(Change::CreateRoutine {
                 name: full.object,

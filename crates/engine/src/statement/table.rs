@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use tenon_compute::{Collation, Error, Result, SqlType, quote_name};
 use tenon_files::FileFormat;
 use tenon_frontend::bind::{BoundQuery, same_name};
-use tenon_frontend::secrets::is_secret;
+use tenon_frontend::secrets::{is_secret, url_secrets};
 use tenon_frontend::syntax::{CreateTable, PartitionSpec, Relation, TableBody, TableName};
 use tenon_plan::{
     CONSTRAINT_PREFIX, ColumnDefinition, DataSource, Definition, IfExists, ObjectChange,
@@ -56,6 +56,15 @@ pub fn check_secrets(properties: &Properties) -> Result<()> {
     }
 }
 
+/// Refuses to store a `text` that has a signed URL in it.
+pub fn check_unsigned(text: &str) -> Result<()> {
+    match url_secrets(text).next() {
+        Some(_) => Err(Error::unsupported("storing a URL that has a secret in it")
+            .with_hint("Use a temporary view.")),
+        None => Ok(()),
+    }
+}
+
 /// Lets the properties of `table` that are options act, and refuses those that Tenon would have to
 /// ignore.
 pub fn apply_properties(query: &Query, table: &mut TableDefinition) -> Result<()> {
@@ -95,6 +104,10 @@ pub fn apply_properties(query: &Query, table: &mut TableDefinition) -> Result<()
 pub fn located(query: &Query, path: &str, base: &Path) -> Result<String> {
     let path = query.settings.paths.local(path);
     let here = tenon_files::resolve_path(&path)?;
+    if tenon_files::is_url(&here) {
+        check_unsigned(&path)?;
+        return Ok(here.to_string_lossy().into_owned());
+    }
     let is_relative =
         Path::new(&path).is_relative() && here.ends_with(path.trim_start_matches("./"));
     let is_here = !is_relative || here.exists() || tenon_files::is_glob(&path);
@@ -108,6 +121,16 @@ pub fn located(query: &Query, path: &str, base: &Path) -> Result<String> {
         .collect::<PathBuf>()
         .to_string_lossy()
         .into_owned())
+}
+
+/// As [`located`], for `what` the warehouse writes itself, which it can do only on this machine.
+pub fn located_here(query: &Query, path: &str, base: &Path, what: &str) -> Result<String> {
+    let location = located(query, path, base)?;
+    if tenon_files::is_url(&location) {
+        return Err(Error::unsupported(format!("{what} at a URL"))
+            .with_hint("Give the URL to a table as its LOCATION, or set tenon.pathMap."));
+    }
+    Ok(location)
 }
 
 /// The folder of the database that `name` is in.
@@ -285,7 +308,10 @@ pub fn create(query: &Query, create: CreateTable) -> Result<()> {
     let table =
         settled(query, &full, table, &partitioned_by).map_err(|error| error.at(name.at.0))?;
     let is_missing = |path: &&String| !Path::new(path).exists() && !tenon_files::is_glob(path);
-    if let Some(path) = table.location.as_ref().filter(is_missing) {
+    if table.location.as_ref().is_some_and(tenon_files::is_url) {
+        // There all folders count, without being made partitions.
+        finds_partitions = false;
+    } else if let Some(path) = table.location.as_ref().filter(is_missing) {
         query.note(format!(
             "{path} does not exist yet, so the table has no rows."
         ));
@@ -336,7 +362,8 @@ fn inferred(
         table.location.as_ref().ok_or_else(no_columns)?,
         &database_folder(query, name)?,
     )?;
-    let is_folder = Path::new(&path).is_dir();
+    let is_folder =
+        Path::new(&path).is_dir() || (tenon_files::is_url(&path) && !tenon_files::is_glob(&path));
     let options = FileFormat::named(&table.format)?.options_for_reading(&table.options)?;
     let files = names::open_files(
         query,

@@ -10,7 +10,7 @@ use tenon_plan::{
     DataSource, Definition, IfExists, ObjectChange, ObjectKind, ViewColumn, ViewDefinition,
 };
 
-use super::table::check_secrets;
+use super::table::{check_secrets, check_unsigned};
 use super::{change_object, check_unique};
 use crate::names::{self, Key, Lookup, Temporary};
 use crate::query::Query;
@@ -41,6 +41,7 @@ pub fn create(query: &Query, view: CreateView) -> Result<()> {
                 return keep(query, &view, key, Temporary::Files(source.clone()));
             }
             let source = query.settings.paths.local_source(source);
+            check_unsigned(&source.path)?;
             let path = tenon_files::resolve_path(&source.path)?
                 .to_string_lossy()
                 .into_owned();
@@ -65,6 +66,7 @@ pub fn create(query: &Query, view: CreateView) -> Result<()> {
                 return keep(query, &view, key, temporary);
             }
             check_secrets(&view.labels.properties)?;
+            check_unsigned(text)?;
             Definition::View(ViewDefinition {
                 sql: text.clone(),
                 columns: bound.columns,

@@ -1,14 +1,13 @@
 //! Opening all files of a table, which either all have a header or all lack one, and noting what
 //! was guessed.
 
-use rayon::prelude::*;
 use tenon_compute::Result;
 
 use super::config::{CsvConfig, LayoutOptions, is_spark_output};
 use super::file::{CsvFile, FileOpener};
 use super::layout::Layout;
 use crate::errors::{counted, empty};
-use crate::format::OpenRequest;
+use crate::format::{OpenRequest, open_in_parallel};
 use crate::names::same_name;
 use crate::storage::DataFile;
 
@@ -20,13 +19,7 @@ pub(super) fn open_all(request: &OpenRequest, config: &CsvConfig) -> Result<Vec<
             config,
             context: request.context,
         };
-        // Collecting all outcomes first makes the error that of the first file, and not of the
-        // quickest.
-        let outcomes: Vec<_> = files
-            .par_iter()
-            .map(|file| opener(file).open(options))
-            .collect();
-        outcomes.into_iter().collect::<Result<Vec<_>>>()
+        open_in_parallel(files, |file| opener(file).open(options))
     };
     let mut options = config.layout.clone();
     let mut files = Vec::new();

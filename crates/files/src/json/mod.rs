@@ -16,12 +16,13 @@ mod writer;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use tenon_compute::statistics::TableStatistics;
 use tenon_compute::{Field, Result, SqlType, quote_name};
 
 use crate::errors::{empty, excerpt};
-use crate::format::{Format, FormatWriter, OpenRequest, OpenedTable, WriteRequest};
+use crate::format::{
+    Format, FormatWriter, OpenRequest, OpenedTable, WriteRequest, open_in_parallel,
+};
 use crate::text::{ParseMode, check_inert_options, corrupt_column, corrupt_column_name};
 use crate::value::{
     ColumnEvidence, ColumnParser, NumberStyle, ParseOptions, is_rounded_by_double, settle,
@@ -91,20 +92,18 @@ fn open(request: &OpenRequest) -> Result<OpenedTable> {
         follows_spark: !is_short,
     };
 
-    let outcomes: Vec<_> = request
-        .files
-        .par_iter()
-        .map(|file| file::survey_file(request, file, &inference, mode))
-        .collect();
+    let surveyed = open_in_parallel(request.files, |file| {
+        file::survey_file(request, file, &inference, mode)
+    })?;
     let mut files = Vec::new();
     let mut shape = Shape::default();
     let mut has_malformed = false;
-    for (number, outcome) in outcomes.into_iter().enumerate() {
+    for (number, surveyed) in surveyed.into_iter().enumerate() {
         let SurveyedFile {
             file,
             shape: own_shape,
             has_malformed: is_malformed,
-        } = outcome?;
+        } = surveyed;
         let absorbed = shape.absorb(own_shape, number, 0, &parsing);
         absorbed.map_err(|excess| excess.error().in_file(file.text.file.path(), None))?;
         has_malformed |= is_malformed;

@@ -2,12 +2,11 @@
 
 use std::borrow::Cow;
 
-use rayon::prelude::*;
 use tenon_compute::statistics::{ColumnStatistics, TableStatistics};
 use tenon_compute::value::{Builder, Value};
 use tenon_compute::{BATCH_ROWS, Batch, Column, Error, Field, Result, SqlType};
 
-use crate::format::{OpenRequest, OpenedTable};
+use crate::format::{OpenRequest, OpenedTable, open_in_parallel};
 use crate::scan::Scan;
 use crate::storage::DataFile;
 use crate::text::{
@@ -105,12 +104,7 @@ pub(super) fn open(
     parser: impl LineParser,
 ) -> Result<OpenedTable> {
     check_inert_options(request.options)?;
-    let outcomes: Vec<_> = request
-        .files
-        .par_iter()
-        .map(|file| open_file(request, file, &line_end))
-        .collect();
-    let files = outcomes.into_iter().collect::<Result<Vec<_>>>()?;
+    let files = open_in_parallel(request.files, |file| open_file(request, file, &line_end))?;
     let rows = files.iter().map(TextFile::rows).sum();
     Ok(OpenedTable {
         fields: fields.clone(),

@@ -9,7 +9,7 @@ use std::path::Path;
 use regex::Regex;
 use tenon_compute::{Error, Result};
 
-use crate::paths::{is_hidden, name};
+use crate::paths::{is_hidden, is_url, name};
 use crate::storage::{Entry, Storage};
 
 /// The most patterns that the braces of one glob may stand for.
@@ -108,9 +108,7 @@ pub(super) fn expand(
                     .ok_or_else(|| refusal("it has a bracket that is not closed"))?;
                 matching_entries(storage, &reached, &pattern, is_hidden(&step))?
             } else {
-                folders(&reached)
-                    .filter_map(|folder| storage.metadata(&folder.join(&*step)).ok()?)
-                    .collect()
+                named_entries(storage, &reached, &step)?
             };
         }
         matches.extend(reached);
@@ -127,6 +125,20 @@ fn folders(entries: &[Entry]) -> impl Iterator<Item = &Path> {
         .iter()
         .filter(|entry| matches!(entry, Entry::Folder(_)))
         .map(Entry::path)
+}
+
+/// What has this `name` in the folders among `entries`.
+fn named_entries(storage: &dyn Storage, entries: &[Entry], name: &str) -> Result<Vec<Entry>> {
+    let mut found = Vec::new();
+    for path in folders(entries).map(|folder| folder.join(name)) {
+        match storage.metadata(&path) {
+            Ok(entry) => found.extend(entry),
+            // A request that failed must not leave files out.
+            Err(error) if is_url(&path) => return Err(error),
+            Err(_) => {}
+        }
+    }
+    Ok(found)
 }
 
 /// What matches `pattern` in the folders among `entries`.

@@ -13,15 +13,19 @@ use tenon_compute::{Error, Result};
 
 use super::ListedFile;
 use crate::errors::damaged;
-use crate::logged::{LogKind, LoggedTable, SINK_LOG};
+use crate::logged::{LogKind, LoggedTable, SINK_LOG, TableFinder};
 use crate::paths::name;
 use crate::spec::FileFormat;
 use crate::storage::{DataFile, Storage};
 
 /// Refuses a folder that is the top of a table whose log Tenon cannot follow, or of a sink that has
 /// lost a file.
-pub(super) fn check_folder(storage: &Arc<dyn Storage>, folder: &Path) -> Result<()> {
-    let Some(table) = LoggedTable::at(&**storage, folder) else {
+pub(super) fn check_folder(
+    storage: &Arc<dyn Storage>,
+    tables: &mut TableFinder,
+    folder: &Path,
+) -> Result<()> {
+    let Some(table) = tables.at(folder)? else {
         return Ok(());
     };
     if table.kind != LogKind::Sink {
@@ -47,6 +51,7 @@ pub(super) fn check_folder(storage: &Arc<dyn Storage>, folder: &Path) -> Result<
 /// refused.
 pub(super) fn committed(
     storage: &Arc<dyn Storage>,
+    finder: &mut TableFinder,
     files: Vec<ListedFile>,
 ) -> Result<Vec<ListedFile>> {
     let mut tables = HashMap::new();
@@ -54,9 +59,10 @@ pub(super) fn committed(
     let mut kept = Vec::new();
     for file in files {
         let folder = file.path().parent().unwrap_or(file.path());
-        let table = tables
-            .entry(folder.to_path_buf())
-            .or_insert_with(|| LoggedTable::enclosing(&**storage, folder));
+        let table = match tables.entry(folder.to_path_buf()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => unknown.insert(finder.enclosing(folder)?),
+        };
         match table {
             // A sink writes only part files, and the others only columnar ones.
             Some(LoggedTable {

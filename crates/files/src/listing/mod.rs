@@ -15,10 +15,11 @@ use percent_encoding::percent_decode_str;
 use tenon_compute::{Error, Notes, Result, nearest_names, quote_text};
 
 use crate::errors::unreadable;
+use crate::logged::TableFinder;
 use crate::options::Options;
-use crate::paths::{is_hidden, name};
+use crate::paths::{is_hidden, is_url, name};
 use crate::spec::FileFormat;
-use crate::storage::{DataFile, Entry, Storage};
+use crate::storage::{DataFile, Entry, FileMeta, Storage};
 use glob::NamePattern;
 pub use glob::is_glob;
 
@@ -104,7 +105,7 @@ impl Search {
         let path = storage.path(path)?;
         let base = match options.get("basePath") {
             Some(base) => Some(storage.path(base)?),
-            None if is_short && !storage.exists(&path) => {
+            None if is_short && is_glob(&path.to_string_lossy()) && !storage.exists(&path) => {
                 Some(glob::fixed_start(&*storage, &path).to_path_buf())
             }
             None => None,
@@ -130,8 +131,9 @@ impl Search {
     /// The files, in the order of their paths.
     pub fn files(&self, notes: &Notes) -> Result<Vec<ListedFile>> {
         let mut found = Vec::new();
+        let mut tables = TableFinder::new(&*self.storage);
         for root in self.roots()? {
-            found.extend(self.below(root)?);
+            found.extend(self.below(root, &mut tables)?);
         }
         let is_partitioned = found.iter().any(|found| found.table_folder.is_some());
         if is_partitioned && !self.is_short {
@@ -155,13 +157,15 @@ impl Search {
         let mut files: Vec<_> = found.into_iter().map(|found| found.listed).collect();
         files.sort_by(|a, b| a.path().cmp(b.path()));
         files.dedup_by(|a, b| a.path() == b.path());
-        logs::committed(&self.storage, files)
+        logs::committed(&self.storage, &mut tables, files)
     }
 
     /// The path itself if it exists, whatever characters it has, or else what it matches as a glob.
     fn roots(&self) -> Result<Vec<Entry>> {
         match self.storage.metadata(&self.path) {
             Ok(Some(entry)) => Ok(vec![entry]),
+            // A store that refuses or does not answer would seem to have no matches.
+            Err(error) if is_url(&self.path) => Err(error),
             _ if glob::is_glob(&self.path.to_string_lossy()) => {
                 glob::expand(&*self.storage, &self.path, self.is_short)
             }
@@ -171,11 +175,18 @@ impl Search {
     }
 
     /// The files that `root` is or holds, each with its partition.
-    fn below(&self, root: Entry) -> Result<Vec<Found>> {
+    fn below(&self, root: Entry, tables: &mut TableFinder) -> Result<Vec<Found>> {
         let mut entries = Vec::new();
         let top = if let Entry::Folder(folder) = &root {
-            logs::check_folder(&self.storage, folder)?;
-            self.walk(folder, &mut entries)?;
+            let listed = self.storage.list_below(folder)?;
+            if let Some(files) = &listed {
+                tables.learn(folder, files);
+            }
+            logs::check_folder(&self.storage, tables, folder)?;
+            match listed {
+                Some(files) => entries.extend(visible(folder, files).map(Entry::File)),
+                None => self.walk(folder, &mut entries)?,
+            }
             folder
         } else {
             entries.push(root.clone());
@@ -288,6 +299,14 @@ impl Search {
             None => error,
         }
     }
+}
+
+/// Those of the `files` below `folder` that are not hidden, nor in a hidden folder.
+fn visible(folder: &Path, files: Vec<FileMeta>) -> impl Iterator<Item = FileMeta> {
+    files.into_iter().filter(move |file| {
+        let below = file.path.strip_prefix(folder).unwrap_or(&file.path);
+        !below.iter().any(|name| is_hidden(&name.to_string_lossy()))
+    })
 }
 
 /// Spark refuses partitions that hang from different folders, since they may be different tables.

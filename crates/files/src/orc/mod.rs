@@ -21,20 +21,18 @@ mod writer;
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use tenon_compute::statistics::{ColumnStatistics, TableStatistics};
 use tenon_compute::{Field, Result, SqlType};
 
 use crate::errors::type_mismatch;
-use crate::format::{Format, FormatWriter, OpenRequest, OpenedTable, WriteRequest};
+use crate::format::{
+    Decoded, Format, FormatWriter, OpenRequest, OpenedTable, WriteRequest, open_in_parallel,
+};
 use crate::names::position_near;
 use crate::widening::{merge_fields, widens};
 use file::OrcFile;
 use reader::OrcReader;
 use writer::OrcWriter;
-
-/// The outcome of decoding. Any failure means that the file is damaged.
-type Decoded<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// What a file starts with, and its postscript ends in.
 const MAGIC: &str = "ORC";
@@ -57,8 +55,7 @@ impl Format for Orc {
             .options
             .flag("mergeSchema")?
             .unwrap_or(request.is_short);
-        let outcomes: Vec<_> = request.files.par_iter().map(OrcFile::open).collect();
-        let files = outcomes.into_iter().collect::<Result<Vec<_>>>()?;
+        let files = open_in_parallel(request.files, OrcFile::open)?;
         let fields = match request.schema {
             Some(schema) => schema.to_vec(),
             None if merges => merged_fields(&files)?,

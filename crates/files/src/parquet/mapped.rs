@@ -103,7 +103,7 @@ impl MappedFile {
         range: RowRange<'a>,
         group_id: i64,
     ) -> Result<Morsel<'a>> {
-        let mut cursors = Cursors::open(range.group, &self.fields)?;
+        let mut cursors = Cursors::open(range.group, &self.fields, &scan)?;
         let batch = move |rows: Range<usize>| {
             scan.answer(0, rows.len(), &mut |column, kept| {
                 let Some(field) = fields.get(column) else {

@@ -28,11 +28,12 @@ mod writer;
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use tenon_compute::{Field, Result, SqlType};
 
 use crate::errors::type_mismatch;
-use crate::format::{Format, FormatWriter, OpenRequest, OpenedTable, WriteRequest};
+use crate::format::{
+    Decoded, Format, FormatWriter, OpenRequest, OpenedTable, WriteRequest, open_in_parallel,
+};
 use crate::names::position_near;
 use crate::widening::{merge_fields, widens};
 use file::ParquetFile;
@@ -40,9 +41,6 @@ pub(crate) use mapped::MappedFile;
 use reader::ParquetReader;
 pub(crate) use reader::{MIN_MORSEL_ROWS, morsel_rows};
 pub(crate) use writer::{ParquetSink, ParquetWriter};
-
-/// The outcome of decoding. Any failure means that the file is damaged.
-type Decoded<T> = Result<T, Box<dyn std::error::Error>>;
 
 const SHORT_PAGE: &str = "a page is shorter than its values";
 
@@ -66,12 +64,9 @@ impl Format for Parquet {
             .options
             .flag("mergeSchema")?
             .unwrap_or(request.is_short);
-        let outcomes: Vec<_> = request
-            .files
-            .par_iter()
-            .map(|file| ParquetFile::open(file, request.context))
-            .collect();
-        let mut files = outcomes.into_iter().collect::<Result<Vec<_>>>()?;
+        let mut files = open_in_parallel(request.files, |file| {
+            ParquetFile::open(file, request.context)
+        })?;
         let fields = match request.schema {
             Some(schema) => schema.to_vec(),
             None if merges => merged_fields(&files)?,

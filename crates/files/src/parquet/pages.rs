@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::{self, BufReader};
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
@@ -48,12 +49,17 @@ impl ChunkReader for OpenFile {
 
 /// Tells the storage that the pages of `chunk` are about to be read, one by one.
 pub(super) fn announce(file: &OpenFile, chunk: &ColumnChunkMetaData) {
+    file.will_read(read_range(file, chunk));
+}
+
+/// The bytes of `file` that reading `chunk` touches.
+pub(super) fn read_range(file: &OpenFile, chunk: &ColumnChunkMetaData) -> Range<u64> {
     let (start, length) = chunk.byte_range();
     // The read of the last header may go past the chunk's end.
     let end = start
         .saturating_add(length)
         .saturating_add(HEADER_BYTES as u64);
-    file.will_read(start.min(file.bytes())..end.min(file.bytes()));
+    start.min(file.bytes())..end.min(file.bytes())
 }
 
 /// A page, decompressed.

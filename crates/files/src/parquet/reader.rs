@@ -13,7 +13,7 @@ use tenon_compute::{BATCH_ROWS, Column, Field, Result, SqlType};
 use super::calendar::OldCalendar;
 use super::file::{ParquetFile, RowGroup};
 use super::flat::FlatColumn;
-use super::pages::{Pages, announce};
+use super::pages::{Pages, announce, read_range};
 use super::plain::PlainLayout;
 use super::{Decoded, statistics};
 use crate::errors::guarded;
@@ -125,7 +125,7 @@ impl RowReader for ParquetReader {
 
 impl ParquetReader {
     fn batches<'a>(&'a self, scan: Arc<Scan<'a>>, range: RowRange<'a>) -> Result<Morsel<'a>> {
-        let mut cursors = Cursors::open(range.group, &self.fields)?;
+        let mut cursors = Cursors::open(range.group, &self.fields, &scan)?;
         let batch = move |rows: Range<usize>| {
             scan.answer(range.file, rows.len(), &mut |column, kept| {
                 cursors.read(column, &rows, kept)
@@ -145,9 +145,18 @@ pub(super) struct Cursors<'a> {
 }
 
 impl<'a> Cursors<'a> {
-    pub fn open(group: RowGroup<'a>, fields: &'a [Field]) -> Result<Self> {
+    /// Opens the file, and tells its storage which chunks `scan` may read.
+    pub fn open(group: RowGroup<'a>, fields: &'a [Field], scan: &Scan) -> Result<Self> {
+        let file = group.file.data.open()?;
+        let columns = scan.stored_columns().into_iter();
+        let ranges: Vec<_> = columns
+            .filter_map(|column| *group.file.positions.get(column)?)
+            .flat_map(|position| group.chunks_at(position))
+            .map(|chunk| read_range(&file, chunk))
+            .collect();
+        file.will_read_all(&ranges);
         Ok(Self {
-            file: group.file.data.open()?,
+            file,
             group,
             fields,
             cursors: fields.iter().map(|_| None).collect(),

@@ -67,6 +67,15 @@ impl DataFile {
         matches!(self.storage.metadata(self.path()), Ok(Some(Entry::File(now))) if now == self.meta)
     }
 
+    pub fn meta(&self) -> &FileMeta {
+        &self.meta
+    }
+
+    /// Tells the storage that the file is about to be opened.
+    pub fn will_open(&self) {
+        self.storage.will_open(&self.meta);
+    }
+
     pub fn open(&self) -> Result<OpenFile> {
         Ok(OpenFile::new(
             self.path(),
@@ -128,6 +137,11 @@ impl OpenFile {
     /// Tells the storage that many small reads within `range` may follow.
     pub fn will_read(&self, range: Range<u64>) {
         self.0.reader.will_read(range);
+    }
+
+    /// Tells the storage that these ranges are about to be read side by side.
+    pub fn will_read_all(&self, ranges: &[Range<u64>]) {
+        self.0.reader.will_read_all(ranges);
     }
 
     /// A stream of the bytes from `position` on, for a library to read. It has no buffer.

@@ -2,8 +2,9 @@
 //!
 //! A [`Storage`] is asked only for what an object store can do too. It lists a folder, tells a
 //! file's size and version, reads a range of that version, and makes new data visible in one step.
-//! There are no cursors, no appending and no renaming. [`LocalDisk`] is the storage of ordinary
-//! paths; [`FileTable::open_in`](crate::FileTable::open_in) and
+//! There are no cursors, no appending and no renaming. [`storage_of`] gives [`LocalDisk`] for an
+//! ordinary path, and for a URL an object store or a web server.
+//! [`FileTable::open_in`](crate::FileTable::open_in) and
 //! [`FileWriter::copy_in`](crate::FileWriter::copy_in) take any other.
 //!
 //! A table remembers the version of each of its files. So it can tell when it is stale, and a file
@@ -11,6 +12,8 @@
 
 mod file;
 pub(crate) mod local;
+mod part_files;
+mod remote;
 
 use std::fmt::Debug;
 use std::io::Write;
@@ -19,15 +22,33 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use tenon_compute::{QueryContext, Result};
+use tenon_compute::{Error, QueryContext, Result};
 
 pub use crate::errors::changed;
 pub(crate) use file::{DataFile, FileCursor, OpenFile};
 pub use local::LocalDisk;
+pub(crate) use remote::Location;
+use remote::{ObjectStorage, Service, Web};
 
-/// The storage that has the path `text`.
-pub fn storage_of(_text: &str, _context: &QueryContext) -> Result<Arc<dyn Storage>> {
-    Ok(Arc::new(LocalDisk))
+/// The class of the error of a commit that got no answer, and so may have happened. Files that it
+/// names must not be deleted.
+pub const COMMIT_STATE_UNKNOWN: &str = "COMMIT_STATE_UNKNOWN";
+
+/// The storage that has the path `text`. Nothing is asked of a server yet.
+pub fn storage_of(text: &str, context: &QueryContext) -> Result<Arc<dyn Storage>> {
+    let Some(location) = Location::parse(text) else {
+        return Ok(Arc::new(LocalDisk));
+    };
+    Ok(match location.check()?.service {
+        Service::Web => Arc::new(Web::new(text, context)),
+        _ => Arc::new(ObjectStorage::new(&context.storage)),
+    })
+}
+
+/// The error for the loser of a [`WriteMode::CreateFile`].
+fn already_exists() -> Error {
+    Error::new("PATH_ALREADY_EXISTS", "The file exists already.")
+        .with_hint("To replace it, add OPTIONS (overwrite 'true').")
 }
 
 /// A tree of folders and files. The empty path is the folder that relative paths start from.
@@ -45,8 +66,22 @@ pub trait Storage: Debug + Send + Sync {
     /// What is at `path`, if anything.
     fn metadata(&self, path: &Path) -> Result<Option<Entry>>;
 
+    /// Which of `paths` are folders. A remote store asks about all at once.
+    fn are_folders(&self, paths: &[PathBuf]) -> Result<Vec<bool>> {
+        let is_folder = |path: &PathBuf| matches!(self.metadata(path), Ok(Some(Entry::Folder(_))));
+        Ok(paths.iter().map(is_folder).collect())
+    }
+
     /// What lies directly in `folder`, in any order. Each path is `folder` joined with a name.
     fn list(&self, folder: &Path) -> Result<Vec<Entry>>;
+
+    /// All files in and below `folder`, if the storage has a faster way than to list each folder.
+    fn list_below(&self, _folder: &Path) -> Result<Option<Vec<FileMeta>>> {
+        Ok(None)
+    }
+
+    /// Announces that `file` is about to be opened, so that a remote store can fetch its footer.
+    fn will_open(&self, _file: &FileMeta) {}
 
     /// A reader of this version of the file.
     fn open(&self, file: &FileMeta) -> Result<Box<dyn RangeReader>>;
@@ -70,7 +105,7 @@ impl dyn Storage + '_ {
     }
 
     pub(crate) fn is_folder(&self, path: &Path) -> bool {
-        matches!(self.metadata(path), Ok(Some(Entry::Folder(_))))
+        self.are_folders(&[path.into()]).is_ok_and(|are| are[0])
     }
 }
 
@@ -116,6 +151,10 @@ pub trait RangeReader: Send + Sync {
     /// Announces that many small reads within `range` may follow, so that a remote store can fetch
     /// it in one.
     fn will_read(&self, _range: Range<u64>) {}
+
+    /// Announces several ranges that may be read side by side, so that a remote store can merge them
+    /// and fetch them in parallel.
+    fn will_read_all(&self, _ranges: &[Range<u64>]) {}
 }
 
 /// What a write makes of its path.
@@ -134,7 +173,8 @@ pub trait StagedWrite: Send {
     /// A new file, which in a folder gets this name. A write of one file calls this once.
     fn create(&mut self, name: &str) -> Result<Box<dyn Output>>;
 
-    /// Puts the files, which are all closed, in the target's place in one step.
+    /// Puts the files, which are all closed, in the target's place. That is one step, but for a folder
+    /// in an object store.
     fn commit(self: Box<Self>) -> Result<()>;
 }
 

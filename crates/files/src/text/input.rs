@@ -137,6 +137,7 @@ impl Text {
                 (converter.convert(file, context)?, Charset::utf8())
             }
         };
+        file.will_read(0..file.bytes());
         let head = file.head(4)?;
         let (marked, mark_length) = charset.unless_marked(&head);
         let stream = match head[..] {
@@ -224,7 +225,6 @@ impl Text {
 }
 
 fn buffered(file: &OpenFile) -> BufReader<FileCursor> {
-    file.will_read(0..file.bytes());
     BufReader::with_capacity(STREAM_BUFFER_BYTES, file.cursor(0))
 }
 

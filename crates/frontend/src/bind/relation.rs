@@ -19,6 +19,11 @@ const MAX_RELATIONS: usize = 200_000;
 
 /// The name that qualifies a file's columns: `orders` for `data/orders.csv.gz`.
 pub fn file_name(path: &str) -> String {
+    // The query of a web address is no part of the name, and may be a secret.
+    let path = match path.split_once('?') {
+        Some((address, _)) if path.starts_with("http") && address.contains("://") => address,
+        _ => path,
+    };
     Path::new(path).file_prefix().map_or_else(
         || path.to_string(),
         |name| name.to_string_lossy().into_owned(),

@@ -288,7 +288,7 @@ impl DeltaTable {
             }
             match entry {
                 Entry::File(file) => files.push(file),
-                Entry::Folder(path) if log_kind(storage, &path).is_none() => {
+                Entry::Folder(path) if log_kind(storage, &path)?.is_none() => {
                     self.list_below(&path, files, context)?
                 }
                 _ => {}

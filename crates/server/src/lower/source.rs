@@ -299,7 +299,7 @@ impl Lowering<'_> {
             let text = local.to_string_lossy().into_owned();
             if tenon_files::is_glob(&text) || text.contains([',', '}']) {
                 return Err(Error::unsupported("a glob or a comma among several paths"));
-            } else if !local.exists() {
+            } else if !self.query.path_exists(&local)? {
                 return Err(
                     Error::new("PATH_NOT_FOUND", "The path does not exist.").in_file(local, None)
                 );
@@ -307,6 +307,17 @@ impl Lowering<'_> {
                 return Err(Error::unsupported("the same path twice in one read"));
             }
         }
-        Ok(format!("{{{}}}", Vec::from_iter(choices).join(",")))
+        // A glob is matched within one storage, so a bucket stays outside the braces.
+        let bucket = |path: &str| match path.match_indices('/').nth(2) {
+            Some((slash, _)) if tenon_files::is_url(path) => path[..=slash].to_string(),
+            _ => String::new(),
+        };
+        let start = choices.first().map(|path| bucket(path)).unwrap_or_default();
+        if choices.iter().any(|path| bucket(path) != start) {
+            return Err(Error::unsupported("paths of several buckets in one read")
+                .with_hint("Read them one by one, and use unionByName."));
+        }
+        let within: Vec<&str> = choices.iter().map(|path| &path[start.len()..]).collect();
+        Ok(format!("{start}{{{}}}", within.join(",")))
     }
 }

@@ -1,6 +1,5 @@
 //! The file system of this machine as a [`Storage`].
 
-mod part_files;
 mod staging;
 mod target;
 

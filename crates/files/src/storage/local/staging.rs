@@ -9,7 +9,7 @@ use std::path::Path;
 
 use tempfile::{Builder, NamedTempFile, TempDir};
 
-use super::part_files::is_part_name;
+use crate::storage::part_files::is_part_name;
 
 /// No reader of the folder looks at a name that starts with a dot.
 const PREFIX: &str = ".tenon-";

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 use tenon_compute::{Error, Result};
 
-use super::part_files::{SUCCESS, foreign_entries};
 use super::staging::{NEW, StagedFolder, staged_file, staged_folder};
 use crate::errors::write_failed;
 use crate::paths::{is_hidden, name};
-use crate::storage::{Output, StagedWrite};
+use crate::storage::part_files::{SUCCESS, foreign_entries, not_table_data};
+use crate::storage::{Output, StagedWrite, already_exists};
 
 /// Where a write ends up, and where it lies until then.
 pub(super) enum Target {
@@ -122,11 +122,6 @@ impl StagedWrite for Target {
     }
 }
 
-fn already_exists() -> Error {
-    Error::new("PATH_ALREADY_EXISTS", "The file exists already.")
-        .with_hint("To replace it, add OPTIONS (overwrite 'true').")
-}
-
 /// The absolute path, so that writing to a link replaces what it points at and not the link.
 fn resolved(path: &Path) -> io::Result<PathBuf> {
     path.canonicalize()
@@ -159,12 +154,7 @@ fn check_replaceable(path: &Path) -> Result<()> {
         .filter(|name| !is_hidden(name))
         .min()
     {
-        Some(name) => Err(Error::new(
-            "PATH_ALREADY_EXISTS",
-            format!("The folder holds {name}, which is not table data."),
-        )
-        .with_hint("Nothing was deleted. Move it away, or write to another folder.")
-        .in_file(path, None)),
+        Some(name) => Err(not_table_data(&name, path)),
         None => Ok(()),
     }
 }

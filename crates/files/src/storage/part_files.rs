@@ -4,6 +4,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use tenon_compute::Error;
+
 /// The file that marks a finished write.
 pub(super) const SUCCESS: &str = "_SUCCESS";
 
@@ -66,7 +68,15 @@ pub(super) fn is_part_name(name: &str, is_marked: bool) -> bool {
     }
 }
 
-/// The entries of `folder` that are neither part files, nor `key=value` folders of nothing else.
+/// The refusal to overwrite a `folder` that holds somebody else's file `name`.
+pub(super) fn not_table_data(name: &str, folder: &Path) -> Error {
+    let message = format!("The folder holds {name}, which is not table data.");
+    Error::new("PATH_ALREADY_EXISTS", message)
+        .with_hint("Nothing was deleted. Move it away, or write to another folder.")
+        .in_file(folder, None)
+}
+
+/// The entries of the local `folder` that are neither part files, nor `key=value` folders of nothing else.
 pub(super) fn foreign_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     entries_within(folder, folder.join(SUCCESS).exists())
 }
