@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{Int64Array, UInt32Array};
 use tenon_compute::source::Morsel;
 use tenon_compute::statistics::TableStatistics;
-use tenon_compute::{Column, Field, QueryContext, Result};
+use tenon_compute::{Column, Error, Field, QueryContext, Result};
 
 use super::file::ParquetFile;
 use super::reader::{Cursors, RowRange};
@@ -14,7 +14,7 @@ use super::statistics;
 use crate::errors::type_mismatch;
 use crate::scan::{Scan, deferred};
 use crate::snapshot::StoredName;
-use crate::snapshot::names::{as_in_file, renamed};
+use crate::snapshot::names::{as_in_file, as_in_table};
 use crate::storage::DataFile;
 use crate::widening::widens;
 
@@ -74,12 +74,13 @@ impl MappedFile {
         statistics::of_table(files.iter().map(|mapped| &mapped.file), fields)
     }
 
-    /// The rows as the table's `fields`, in morsels of about `morsel_rows`. The column after those
+    /// The rows as the table's `fields`, which have these `names`, in morsels of about `morsel_rows`. The column after those
     /// numbers the rows from `first_id` on.
     pub fn morsels<'a>(
         &'a self,
         scan: Arc<Scan<'a>>,
         fields: &'a [Field],
+        names: &'a [StoredName],
         morsel_rows: usize,
         first_id: i64,
     ) -> Vec<impl FnOnce() -> Morsel<'a> + Send + use<'a>> {
@@ -89,7 +90,9 @@ impl MappedFile {
             let wanted = RowRange::wanted(0, group, &self.fields, &scan);
             for range in wanted.into_iter().flat_map(|all| all.split(morsel_rows)) {
                 let scan = scan.clone();
-                morsels.push(move || deferred(move || self.batches(scan, fields, range, group_id)));
+                morsels.push(move || {
+                    deferred(move || self.batches(scan, fields, names, range, group_id))
+                });
             }
             group_id += group.rows() as i64;
         }
@@ -100,6 +103,7 @@ impl MappedFile {
         &'a self,
         scan: Arc<Scan<'a>>,
         fields: &'a [Field],
+        names: &'a [StoredName],
         range: RowRange<'a>,
         group_id: i64,
     ) -> Result<Morsel<'a>> {
@@ -109,11 +113,18 @@ impl MappedFile {
                 let Some(field) = fields.get(column) else {
                     return Ok(row_ids(group_id + rows.start as i64, rows.len(), kept));
                 };
+                let name = &names[column];
+                let placed = |error: Error| error.in_file(self.file.data.path(), None);
+                if self.file.positions[column].is_none() {
+                    let count = kept.map_or(rows.len(), UInt32Array::len);
+                    return name.absent.values(field, count).map_err(placed);
+                }
                 let values = cursors.read(column, &rows, kept)?;
                 if *field == self.fields[column] {
                     return Ok(values);
                 }
-                Ok(renamed(&values.to_array(), &field.data_type.to_arrow())?.into())
+                let values = as_in_table(&values.to_array(), &field.data_type, name);
+                Ok(values.map_err(placed)?.into())
             })
         };
         Ok(Box::new(range.batches().map(batch)))

@@ -19,7 +19,7 @@ use tenon_compute::statistics::{ColumnStatistics, LEAST_SAMPLED_ROWS, TableStati
 use tenon_compute::{Error, Field, QueryContext, Result, Scalar, lock};
 
 pub use file::{DeletedRows, Extent, RowIdFilter, SnapshotFile};
-pub use names::StoredName;
+pub use names::{Absent, StoredName};
 pub use writer::{DataFileWriter, DataFiles, WrittenFile};
 
 use crate::errors::too_large;
@@ -294,10 +294,13 @@ impl<'a> SnapshotScan<'a> {
             &listed.constants,
         );
         let first_id = (file as i64) << u32::BITS;
-        let morsels =
-            opened
-                .parquet
-                .morsels(scan.into(), &snapshot.fields, self.morsel_rows, first_id);
+        let morsels = opened.parquet.morsels(
+            scan.into(),
+            &snapshot.fields,
+            &snapshot.names,
+            self.morsel_rows,
+            first_id,
+        );
         Ok(morsels
             .into_iter()
             .map(|make| Box::new(make) as _)

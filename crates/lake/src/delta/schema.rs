@@ -354,6 +354,7 @@ impl Column {
             id: self.id().filter(|_| has_ids).map(|id| id as i32),
             names: vec![self.physical_name(mapping).to_string()],
             parts: self.kind.stored_parts(mapping, has_ids),
+            ..StoredName::default()
         }
     }
 
