@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -65,6 +66,15 @@ pub struct Flags {
     /// Stop serving when standard input closes
     #[arg(long, requires = "serve")]
     pub until_eof: bool,
+    /// Serve on this IP address, with TLS. Whoever has the token can read files and run code as you
+    #[arg(long, value_name = "ADDRESS", requires_all = ["serve", "tls_cert", "tls_key"])]
+    pub listen: Option<IpAddr>,
+    /// The server's certificate chain, as PEM
+    #[arg(long, value_name = "FILE", requires = "listen", value_hint = ValueHint::FilePath)]
+    pub tls_cert: Option<PathBuf>,
+    /// The private key of that certificate, as PEM
+    #[arg(long, value_name = "FILE", requires = "listen", value_hint = ValueHint::FilePath)]
+    pub tls_key: Option<PathBuf>,
 
     /// How results are printed
     #[arg(long, help_heading = "Output", default_value = "table", ignore_case = true,

@@ -1,11 +1,12 @@
 //! `tenon --serve`.
 
 use std::io::{self, Write};
+use std::path::Path;
 
-use tenon_compute::Result;
+use tenon_compute::{Error, Result};
 use tenon_engine::Session;
 use tenon_render::output_error;
-use tenon_server::Server;
+use tenon_server::{Server, Tls};
 
 use crate::allocator;
 use crate::flags::{self, Flags};
@@ -18,14 +19,9 @@ pub fn run(port: u16, flags: &Flags) -> Result<()> {
     let given = flags::default_token().filter(|token| !token.is_empty());
     let token = given.clone().unwrap_or_else(Server::random_token);
     allocator::tune(Session::with_settings(flags.settings())?.memory_limit());
-    let mut server = Server::bind(port, token.clone(), settings.collect())?;
+    let mut server = Server::bind(port, tls(flags)?, token, settings.collect())?;
     // The user's own token is a secret, and clients find it where the server did.
-    let credentials = if given.is_some() {
-        String::new()
-    } else {
-        format!("/;token={token}")
-    };
-    writeln!(io::stdout(), "{}{credentials}", server.url()?).map_err(output_error)?;
+    writeln!(io::stdout(), "{}", server.url(given.is_none())?).map_err(output_error)?;
     if flags.until_eof {
         server = server.keeping_sessions();
         std::thread::spawn(|| {
@@ -35,4 +31,23 @@ pub fn run(port: u16, flags: &Flags) -> Result<()> {
         });
     }
     server.run()
+}
+
+/// What `--listen` asks for. The flags come all together or not at all.
+fn tls(flags: &Flags) -> Result<Option<Tls>> {
+    let (Some(address), Some(certificate), Some(key)) =
+        (flags.listen, &flags.tls_cert, &flags.tls_key)
+    else {
+        return Ok(None);
+    };
+    let read = |path: &Path| {
+        let unreadable =
+            |cause| Error::new("CANNOT_SERVE", format!("The file cannot be read: {cause}."));
+        std::fs::read(path).map_err(|cause| unreadable(cause).in_file(path, None))
+    };
+    Ok(Some(Tls {
+        address,
+        certificate: read(certificate)?,
+        key: read(key)?,
+    }))
 }

@@ -24,6 +24,14 @@ class SparkContext:
         raise AttributeError(f"Tenon does not support sparkContext.{name}: it has no RDDs and no JVM.")
 
 
+def client_url(url: str) -> str:
+    """Return `url` with its token as a plain header.
+
+    PySpark 3.5 sends a token only over TLS. Later versions start a thread for it in each call.
+    """
+    return url.replace(";token=", ";authorization=Bearer%20")
+
+
 def redirect(settings: Mapping[str, str] | None = None) -> None:
     """Send all sessions to a server with these settings, which starts with the first of them."""
     global _is_redirected
@@ -42,9 +50,10 @@ def redirect(settings: Mapping[str, str] | None = None) -> None:
 
     def redirected(builder: Any) -> Any:
         options = {key: value for key, value in builder._options.items() if key not in PLACEMENT}
-        return ConnectSession.builder.config(map=options).remote(server().url)
+        return ConnectSession.builder.config(map=options).remote(client_url(server().url))
 
-    verify = SparkConnectClient._verify_response_integrity
+    # PySpark 3.5 lacks this, and so gets no warnings.
+    verify: Any = getattr(SparkConnectClient, "_verify_response_integrity", None)
 
     # The client calls this for each response, on the thread that asked.
     def verify_and_warn(client: Any, response: Any) -> None:

@@ -35,6 +35,11 @@ def connect(url):
     return SparkSession.builder.remote(url).create()
 
 
+def channel_and_metadata(server):
+    address, token = server.url.removeprefix("sc://").split("/;token=")
+    return grpc.insecure_channel(address), [("authorization", f"Bearer {token}")]
+
+
 def status_of(process, field):
     return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
 
@@ -64,9 +69,8 @@ def test_sessions_share_no_temporary_state(server):
 
 
 def test_a_client_that_reattaches_gets_each_row_once(server):
-    address, token = server.url.removeprefix("sc://").split("/;token=")
-    stub = proto.base_pb2_grpc.SparkConnectServiceStub(grpc.insecure_channel(address))
-    metadata = [("authorization", f"Bearer {token}")]
+    channel, metadata = channel_and_metadata(server)
+    stub = proto.base_pb2_grpc.SparkConnectServiceStub(channel)
     ids = {"session_id": str(uuid.uuid4()), "operation_id": str(uuid.uuid4())}
     plan = proto.Plan(root=proto.Relation(range=proto.Range(end=1_000_000, step=1)))
 
@@ -81,6 +85,37 @@ def test_a_client_that_reattaches_gets_each_row_once(server):
         assert batch.start_offset == sent
         sent += batch.row_count
     assert sent == 1_000_000
+
+
+def nested_limits(levels):
+    """An ExecutePlanRequest for limits on top of each other. The protobuf library would not write one so deep."""
+
+    def header(field, length):
+        varint = [length >> shift & 0x7F | 0x80 for shift in range(0, 28, 7)]
+        return bytes([field << 3 | 2, *varint, 0])
+
+    innermost = proto.Relation(range=proto.Range(end=1, step=1)).SerializeToString()
+    fields = [proto.Limit.INPUT_FIELD_NUMBER, proto.Relation.LIMIT_FIELD_NUMBER] * levels
+    fields += [proto.Plan.ROOT_FIELD_NUMBER, proto.ExecutePlanRequest.PLAN_FIELD_NUMBER]
+    headers = [header(field, len(innermost) + 6 * number) for number, field in enumerate(fields)]
+    return b"".join(reversed(headers)) + innermost
+
+
+@pytest.mark.parametrize(("levels", "refusal"), [(2_400, "plans more than 2000"), (1_000_000, "messages more than")])
+def test_a_very_deep_plan_is_refused(server, levels, refusal):
+    channel, metadata = channel_and_metadata(server)
+    execute = channel.unary_stream("/spark.connect.SparkConnectService/ExecutePlan")
+    with pytest.raises(grpc.RpcError, match=refusal):
+        list(execute(nested_limits(levels), metadata=metadata))
+    assert connect(server.url).range(5).count() == 5
+
+
+def test_python_functions_and_caches_take_more_rows_than_fit_in_memory(server):
+    spark = connect(server.url)
+    spark.conf.set("tenon.memoryLimit", "16MB")
+    large = spark.range(3_000_000).selectExpr("id % 100 AS key", "id * 3 AS n").cache()
+    copied = large.groupBy("key").applyInArrow(lambda table: table, "key long, n long")
+    assert copied.agg({"n": "sum"}).first()[0] == 3 * sum(range(3_000_000))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -7,6 +7,7 @@ mod prompt;
 mod remote;
 mod safety;
 mod scripts;
+mod serve;
 mod support;
 #[cfg(unix)]
 mod terminal;

@@ -8,13 +8,15 @@ use arrow::array::{
 };
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 
-use crate::{Column, SqlType, gather};
+use crate::{Column, Nullability, SqlType, gather};
 
 /// A value, or NULL, of a SQL type.
 #[derive(Clone, Debug)]
 pub struct Scalar {
     data_type: SqlType,
     array: ArrayRef,
+    /// What Spark's schema says of the expression that it is the value of, if it is that of one.
+    declared: Option<Arc<Nullability>>,
 }
 
 impl Scalar {
@@ -23,6 +25,7 @@ impl Scalar {
         Self {
             data_type,
             array: array.slice(row, 1),
+            declared: None,
         }
     }
 
@@ -44,7 +47,27 @@ impl Scalar {
         Self {
             array: arrow::array::new_null_array(&data_type.to_arrow(), 1),
             data_type,
+            declared: None,
         }
+    }
+
+    /// The same value, of which a schema is to say this.
+    pub fn declaring(self, declared: Nullability) -> Self {
+        Self {
+            declared: Some(Arc::new(declared)),
+            ..self
+        }
+    }
+
+    /// What a schema says of it. That of `CAST('1' AS INT)` is nullable, although it is not NULL.
+    pub fn nullability(&self) -> Nullability {
+        let mut known = self
+            .declared
+            .as_deref()
+            .cloned()
+            .unwrap_or(Nullability::filled_if(true));
+        known.is_filled &= !self.is_null();
+        known
     }
 
     /// The value's type.
@@ -132,7 +155,7 @@ macro_rules! scalar_from {
     ($($native:ty => $sql:ident in $array:ty),*) => {$(
         impl From<$native> for Scalar {
             fn from(value: $native) -> Self {
-                Self { data_type: SqlType::$sql, array: Arc::new(<$array>::from(vec![value])) }
+                Self { data_type: SqlType::$sql, array: Arc::new(<$array>::from(vec![value])), declared: None }
             }
         }
     )*};

@@ -5,20 +5,19 @@
 //! milliseconds.
 
 use std::pin::pin;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use prost::Message;
+use prost::{Message, Name};
 use tenon_compute::interrupt::Interrupt;
-use tenon_compute::{Error, Field, Result};
+use tenon_compute::{Error, Field, Result, lock};
 use tenon_protocol::config_request::{self, operation::OpType};
-use tenon_protocol::{self as proto, analyze_plan_request, analyze_plan_response};
+use tenon_protocol::{self as proto, Codec, analyze_plan_request, analyze_plan_response, new_id};
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 use tonic::client::Grpc;
 use tonic::transport::{Channel, ClientTlsConfig, Endpoint};
 use tonic::{Request, Status, Streaming};
-use tonic_prost::ProstCodec;
 
 use crate::address::Address;
 use crate::retry::{Backoff, is_transient};
@@ -36,23 +35,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 const MAX_HEADER_BYTES: u32 = 1 << 20;
 const WINDOW_BYTES: u32 = 8 << 20;
 
-/// Locks `mutex`. What it guards here stays valid even if a holder has panicked.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A random UUID, the form that Spark wants its ids in.
-pub fn new_id() -> String {
-    let hex = format!("{:032x}", fastrand::u128(..));
-    format!(
-        "{}-{}-4{}-8{}-{}",
-        &hex[..8],
-        &hex[8..12],
-        &hex[13..16],
-        &hex[17..20],
-        &hex[20..]
-    )
-}
+/// The most messages within each other in a response. They are decoded on a small stack.
+const MAX_RESPONSE_DEPTH: usize = 100;
 
 /// How far the running statement has come.
 #[derive(Clone, Copy, Default)]
@@ -269,7 +253,7 @@ impl Client {
     ) -> impl Future<Output = Result<A, Status>> + use<Q, A>
     where
         Q: Message + 'static,
-        A: Message + Default + 'static,
+        A: Name + Default + 'static,
     {
         let answers = self.stream(method, request);
         async {
@@ -289,7 +273,7 @@ impl Client {
     ) -> impl Future<Output = Result<Streaming<A>, Status>> + use<Q, A>
     where
         Q: Message + 'static,
-        A: Message + Default + 'static,
+        A: Name + Default + 'static,
     {
         let mut grpc = Grpc::new(self.channel.clone()).max_decoding_message_size(i32::MAX as usize);
         let mut request = Request::new(message);
@@ -302,7 +286,7 @@ impl Client {
                 .await
                 .map_err(|error| Status::from_error(error.into()))?;
             Ok(grpc
-                .server_streaming(request, path, ProstCodec::default())
+                .server_streaming(request, path, Codec::<_, _, MAX_RESPONSE_DEPTH>::default())
                 .await?
                 .into_inner())
         }

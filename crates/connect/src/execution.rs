@@ -18,16 +18,16 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tenon_compute::{Field, Result, TimeZone};
+use tenon_compute::{Field, Result, TimeZone, lock};
 use tenon_engine::Rows;
 use tenon_protocol::execute_plan_request::{RequestOption, request_option};
 use tenon_protocol::execute_plan_response::{ResponseType, execution_progress::StageInfo};
 use tenon_protocol::interrupt_request::{Interrupt, InterruptType};
 use tenon_protocol::release_execute_request::{Release, ReleaseAll, ReleaseUntil};
-use tenon_protocol::{self as proto, ExecutePlanResponse};
+use tenon_protocol::{self as proto, ExecutePlanResponse, new_id};
 use tonic::{Status, Streaming};
 
-use crate::client::{Client, Progress, lock, new_id};
+use crate::client::{Client, Progress};
 use crate::errors::{class, spark_class};
 use crate::retry::is_transient;
 use crate::{convert, errors};

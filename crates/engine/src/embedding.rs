@@ -5,13 +5,25 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tenon_compute::function::ScalarFunction;
-use tenon_compute::{Field, Result, lock};
+use tenon_compute::memory::Reservation;
+use tenon_compute::{Error, Field, Result, lock};
 use tenon_files::storage::storage_of;
-use tenon_frontend::bind::Parameters;
-use tenon_frontend::syntax::{Context, Relation, Statement, TableName};
-use tenon_plan::{MemoryTable, Node, Nullability, TableDefinition};
+use tenon_frontend::bind::{BoundQuery, Parameters, TableFunction};
+use tenon_frontend::syntax::{self, Context, FrameId, Relation, Statement, TableName};
+use tenon_plan::{Definition, Expr, MemoryTable, Node, Nullability};
 
-use crate::{Outcome, Query, Session, names, pipeline, statement};
+use crate::{Outcome, Query, Rows, Session, names, pipeline, statement};
+
+/// Columns, each with what Spark's schema says of it beyond its type.
+type Schema = Vec<(Field, Nullability)>;
+
+fn schema(bound: &BoundQuery) -> Schema {
+    bound
+        .fields()
+        .into_iter()
+        .zip(pipeline::nullabilities(bound))
+        .collect()
+}
 
 #[doc(hidden)]
 impl Query {
@@ -49,27 +61,79 @@ impl Query {
         })
     }
 
-    /// The columns of `relation`, each with what Spark's schema says of NULL in it.
-    pub fn describe(&self, relation: &Relation) -> Result<Vec<(Field, Nullability)>> {
+    /// The same query with one setting changed. The session's stays as it is.
+    pub fn with_setting(mut self, key: &str, value: &str) -> Result<Self> {
+        Arc::make_mut(&mut self.settings).set(key, value)?;
+        Ok(self)
+    }
+
+    /// The columns of `relation`.
+    pub fn describe(&self, relation: &Relation) -> Result<Schema> {
+        self.run(|query| Ok(schema(&pipeline::bind(query, relation)?)))
+    }
+
+    /// The columns of `relation`, and its rows, which are computed as they are read.
+    pub fn open(&self, relation: syntax::Query) -> Result<(Schema, Rows)> {
+        let parameters = self.context.parameters.clone();
+        *lock(&self.session.0.last_query) = Some((relation.clone(), parameters));
         self.run(|query| {
-            let bound = pipeline::bind(query, relation)?;
-            let known = bound.plan.nullabilities();
-            let nullabilities = bound.columns.iter().map(|(_, column)| known.of(column));
-            Ok(bound.fields().into_iter().zip(nullabilities).collect())
+            let bound = pipeline::prepare(query, &relation)?;
+            Ok((schema(&bound), pipeline::rows(query, bound)))
         })
     }
 
-    /// What is declared of `name`, if it is a stored table.
-    pub fn table_definition(&self, name: &TableName) -> Result<Option<TableDefinition>> {
-        let relation = Relation::Named(name.parts.clone(), name.at);
-        let bound = self.run(|query| pipeline::bind(query, &relation))?;
-        let mut definition = None;
-        bound.plan.visit(&mut |plan| {
-            if let Node::Scan(scan) = &plan.node {
-                definition = scan.table.definition().cloned();
-            }
-        });
-        Ok(definition)
+    /// A hash that two relations share if they compute the same in the same way.
+    pub fn fingerprint(&self, relation: &Relation) -> Result<u64> {
+        self.run(|query| {
+            let bound = pipeline::bind_uncached(query, relation)?;
+            Ok(bound.plan.fingerprint(&pipeline::attributes(&bound)))
+        })
+    }
+
+    /// Whether `relation` is sure to give the same rows if it is run again.
+    pub fn is_repeatable(&self, relation: &Relation) -> Result<bool> {
+        self.run(|query| {
+            let mut plan = pipeline::bind(query, relation)?.plan;
+            let is_free = |node: &Node| matches!(node, Node::Transform(_) | Node::Limit { .. });
+            Ok(!plan.any(&mut |part| is_free(&part.node))
+                && !plan.any_expression(Expr::is_volatile))
+        })
+    }
+
+    /// The files that `relation` reads.
+    pub fn input_files(&self, relation: &Relation) -> Result<Vec<PathBuf>> {
+        self.run(|query| {
+            let mut listed = Vec::new();
+            let plan = pipeline::bind_uncached(query, relation)?.plan;
+            plan.visit(&mut |plan| {
+                if let Node::Scan(scan) = &plan.node {
+                    listed.push(scan.table.files());
+                }
+            });
+            let listed: Option<Vec<_>> = listed.into_iter().collect();
+            let unknown = || Error::unsupported("inputFiles of a table of this kind");
+            let mut files = listed.ok_or_else(unknown)?.concat();
+            files.sort_unstable();
+            files.dedup();
+            Ok(files)
+        })
+    }
+
+    /// Whether there is a table or a view `name`.
+    pub fn relation_exists(&self, name: &TableName) -> Result<bool> {
+        Ok(names::find(self, &name.parts, &self.context)?.is_some())
+    }
+
+    /// What is declared of `name`, if it is stored.
+    pub fn definition(&self, name: &TableName) -> Result<Option<Definition>> {
+        names::definition(self, &names::existing(self, name)?)
+    }
+
+    /// Makes the caches that come from files at or below `path` read them again.
+    pub fn refresh_path(&self, path: &str) -> Result<()> {
+        let path = self.local_path(path)?;
+        lock(&self.session.0.temporaries).path_changed(&path);
+        Ok(())
     }
 
     /// Whether the table or view `name` is cached.
@@ -80,7 +144,10 @@ impl Query {
 
     /// The rows of `relation`, which count against the memory limit for as long as they live.
     pub fn materialize(&self, relation: &Relation) -> Result<MemoryTable> {
-        self.run(|query| pipeline::materialize(query, &pipeline::prepare(query, relation)?))
+        self.run(|query| {
+            let bound = pipeline::prepare(query, relation)?;
+            Ok(pipeline::materialize(query, &bound)?.declaring(pipeline::nullabilities(&bound)))
+        })
     }
 }
 
@@ -89,5 +156,30 @@ impl Session {
     /// Lets statements call `function`, which checks its own arguments, as `name`.
     pub fn register_scalar_function(&self, name: &str, function: Arc<dyn ScalarFunction>) {
         lock(&self.0.functions).insert(name.to_lowercase(), function);
+    }
+
+    /// Lets `FROM` call `function` as `name`.
+    pub fn register_table_function(&self, name: &str, function: Arc<dyn TableFunction>) {
+        lock(&self.0.table_functions).insert(name.to_lowercase(), function);
+    }
+
+    /// Makes the DataFrame `id` keep its rows, from when they are first needed.
+    pub fn cache_frame(&self, id: FrameId) {
+        lock(&self.0.temporaries).frames.entry(id).or_default();
+    }
+
+    /// Frees those rows, and keeps no more.
+    pub fn uncache_frame(&self, id: FrameId) {
+        lock(&self.0.temporaries).frames.remove(&id);
+    }
+
+    /// Whether the DataFrame `id` is to keep its rows.
+    pub fn caches_frame(&self, id: FrameId) -> bool {
+        lock(&self.0.temporaries).frames.contains_key(&id)
+    }
+
+    /// An empty reservation within the session's memory limit.
+    pub fn reservation(&self) -> Reservation {
+        self.0.memory.reservation()
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use tenon_compute::function::{BoundScalar, Call, Input, ScalarFunction};
-use tenon_compute::{Column, Error, Result, SqlType, cast};
+use tenon_compute::{Column, Error, Result, SqlType, cast, lock};
 
 use crate::Session;
 
@@ -32,6 +32,12 @@ impl Session {
             body: Arc::new(body),
         };
         self.register_scalar_function(name, Arc::new(function));
+    }
+
+    /// Whether a program has added a function `name`, which is in lower case.
+    pub(crate) fn has_function(&self, name: &str) -> bool {
+        lock(&self.0.functions).contains_key(name)
+            || lock(&self.0.table_functions).contains_key(name)
     }
 }
 

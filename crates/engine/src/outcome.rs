@@ -26,6 +26,23 @@ pub enum Outcome {
     Done(Option<u64>),
 }
 
+impl Outcome {
+    /// Its rows, in memory. A statement without a result has no columns.
+    #[doc(hidden)]
+    pub fn into_table(self) -> Result<MemoryTable> {
+        let (Self::Rows(rows) | Self::Report { data: rows, .. }) = self else {
+            return Ok(MemoryTable::new(Vec::new(), Vec::new()));
+        };
+        let fields = rows.fields().to_vec();
+        let mut batches = Vec::new();
+        rows.for_each(|batch| {
+            batches.push(batch);
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(MemoryTable::new(fields, batches))
+    }
+}
+
 impl TryFrom<Diagnosis> for Outcome {
     type Error = Error;
 

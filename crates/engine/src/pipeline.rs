@@ -12,7 +12,7 @@ use tenon_exec::{Execution, Physical, explain, planner};
 use tenon_frontend::bind::BoundQuery;
 use tenon_frontend::syntax::{At, ExplainMode, Relation};
 use tenon_plan::optimizer::{make_runnable, optimize};
-use tenon_plan::{Attribute, MemoryTable, Plan};
+use tenon_plan::{Attribute, MemoryTable, Nullability, Plan};
 
 use crate::names::{Key, Lookup};
 use crate::outcome::{self, Rows};
@@ -21,6 +21,14 @@ use crate::query::Query;
 /// `relation` with its names and types settled. No row is read.
 pub fn bind(query: &Query, relation: &Relation) -> Result<BoundQuery> {
     Lookup::new(query).binder().bind(relation)
+}
+
+/// The same, with the plans of cached DataFrames in the place of their rows.
+pub fn bind_uncached(query: &Query, relation: &Relation) -> Result<BoundQuery> {
+    Lookup::new(query)
+        .binder()
+        .without_frame_caches()
+        .bind(relation)
 }
 
 /// The columns that `relation` has.
@@ -51,12 +59,15 @@ fn prepare_with(lookup: &Lookup, relation: &Relation) -> Result<BoundQuery> {
 fn bind_with_caches(lookup: &Lookup, relation: &Relation) -> Result<BoundQuery> {
     loop {
         lookup.take_empty_caches();
+        lookup.take_empty_frame();
         let bound = lookup.binder().bind(relation)?;
-        let empty = lookup.take_empty_caches();
-        let Some(key) = empty.first() else {
+        if let Some(key) = lookup.take_empty_caches().first() {
+            fill_cache(lookup, key)?;
+        } else if let Some((id, frame)) = lookup.take_empty_frame() {
+            lookup.fill_frame(id, &frame)?;
+        } else {
             return Ok(bound);
-        };
-        fill_cache(lookup, key)?;
+        }
     }
 }
 
@@ -72,7 +83,17 @@ pub fn fill_cache(outer: &Lookup, key: &Key) -> Result<()> {
     Ok(())
 }
 
-fn attributes(bound: &BoundQuery) -> Vec<Attribute> {
+/// What Spark's schema says of each column of `bound`, beyond its type.
+pub fn nullabilities(bound: &BoundQuery) -> Vec<Nullability> {
+    let known = bound.plan.nullabilities();
+    bound
+        .columns
+        .iter()
+        .map(|(_, column)| known.of(column))
+        .collect()
+}
+
+pub fn attributes(bound: &BoundQuery) -> Vec<Attribute> {
     bound
         .columns
         .iter()

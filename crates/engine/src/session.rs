@@ -9,7 +9,7 @@ use tenon_compute::interrupt::Interrupt;
 use tenon_compute::memory::MemoryPool;
 use tenon_compute::{Field, Notes, Result, Scalar, TimeZone, Warning, lock};
 use tenon_exec::Progress;
-use tenon_frontend::bind::Parameters;
+use tenon_frontend::bind::{Parameters, TableFunction};
 use tenon_frontend::syntax::{self, At, Relation, Statement};
 use tenon_plan::{Catalog, Namespace, Table};
 
@@ -37,6 +37,7 @@ pub(crate) struct SessionState {
     /// The catalogs that a program has added, by their names in lower case.
     pub catalogs: Mutex<BTreeMap<String, Arc<dyn Catalog>>>,
     pub functions: Mutex<BTreeMap<String, Arc<dyn ScalarFunction>>>,
+    pub table_functions: Mutex<BTreeMap<String, Arc<dyn TableFunction>>>,
     pub temporaries: Mutex<Temporaries>,
     /// What `DIAGNOSE` alone means.
     pub last_query: Mutex<Option<(syntax::Query, Parameters)>>,
@@ -96,6 +97,7 @@ impl Session {
             namespace: Mutex::default(),
             catalogs: Mutex::default(),
             functions: Mutex::default(),
+            table_functions: Mutex::default(),
             temporaries: Mutex::default(),
             last_query: Mutex::default(),
             progress: Mutex::default(),

@@ -35,6 +35,7 @@ mod scan;
 mod sort;
 mod streaming;
 mod tasks;
+mod transform;
 mod window;
 mod write;
 

@@ -53,6 +53,10 @@ impl Table for FileTable {
         WithMetadata::of(self.clone(), self).map(Some)
     }
 
+    fn files(&self) -> Option<Vec<std::path::PathBuf>> {
+        Some(self.paths().to_vec())
+    }
+
     fn details(&self) -> Vec<(String, String)> {
         self.describe()
     }

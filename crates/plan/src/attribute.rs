@@ -20,6 +20,8 @@ pub struct Attribute {
     pub data_type: SqlType,
     /// Its declared length, if it comes unchanged from a `CHAR` or `VARCHAR` column.
     pub length: Option<Length>,
+    /// The metadata that a DataFrame gave it, as JSON.
+    pub metadata: Option<Arc<str>>,
 }
 
 /// A set of columns.
@@ -41,6 +43,7 @@ impl Attribute {
             label: label.into(),
             data_type,
             length: None,
+            metadata: None,
         }
     }
 
@@ -49,6 +52,16 @@ impl Attribute {
         Self {
             id: next_id(),
             ..self.clone()
+        }
+    }
+
+    /// The column that stands for the one with this `number` in any plan, so that plans can be
+    /// compared.
+    pub(crate) fn numbered(&self, number: usize) -> Self {
+        Self {
+            // Counting down, so that no other column has the id.
+            id: u64::MAX - number as u64,
+            ..self.labelled(format!("#{number}"))
         }
     }
 
@@ -63,6 +76,11 @@ impl Attribute {
     /// The same column with a declared length.
     pub fn with_length(self, length: Option<Length>) -> Self {
         Self { length, ..self }
+    }
+
+    /// The same column with this metadata.
+    pub fn with_metadata(self, metadata: Option<Arc<str>>) -> Self {
+        Self { metadata, ..self }
     }
 
     /// The expression that reads this column.

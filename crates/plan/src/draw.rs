@@ -101,6 +101,12 @@ fn outline(plan: &Plan) -> Outline {
         Node::Union(_) => "Union".to_string(),
         Node::Expand(copies) => format!("Expand {} copies of each row", copies.rows.len()),
         Node::Generate(generate) => format!("Generate {}({})", generate.name, list(&generate.args)),
+        Node::Transform(call) => format!(
+            "Transform {}({}) by [{}]",
+            call.name,
+            list(&call.args),
+            list(&call.partition)
+        ),
         Node::Write(write) => format!(
             "Write {} [{}]",
             write.target.describe(),

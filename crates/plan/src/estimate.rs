@@ -324,6 +324,10 @@ impl Estimator {
                 let rows = inputs[0].rows * copies.rows.len() as f64;
                 inputs[0].projected(rows, copies.columns.iter().zip(&copies.rows[0]))
             }
+            Node::Transform(_) => Estimate {
+                rows: inputs[0].rows,
+                ..Estimate::default()
+            },
             Node::Generate(_) => inputs[0].with_rows(inputs[0].rows / UNKNOWN_SELECTIVITY),
             Node::Window(_) | Node::Sort(_) | Node::Hint(_) | Node::Write(_) => inputs[0].clone(),
             Node::With(_) => inputs[1].clone(),

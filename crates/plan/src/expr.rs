@@ -10,7 +10,7 @@ use tenon_compute::compare::{Comparison, ValueSet};
 use tenon_compute::function::{BoundScalar, Environment};
 use tenon_compute::{Result, Scalar, SqlType, TextPosition, TimeZone, quote_text, text};
 
-use crate::{Attribute, AttributeSet, Substitution};
+use crate::{Attribute, AttributeSet, Nullabilities, Substitution};
 
 /// An operation on arguments. Every cast is explicit, so the arguments have the types that `op`
 /// needs.
@@ -118,11 +118,12 @@ impl Expr {
         let is_constant = !matches!(expr.op, Op::Column(_) | Op::Literal(_) | Op::Lambda(_))
             && expr.args.iter().all(|arg| arg.as_literal().is_some())
             && !expr.is_volatile();
-        if is_constant {
-            expr.evaluate().map_or(expr, Self::literal)
-        } else {
-            expr
+        if !is_constant {
+            return expr;
         }
+        let declared = Nullabilities::of_constants(std::slice::from_ref(&expr));
+        let folded = |value: Scalar| Self::literal(value.declaring(declared));
+        expr.evaluate().map_or(expr, folded)
     }
 
     /// A call of a bound function, whose arguments have its types already.

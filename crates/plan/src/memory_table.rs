@@ -1,5 +1,6 @@
 //! Rows in memory: literal ones, cached ones, and those that a program hands over.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -73,6 +74,14 @@ impl MemoryTable {
         }
     }
 
+    /// The same rows, as ones that depend on no stored data.
+    pub fn without_sources(self) -> Self {
+        Self {
+            sources: Vec::new(),
+            ..self
+        }
+    }
+
     /// The same table, with this `declared` of NULL in its columns.
     pub fn declaring(self, declared: Vec<Nullability>) -> Self {
         Self { declared, ..self }
@@ -95,6 +104,10 @@ impl Table for MemoryTable {
 
     fn statistics(&self) -> &TableStatistics {
         &self.statistics
+    }
+
+    fn files(&self) -> Option<Vec<PathBuf>> {
+        Some(Vec::new())
     }
 
     fn versions(self: Arc<Self>) -> Vec<Arc<dyn Version>> {

@@ -7,8 +7,8 @@ use arrow::compute::SortOptions;
 use tenon_compute::function::BoundGenerator;
 
 use crate::{
-    AggregateCall, Attribute, Closest, Expr, Hint, Join, JoinKind, Substitution, Table, Version,
-    Window, WriteTarget,
+    AggregateCall, Attribute, Closest, Expr, Hint, Join, JoinKind, Substitution, Table, Transform,
+    Version, Window, WriteTarget,
 };
 
 /// The relational operations.
@@ -42,6 +42,7 @@ pub enum Node {
     /// The rows of the one input, once through each projection.
     Expand(Branches),
     Generate(Generate),
+    Transform(Transform),
     Hint(Hint),
     /// Writes the rows of the one input, and gives none. It stands only at the top of a plan.
     Write(Write),
@@ -194,6 +195,9 @@ impl Node {
                     .for_each(visit);
             }
             Self::Window(window) => window.visit_expressions_mut(visit),
+            Self::Transform(Transform {
+                args, partition, ..
+            }) => args.iter_mut().chain(partition).for_each(visit),
             Self::Sort(keys) => keys.iter_mut().for_each(|key| visit(&mut key.expr)),
             Self::Union(branches)
             | Self::Expand(branches)
@@ -230,6 +234,7 @@ impl Node {
         match self {
             Self::Scan(scan) => scan.columns.iter_mut().map(|(_, column)| column).collect(),
             Self::Range { column, .. } => vec![column],
+            Self::Transform(call) => call.columns.iter_mut().map(|(column, _)| column).collect(),
             Self::Project(columns) => columns.iter_mut().map(|(column, _)| column).collect(),
             Self::Join(join) => {
                 if let JoinKind::Mark(mark) = &mut join.kind {

@@ -210,6 +210,11 @@ impl Plan {
             }
             Node::With(_) => self.inputs[1].output(),
             Node::Write(_) => Vec::new(),
+            Node::Transform(call) => call
+                .columns
+                .iter()
+                .map(|(column, _)| column.clone())
+                .collect(),
             Node::Window(window) => {
                 with_input(&mut window.functions.iter().map(|(column, _)| column.clone()))
             }

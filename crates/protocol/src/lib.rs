@@ -5,6 +5,7 @@
 //! generated from them is under the same.
 
 pub mod batches;
+mod codec;
 pub mod types;
 
 #[allow(clippy::all, rustdoc::all, deprecated)]
@@ -12,4 +13,10 @@ mod generated {
     tonic::include_proto!("spark.connect");
 }
 
+pub use codec::Codec;
 pub use generated::*;
+
+/// A random UUID, the form that Spark wants its ids in.
+pub fn new_id() -> String {
+    uuid::Uuid::new_v4().to_string()
+}

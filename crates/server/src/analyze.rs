@@ -1,16 +1,19 @@
 //! Questions about a plan that do not run it: its schema, its physical plan and the like.
 
+use std::path::Path;
+
 use tenon_compute::{Error, Result, lock};
 use tenon_engine::{ExplainMode, Outcome};
 use tenon_frontend::syntax::{Query, Statement};
 use tenon_protocol::analyze_plan_request::{Analyze, Explain, explain};
 use tenon_protocol::analyze_plan_response::{self as response, Result as Answer};
 use tenon_protocol::{self as proto, plan::OpType, relation::RelType};
+use url::Url;
 
 use crate::client::Client;
 use crate::errors::missing;
 use crate::lower::{Lowering, frame_id};
-use crate::types;
+use crate::{schema_text, types};
 
 /// The version of Spark whose answers Tenon gives.
 const SPARK_VERSION: &str = "4.3.0";
@@ -44,7 +47,7 @@ pub fn answer(client: &Client, question: Option<Analyze>) -> Result<Answer> {
             let level = ask.level.filter(|&level| level > 0);
             let max_depth = level.map_or(usize::MAX, |level| level as usize);
             Answer::TreeString(response::TreeString {
-                tree_string: types::tree(&columns, max_depth),
+                tree_string: schema_text::tree(&columns, max_depth),
             })
         }
         Analyze::Explain(ask) => {
@@ -78,20 +81,24 @@ pub fn answer(client: &Client, question: Option<Analyze>) -> Result<Answer> {
             version: SPARK_VERSION.to_string(),
         }),
         Analyze::Persist(ask) => {
-            let mut levels = lock(&client.storage_levels);
-            levels
-                .entry(id_of(&ask.relation)?)
-                .or_insert(ask.storage_level.unwrap_or_default());
+            let id = id_of(&ask.relation)?;
+            // As in Spark, the first level holds.
+            if !client.session.caches_frame(id) {
+                lock(&client.storage_levels).insert(id, ask.storage_level.unwrap_or_default());
+                client.session.cache_frame(id);
+            }
             Answer::Persist(response::Persist {})
         }
         Analyze::Unpersist(ask) => {
-            lock(&client.storage_levels).remove(&id_of(&ask.relation)?);
+            let id = id_of(&ask.relation)?;
+            lock(&client.storage_levels).remove(&id);
+            client.session.uncache_frame(id);
             Answer::Unpersist(response::Unpersist {})
         }
         Analyze::GetStorageLevel(ask) => {
-            let level = lock(&client.storage_levels)
-                .get(&id_of(&ask.relation)?)
-                .copied();
+            let id = id_of(&ask.relation)?;
+            let level = lock(&client.storage_levels).get(&id).copied();
+            let level = level.filter(|_| client.session.caches_frame(id));
             let none = proto::StorageLevel {
                 replication: 1,
                 ..Default::default()
@@ -100,12 +107,36 @@ pub fn answer(client: &Client, question: Option<Analyze>) -> Result<Answer> {
                 storage_level: Some(level.unwrap_or(none)),
             })
         }
-        Analyze::InputFiles(_) => return Err(Error::unsupported("inputFiles")),
-        Analyze::JsonToDdl(_) => return Err(Error::unsupported("toDDL")),
-        Analyze::SameSemantics(_) | Analyze::SemanticHash(_) => {
-            return Err(Error::unsupported("sameSemantics and semanticHash"));
+        Analyze::InputFiles(ask) => {
+            let paths = query.input_files(&*lower(&ask.plan)?)?;
+            let files = paths.iter().map(|path| uri(path)).collect();
+            Answer::InputFiles(response::InputFiles { files })
         }
+        Analyze::JsonToDdl(ask) => Answer::JsonToDdl(response::JsonToDdl {
+            ddl_string: schema_text::ddl(&types::parse_columns(&ask.json_string)?),
+        }),
+        Analyze::SameSemantics(ask) => {
+            let target = query.fingerprint(&*lower(&ask.target_plan)?)?;
+            let other = query.fingerprint(&*lower(&ask.other_plan)?)?;
+            Answer::SameSemantics(response::SameSemantics {
+                result: target == other,
+            })
+        }
+        Analyze::SemanticHash(ask) => Answer::SemanticHash(response::SemanticHash {
+            result: query.fingerprint(&*lower(&ask.plan)?)? as i32,
+        }),
     })
+}
+
+/// A file as Spark names it. One in an object store has a URI already.
+fn uri(path: &Path) -> String {
+    let absolute = std::path::absolute(path)
+        .ok()
+        .filter(|_| !path.to_string_lossy().contains("://"));
+    match absolute.and_then(|path| Url::from_file_path(path).ok()) {
+        Some(url) => url.into(),
+        None => path.to_string_lossy().into_owned(),
+    }
 }
 
 fn explained(query: &tenon_engine::Query, ask: &Explain, relation: Query) -> Result<String> {

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use tenon_compute::{Error, Result, lock};
 use tenon_engine::Session;
 use tenon_frontend::syntax::Query;
-use tenon_protocol as proto;
+use tenon_protocol::{self as proto, new_id};
 
+use crate::artifacts::Artifacts;
 use crate::execution::Execution;
 use crate::python::Workers;
 use crate::results;
@@ -21,15 +22,11 @@ pub struct Client {
     pub workers: Arc<Workers>,
     /// The rows of `checkpoint` and `localCheckpoint`, by their ids.
     pub checkpoints: Mutex<HashMap<String, Query>>,
-    /// The storage levels of the frames that `cache` was called on, by the frames' ids. Their rows
-    /// are not kept.
+    /// The storage levels of the frames that `cache` was called on, by the frames' ids.
     pub storage_levels: Mutex<HashMap<i64, proto::StorageLevel>>,
+    pub artifacts: Artifacts,
     executions: Mutex<HashMap<String, Arc<Execution>>>,
     last_call: Mutex<Instant>,
-}
-
-pub fn new_id() -> String {
-    uuid::Uuid::new_v4().to_string()
 }
 
 impl Client {
@@ -41,6 +38,7 @@ impl Client {
             workers: Arc::default(),
             checkpoints: Mutex::default(),
             storage_levels: Mutex::default(),
+            artifacts: Artifacts::default(),
             executions: Mutex::default(),
             last_call: Mutex::new(Instant::now()),
         })

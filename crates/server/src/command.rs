@@ -1,16 +1,17 @@
 //! Plans that are run for their effect.
 
+use std::sync::Arc;
+
 use tenon_compute::{Error, Result, TimeZone, lock};
-use tenon_frontend::syntax::{CreateView, Lifetime, Statement};
+use tenon_frontend::syntax::{CreateView, Lifetime, Relation, Statement};
 use tenon_plan::{IfExists, Table};
 use tenon_protocol::batches;
 use tenon_protocol::command::CommandType;
 use tenon_protocol::execute_plan_response::{ResponseType, SqlCommandResult};
-use tenon_protocol::{self as proto, relation::RelType};
+use tenon_protocol::{self as proto, new_id, relation::RelType};
 
-use crate::client::new_id;
-use crate::errors::{Phase, required};
-use crate::lower::{Lowering, Sql, provided, table_name};
+use crate::errors::required;
+use crate::lower::{Lowering, Sql, table_name};
 use crate::{python, write};
 
 /// Runs `command`, and gives its result if it has one.
@@ -26,8 +27,8 @@ pub fn run(lowering: &mut Lowering, command: &proto::Command) -> Result<Option<R
         CommandType::WriteOperation(operation) => write::save(lowering, operation)?,
         CommandType::WriteOperationV2(operation) => write::write_to(lowering, operation)?,
         CommandType::RegisterFunction(function) => python::register(lowering.client, function)?,
-        CommandType::RegisterTableFunction(_) => {
-            return Err(Error::unsupported("Python table functions"));
+        CommandType::RegisterTableFunction(function) => {
+            python::register_table_function(lowering.client, function)?
         }
         CommandType::RegisterDataSource(_) => {
             return Err(Error::unsupported("Python data sources"));
@@ -93,9 +94,7 @@ fn run_sql(lowering: &mut Lowering, command: &proto::SqlCommand) -> Result<Respo
 
 fn keep(lowering: &mut Lowering, checkpoint: &proto::CheckpointCommand) -> Result<ResponseType> {
     let input = lowering.input(checkpoint.relation.as_ref())?;
-    lowering.query.describe(&input)?;
-    lowering.phase = Phase::Execution;
-    let rows = provided(lowering.materialize(&input)?);
+    let rows = Arc::new(Relation::provided(lowering.materialize(&input)?));
     let relation_id = new_id();
     lock(&lowering.client.checkpoints).insert(relation_id.clone(), rows);
     let relation = Some(proto::CachedRemoteRelation { relation_id });

@@ -59,7 +59,11 @@ const EXCEPTIONS: &[(&str, &[&str])] = &[
     ),
     (
         "java.lang.IllegalArgumentException",
-        &["INVALID_CONF_VALUE"],
+        &[
+            "INVALID_CONF_VALUE",
+            "INVALID_FRACTION",
+            "COGROUP_KEY_COUNT_MISMATCH",
+        ],
     ),
     (
         "java.lang.UnsupportedOperationException",

@@ -11,13 +11,13 @@ use std::time::{Duration, Instant};
 use prost::Message;
 use tenon_compute::{Error, Result, lock};
 use tenon_engine::Interrupt;
-use tenon_protocol::ExecutePlanResponse;
+use tenon_protocol::{ExecutePlanResponse, new_id};
 use tokio::sync::mpsc::{Receiver, Sender, WeakSender, channel};
 use tonic::Status;
 use tonic::codegen::BoxStream;
 use tonic::codegen::tokio_stream::wrappers::ReceiverStream;
 
-use crate::client::{Client, new_id};
+use crate::client::Client;
 use crate::errors::{Phase, status};
 
 /// How many responses may wait for the client.

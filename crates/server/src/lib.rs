@@ -13,16 +13,17 @@
 //! | layer | modules |
 //! |---|---|
 //! | calls, and who may make them | `service`, `errors` |
-//! | one session, and its running plans | `client`, `execution`, `settings` |
+//! | one session, and its running plans | `client`, `execution`, `settings`, `artifacts` |
 //! | what a plan means | `lower`, `command`, `write`, `catalog`, `analyze` |
-//! | values on the wire | `types`, `results`, `show` |
+//! | values on the wire | `types`, `results`, `show`, `schema_text` |
 //! | users' functions | `python` |
 //!
-//! A client can read files and run code. So the server listens on loopback only, and every call
-//! needs its token.
+//! A client can read files and run code. So every call needs the token, and without TLS the
+//! server listens only on loopback.
 #![deny(missing_docs)]
 
 mod analyze;
+mod artifacts;
 mod catalog;
 mod client;
 mod command;
@@ -31,13 +32,14 @@ mod execution;
 mod lower;
 mod python;
 mod results;
+mod schema_text;
 mod service;
 mod settings;
 mod show;
 mod types;
 mod write;
 
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, TcpListener};
 use std::time::Duration;
 
 use subtle::ConstantTimeEq;
@@ -46,11 +48,12 @@ use tenon_engine::Session;
 use tenon_protocol::spark_connect_service_server::SparkConnectServiceServer;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::server::TcpIncoming;
+use tonic::transport::{Identity, ServerTlsConfig};
 use tonic::{Request, Status};
 
 use service::Service;
 
-/// The largest request. The rows of `createDataFrame` travel in one.
+/// The largest request. The rows of a small `createDataFrame` travel in one.
 const MAX_MESSAGE_BYTES: usize = 128 << 20;
 /// Messages are decoded, lowered and dropped by recursion. Only the pages that are touched take
 /// memory.
@@ -58,9 +61,21 @@ const STACK_BYTES: usize = 512 << 20;
 /// How long a session lasts without a call. This is Spark's default too.
 const MAX_IDLE: Duration = Duration::from_secs(60 * 60);
 
+/// What a server needs to listen on any address.
+pub struct Tls {
+    /// The address.
+    pub address: IpAddr,
+    /// The chain of its certificate, as PEM.
+    pub certificate: Vec<u8>,
+    /// The certificate's private key, as PEM.
+    pub key: Vec<u8>,
+}
+
 /// A server that listens, and does not answer yet.
 pub struct Server {
     listener: TcpListener,
+    transport: tonic::transport::Server,
+    has_tls: bool,
     token: String,
     settings: Vec<(String, String)>,
     /// How long a session lasts without a call.
@@ -68,14 +83,30 @@ pub struct Server {
 }
 
 impl Server {
-    /// Listens on `port` of the loopback address, or with 0 on a free one. Each session starts with
-    /// `settings`.
-    pub fn bind(port: u16, token: String, settings: Vec<(String, String)>) -> Result<Self> {
+    /// Listens on `port`, or with 0 on a free one. That is of the loopback address, unless `tls`
+    /// names another. Each session starts with `settings`.
+    pub fn bind(
+        port: u16,
+        tls: Option<Tls>,
+        token: String,
+        settings: Vec<(String, String)>,
+    ) -> Result<Self> {
         // A wrong setting stops the server now, and not each client later.
         Session::with_settings(settings.clone())?;
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(cannot_serve)?;
+        let mut transport = tonic::transport::Server::builder();
+        let mut address = IpAddr::from(Ipv4Addr::LOCALHOST);
+        if let Some(tls) = &tls {
+            let config =
+                ServerTlsConfig::new().identity(Identity::from_pem(&tls.certificate, &tls.key));
+            let unusable =
+                |_| cannot_serve("the certificate and its key must be PEM, and belong together");
+            transport = transport.tls_config(config).map_err(unusable)?;
+            address = tls.address;
+        }
         Ok(Self {
-            listener,
+            listener: TcpListener::bind((address, port)).map_err(cannot_serve)?,
+            transport,
+            has_tls: tls.is_some(),
             token,
             settings,
             max_idle: MAX_IDLE,
@@ -95,10 +126,24 @@ impl Server {
         uuid::Uuid::new_v4().simple().to_string()
     }
 
-    /// Its URL, without the token. PySpark sends a token without TLS only to the name `localhost`.
-    pub fn url(&self) -> Result<String> {
+    /// Its URL, with the token if that is to be shown.
+    pub fn url(&self, shows_token: bool) -> Result<String> {
         let address = self.listener.local_addr().map_err(cannot_serve)?;
-        Ok(format!("sc://localhost:{}", address.port()))
+        let mut parameters = String::new();
+        let mut url = format!("sc://{address}");
+        if self.has_tls {
+            parameters += ";use_ssl=true";
+        } else {
+            // PySpark sends a token without TLS only to this name.
+            url = format!("sc://localhost:{}", address.port());
+        }
+        if shows_token {
+            parameters += &format!(";token={}", self.token);
+        }
+        if !parameters.is_empty() {
+            url += &format!("/{parameters}");
+        }
+        Ok(url)
     }
 
     /// Answers until the process ends.
@@ -121,8 +166,7 @@ impl Server {
         let expected = format!("Bearer {}", self.token);
         let guarded =
             InterceptedService::new(calls, move |request| authenticate(request, &expected));
-        let server = tonic::transport::Server::builder();
-        server
+        self.transport
             .serve_with_incoming(guarded, incoming)
             .await
             .map_err(cannot_serve)

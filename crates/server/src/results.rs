@@ -30,7 +30,8 @@ pub fn respond(client: &Client, query: &Query, plan: Option<proto::Plan>, respon
         Some(OpType::CompressedOperation(_)) => Err(Error::unsupported("compressed plans")),
         None => Err(missing("plan")),
     };
-    if let Err(error) = outcome.and_then(|()| send_end(query, &responder)) {
+    let observed = std::mem::take(&mut lowering.observed);
+    if let Err(error) = outcome.and_then(|()| send_end(query, observed, &responder)) {
         responder.fail(&error, lowering.phase);
     }
 }
@@ -52,8 +53,9 @@ fn send_relation(
     responder: &Responder,
 ) -> Result<()> {
     let relation = lowering.relation(relation)?;
-    let schema = types::schema(&lowering.query.describe(&relation)?)?;
-    let rows = lowering.rows(relation)?;
+    let opened = lowering.query.open(relation.clone());
+    let (columns, rows) = opened.inspect_err(|_| lowering.note_failure(&relation))?;
+    let schema = types::schema(&columns)?;
     responder.send(|response| response.schema = Some(schema))?;
     lowering.phase = Phase::Execution;
     send_rows(rows, responder)
@@ -84,8 +86,8 @@ fn send_rows(rows: Rows, responder: &Responder) -> Result<()> {
     Ok(())
 }
 
-/// Sends the warnings, and says that the result is whole.
-fn send_end(query: &Query, responder: &Responder) -> Result<()> {
+/// Sends the `observed` metrics and the warnings, and says that the result is whole.
+fn send_end(query: &Query, observed: Vec<ObservedMetrics>, responder: &Responder) -> Result<()> {
     let mut warnings = ObservedMetrics {
         name: WARNINGS.to_string(),
         ..ObservedMetrics::default()
@@ -104,6 +106,7 @@ fn send_end(query: &Query, responder: &Responder) -> Result<()> {
         });
     }
     responder.send(|response| {
+        response.observed_metrics = observed;
         if !warnings.keys.is_empty() {
             response.observed_metrics.push(warnings);
         }

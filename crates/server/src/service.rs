@@ -5,13 +5,16 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tenon_compute::{Error, Result, lock};
+use tenon_protocol::add_artifacts_response::ArtifactSummary;
+use tenon_protocol::artifact_statuses_response::ArtifactStatus;
 use tenon_protocol::spark_connect_service_server::SparkConnectService;
 use tenon_protocol::{self as proto, interrupt_request, release_execute_request};
 use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::artifacts::Upload;
 use crate::client::Client;
-use crate::errors::{Phase, status};
+use crate::errors::{Phase, missing, status};
 use crate::{analyze, settings};
 
 /// How often sessions and results are looked at, to free those whose client has gone.
@@ -25,6 +28,16 @@ pub struct Service {
     settings: Arc<[(String, String)]>,
     /// The sessions, by the ids that their clients chose.
     clients: Arc<Mutex<HashMap<String, Arc<Client>>>>,
+}
+
+/// The session that a request names. The requests have these fields in common, but no type.
+macro_rules! client_of {
+    ($service:expr, $request:expr) => {
+        $service.client(
+            &$request.session_id,
+            $request.client_observed_server_side_session_id.as_deref(),
+        )
+    };
 }
 
 fn refused(error: Error) -> Status {
@@ -82,10 +95,7 @@ impl SparkConnectService for Service {
         request: Request<proto::ExecutePlanRequest>,
     ) -> Answer<BoxStream<proto::ExecutePlanResponse>> {
         let request = request.into_inner();
-        let client = self.client(
-            &request.session_id,
-            request.client_observed_server_side_session_id.as_deref(),
-        )?;
+        let client = client_of!(self, request)?;
         let execution = client.start(request).map_err(refused)?;
         Ok(Response::new(execution.attach(None)))
     }
@@ -95,10 +105,7 @@ impl SparkConnectService for Service {
         request: Request<proto::ReattachExecuteRequest>,
     ) -> Answer<BoxStream<proto::ExecutePlanResponse>> {
         let request = request.into_inner();
-        let client = self.client(
-            &request.session_id,
-            request.client_observed_server_side_session_id.as_deref(),
-        )?;
+        let client = client_of!(self, request)?;
         let execution = client.execution(&request.operation_id).map_err(refused)?;
         Ok(Response::new(execution.attach(request.last_response_id)))
     }
@@ -108,10 +115,7 @@ impl SparkConnectService for Service {
         request: Request<proto::ReleaseExecuteRequest>,
     ) -> Answer<proto::ReleaseExecuteResponse> {
         let request = request.into_inner();
-        let client = self.client(
-            &request.session_id,
-            request.client_observed_server_side_session_id.as_deref(),
-        )?;
+        let client = client_of!(self, request)?;
         // The responses that are kept for a reattach are few, so releasing only some of them frees
         // nothing.
         if let Some(release_execute_request::Release::ReleaseAll(_)) = request.release {
@@ -129,10 +133,7 @@ impl SparkConnectService for Service {
         request: Request<proto::InterruptRequest>,
     ) -> Answer<proto::InterruptResponse> {
         let request = request.into_inner();
-        let client = self.client(
-            &request.session_id,
-            request.client_observed_server_side_session_id.as_deref(),
-        )?;
+        let client = client_of!(self, request)?;
         let interrupted_ids = client.interrupt(|execution| match &request.interrupt {
             Some(interrupt_request::Interrupt::OperationId(id)) => execution.id == *id,
             Some(interrupt_request::Interrupt::OperationTag(tag)) => execution.tags.contains(tag),
@@ -150,10 +151,7 @@ impl SparkConnectService for Service {
         request: Request<proto::AnalyzePlanRequest>,
     ) -> Answer<proto::AnalyzePlanResponse> {
         let request = request.into_inner();
-        let client = self.client(
-            &request.session_id,
-            request.client_observed_server_side_session_id.as_deref(),
-        )?;
+        let client = client_of!(self, request)?;
         let server_side_session_id = client.server_id.clone();
         let result = blocking(move || analyze::answer(&client, request.analyze)).await?;
         Ok(Response::new(proto::AnalyzePlanResponse {
@@ -168,10 +166,7 @@ impl SparkConnectService for Service {
         request: Request<proto::ConfigRequest>,
     ) -> Answer<proto::ConfigResponse> {
         let request = request.into_inner();
-        let client = self.client(
-            &request.session_id,
-            request.client_observed_server_side_session_id.as_deref(),
-        )?;
+        let client = client_of!(self, request)?;
         let server_side_session_id = client.server_id.clone();
         let operation = request.operation.and_then(|operation| operation.op_type);
         let pairs = blocking(move || settings::answer(&client.session, operation)).await?;
@@ -202,11 +197,49 @@ impl SparkConnectService for Service {
 
     async fn add_artifacts(
         &self,
-        _: Request<Streaming<proto::AddArtifactsRequest>>,
+        request: Request<Streaming<proto::AddArtifactsRequest>>,
     ) -> Answer<proto::AddArtifactsResponse> {
-        let error = Error::unsupported("artifacts");
-        Err(refused(error.with_hint(
-            "Python workers import from the server's folder and its PYTHONPATH.",
-        )))
+        let mut messages = request.into_inner();
+        let first = messages
+            .message()
+            .await?
+            .ok_or_else(|| refused(missing("artifact")))?;
+        let client = client_of!(self, first)?;
+        let mut upload = Upload::new(client.clone());
+        upload.add(first.payload).map_err(refused)?;
+        while let Some(message) = messages.message().await? {
+            upload.add(message.payload).map_err(refused)?;
+        }
+        let summary = |name| ArtifactSummary {
+            name,
+            is_crc_successful: true,
+        };
+        Ok(Response::new(proto::AddArtifactsResponse {
+            session_id: first.session_id,
+            server_side_session_id: client.server_id.clone(),
+            artifacts: upload
+                .finish()
+                .map_err(refused)?
+                .into_iter()
+                .map(summary)
+                .collect(),
+        }))
+    }
+
+    async fn artifact_status(
+        &self,
+        request: Request<proto::ArtifactStatusesRequest>,
+    ) -> Answer<proto::ArtifactStatusesResponse> {
+        let request = request.into_inner();
+        let client = client_of!(self, request)?;
+        let with_status = |name: String| {
+            let exists = client.artifacts.has(&name);
+            (name, ArtifactStatus { exists })
+        };
+        Ok(Response::new(proto::ArtifactStatusesResponse {
+            session_id: request.session_id,
+            server_side_session_id: client.server_id.clone(),
+            statuses: request.names.into_iter().map(with_status).collect(),
+        }))
     }
 }

@@ -8,9 +8,11 @@ use tenon_protocol::config_request::operation::OpType;
 
 use crate::errors::missing;
 
-/// No number of bytes or rows reaches this, so the client sends its rows within the plan, and
-/// compresses no plan.
+/// No number of bytes or rows reaches this.
 const NEVER: &str = "9223372036854775807";
+/// From this many bytes on, the client uploads the rows of `createDataFrame` once, in pieces of this
+/// size. Fewer travel within each plan, and so are not kept.
+const UPLOAD_BYTES: &str = "16777216";
 
 /// The settings that only the client acts on, with their defaults.
 const READ_BY_CLIENT: &[(&str, &str)] = &[
@@ -50,11 +52,17 @@ const READ_BY_CLIENT: &[(&str, &str)] = &[
     ("spark.sql.repl.eagerEval.truncate", "20"),
     (
         "spark.sql.session.localRelationBatchOfChunksSizeBytes",
-        NEVER,
+        UPLOAD_BYTES,
     ),
-    ("spark.sql.session.localRelationCacheThreshold", NEVER),
-    ("spark.sql.session.localRelationChunkSizeBytes", NEVER),
-    ("spark.sql.session.localRelationChunkSizeRows", NEVER),
+    (
+        "spark.sql.session.localRelationCacheThreshold",
+        UPLOAD_BYTES,
+    ),
+    (
+        "spark.sql.session.localRelationChunkSizeBytes",
+        UPLOAD_BYTES,
+    ),
+    ("spark.sql.session.localRelationChunkSizeRows", "65536"),
     ("spark.sql.session.localRelationSizeLimit", NEVER),
 ];
 

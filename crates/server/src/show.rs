@@ -13,7 +13,14 @@ pub struct Show {
     pub rows: usize,
     /// The most characters of a cell, or 0 for all.
     pub truncate: usize,
-    pub is_vertical: bool,
+    pub style: Style,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    Table,
+    Vertical,
+    Html,
 }
 
 /// `text` with the control characters that Spark escapes spelled out.
@@ -43,16 +50,17 @@ impl Show {
         let mut rows = self.cells(fields, batches, zone)?;
         let has_more = rows.len() > self.rows;
         rows.truncate(self.rows);
-        let mut text = if self.is_vertical {
-            vertical(&header, &rows)
-        } else {
-            self.table(&header, &rows)
+        let mut text = match self.style {
+            Style::Table => self.table(&header, &rows),
+            Style::Vertical => vertical(&header, &rows),
+            Style::Html => html(&header, &rows),
         };
-        if self.is_vertical && rows.is_empty() && !has_more {
+        if self.style == Style::Vertical && rows.is_empty() && !has_more {
             text += "(0 rows)";
         } else if has_more {
             let noun = if self.rows == 1 { "row" } else { "rows" };
             text += &format!("only showing top {} {noun}", self.rows);
+            text.extend((self.style == Style::Html).then_some('\n'));
         }
         Ok(text)
     }
@@ -127,4 +135,19 @@ fn vertical(header: &[String], rows: &[Vec<String>]) -> String {
         }
     }
     text
+}
+
+fn html(header: &[String], rows: &[Vec<String>]) -> String {
+    let line = |cells: &[String], tag: &str| {
+        let cell = |cell: &String| {
+            let text = cell
+                .replace('&', "&amp;")
+                .replace('<', "&lt;")
+                .replace('>', "&gt;");
+            format!("<{tag}>{}</{tag}>", text.replace('"', "&quot;"))
+        };
+        format!("<tr>{}</tr>\n", cells.iter().map(cell).collect::<String>())
+    };
+    let body: String = rows.iter().map(|row| line(row, "td")).collect();
+    format!("<table border='1'>\n{}{body}</table>\n", line(header, "th"))
 }

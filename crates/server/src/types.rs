@@ -1,5 +1,7 @@
 //! Types in the protocol's three forms: messages, Spark's JSON, and DDL.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use tenon_compute::{Batch, Error, Field, IntervalUnit, Result, SqlType, ddl};
 use tenon_plan::{MemoryTable, Nullability};
@@ -17,7 +19,7 @@ pub fn fields(columns: &[Column]) -> Vec<Field> {
 }
 
 /// The `members` of a struct, as columns.
-fn columns_of(members: &[Field], nulls: &Nullability) -> Vec<Column> {
+pub fn columns_of(members: &[Field], nulls: &Nullability) -> Vec<Column> {
     let column = |(position, member): (usize, &Field)| (member.clone(), nulls.part(position));
     members.iter().enumerate().map(column).collect()
 }
@@ -36,7 +38,7 @@ pub fn schema(columns: &[Column]) -> Result<DataType> {
             name: field.name.clone(),
             data_type: Some(to_message(&field.data_type, nulls)?),
             nullable: !nulls.is_filled,
-            metadata: None,
+            metadata: nulls.metadata.as_deref().map(str::to_string),
         });
     }
     Ok(DataType {
@@ -103,7 +105,7 @@ pub fn to_message(data_type: &SqlType, nulls: &Nullability) -> Result<DataType> 
             ..Default::default()
         })),
         SqlType::Map(key, value) => Kind::Map(Box::new(message::Map {
-            key_type: inner(key, Nullability::default())?,
+            key_type: inner(key, nulls.part(1))?,
             value_type: inner(value, nulls.part(0))?,
             value_contains_null: !nulls.part(0).is_filled,
             ..Default::default()
@@ -113,33 +115,74 @@ pub fn to_message(data_type: &SqlType, nulls: &Nullability) -> Result<DataType> 
     Ok(DataType { kind: Some(kind) })
 }
 
-/// The type that a program declares. What Tenon would lose of it is refused.
+/// The type of an expression that a program declares. What Tenon would lose of it is refused.
 pub fn from_message(data_type: Option<&DataType>) -> Result<SqlType> {
-    check_plain(data_type)?;
+    check_no_metadata(&declared(data_type)?)?;
     sql_type(data_type)
 }
 
-fn check_plain(data_type: Option<&DataType>) -> Result<()> {
-    match data_type.and_then(|data_type| data_type.kind.as_ref()) {
-        Some(Kind::Udt(_)) => Err(Error::unsupported("user-defined types")),
-        Some(Kind::Array(array)) => check_plain(array.element_type.as_deref()),
-        Some(Kind::Map(map)) => {
-            check_plain(map.key_type.as_deref()).and(check_plain(map.value_type.as_deref()))
-        }
-        Some(Kind::Struct(members)) => members.fields.iter().try_for_each(|member| {
-            check_no_metadata(member.metadata.as_deref())?;
-            check_plain(member.data_type.as_ref())
-        }),
-        _ => Ok(()),
+/// The columns that a program declares as a struct.
+pub fn message_columns(schema: &DataType) -> Result<Vec<Column>> {
+    if let Some(Kind::Unparsed(text)) = &schema.kind {
+        return parse_columns(&text.data_type_string);
+    }
+    let nulls = declared(Some(schema))?;
+    match sql_type(Some(schema))? {
+        SqlType::Struct(members) => Ok(columns_of(&members, &nulls)),
+        other => Err(Error::new(
+            "UNSUPPORTED_DATATYPE",
+            format!("The columns of rows are a struct, and not {other}."),
+        )),
     }
 }
 
-/// Refuses a column's metadata, which is JSON, unless it is empty.
-pub fn check_no_metadata(metadata: Option<&str>) -> Result<()> {
-    match metadata {
-        None | Some("" | "{}" | "null") => Ok(()),
-        Some(_) => Err(Error::unsupported("metadata on a column")),
+/// What a message says of the parts of its type.
+fn declared(data_type: Option<&DataType>) -> Result<Nullability> {
+    let part = |data_type: Option<&DataType>, is_nullable: bool| {
+        Ok::<_, Error>(Nullability {
+            is_filled: !is_nullable,
+            ..declared(data_type)?
+        })
+    };
+    let mut parts = Vec::new();
+    match data_type.and_then(|data_type| data_type.kind.as_ref()) {
+        Some(Kind::Udt(_)) => return Err(Error::unsupported("user-defined types")),
+        Some(Kind::Array(array)) => {
+            parts.push(part(array.element_type.as_deref(), array.contains_null)?)
+        }
+        Some(Kind::Map(map)) => {
+            parts.push(part(map.value_type.as_deref(), map.value_contains_null)?);
+            parts.push(part(map.key_type.as_deref(), false)?);
+        }
+        Some(Kind::Struct(members)) => {
+            for member in &members.fields {
+                parts.push(Nullability {
+                    metadata: member.metadata.as_deref().and_then(metadata),
+                    ..part(member.data_type.as_ref(), member.nullable)?
+                });
+            }
+        }
+        _ => {}
     }
+    Ok(Nullability {
+        parts,
+        ..Nullability::default()
+    })
+}
+
+/// A column's metadata, which is `json`, unless that is empty.
+pub fn metadata(json: &str) -> Option<Arc<str>> {
+    (!matches!(json, "" | "{}" | "null")).then(|| json.into())
+}
+
+/// Refuses metadata on the members of a value, for the places where Tenon would lose it.
+pub fn check_no_metadata(value: &Nullability) -> Result<()> {
+    if value.parts.iter().any(|part| part.metadata.is_some()) {
+        return Err(Error::unsupported(
+            "metadata on the members of a struct here",
+        ));
+    }
+    value.parts.iter().try_for_each(check_no_metadata)
 }
 
 /// A list of columns, in JSON or in DDL.
@@ -152,125 +195,71 @@ pub fn parse_columns(text: &str) -> Result<Vec<Column>> {
     Ok(ddl::parse_columns(text)?.into_iter().map(column).collect())
 }
 
-fn json_columns(json: &Value) -> Result<Vec<Column>> {
+/// The columns of a struct in Spark's JSON.
+pub fn json_columns(json: &Value) -> Result<Vec<Column>> {
     let column = |field: &Value| {
-        check_no_metadata(Some(&field["metadata"].to_string()))?;
+        if !field["metadata"]["__COLLATIONS"].is_null() {
+            return Err(Error::unsupported("a collation in a StructType")
+                .with_hint("Give the schema as text."));
+        }
         let name = field["name"]
             .as_str()
             .ok_or_else(|| missing("name for a column"))?;
         Ok((
-            Field::new(name, from_json(&field["type"])?),
-            json_nullability(&field["type"], &field["nullable"]),
+            Field::new(name, json_type(&field["type"])?),
+            json_member(field),
         ))
     };
-    required(json["fields"].as_array(), "columns in its schema")?
-        .iter()
-        .map(column)
-        .collect()
+    let fields = required(json["fields"].as_array(), "columns in its schema")?;
+    fields.iter().map(column).collect()
+}
+
+fn json_member(field: &Value) -> Nullability {
+    Nullability {
+        metadata: metadata(&field["metadata"].to_string()),
+        ..json_nullability(&field["type"], &field["nullable"])
+    }
 }
 
 fn json_nullability(json: &Value, is_nullable: &Value) -> Nullability {
-    let member = |field: &Value| json_nullability(&field["type"], &field["nullable"]);
     let parts = match json["type"].as_str() {
         Some("array") => vec![json_nullability(
             &json["elementType"],
             &json["containsNull"],
         )],
-        Some("map") => vec![json_nullability(
-            &json["valueType"],
-            &json["valueContainsNull"],
-        )],
+        Some("map") => vec![
+            json_nullability(&json["valueType"], &json["valueContainsNull"]),
+            json_nullability(&json["keyType"], &false.into()),
+        ],
         _ => json["fields"]
             .as_array()
             .into_iter()
             .flatten()
-            .map(member)
+            .map(json_member)
             .collect(),
     };
     Nullability {
         is_filled: *is_nullable == false,
         parts,
+        metadata: None,
     }
 }
 
-/// A type in Spark's JSON.
+/// The type of an expression in Spark's JSON.
 pub fn from_json(json: &Value) -> Result<SqlType> {
+    check_no_metadata(&json_nullability(json, &Value::Null))?;
+    json_type(json)
+}
+
+fn json_type(json: &Value) -> Result<SqlType> {
     match (json.as_str(), json["type"].as_str()) {
         (Some(name), _) => ddl::parse_type(name),
-        (_, Some("array")) => Ok(SqlType::array(from_json(&json["elementType"])?)),
+        (_, Some("array")) => Ok(SqlType::array(json_type(&json["elementType"])?)),
         (_, Some("map")) => Ok(SqlType::map(
-            from_json(&json["keyType"])?,
-            from_json(&json["valueType"])?,
+            json_type(&json["keyType"])?,
+            json_type(&json["valueType"])?,
         )),
         (_, Some("struct")) => Ok(SqlType::Struct(fields(&json_columns(json)?).into())),
         _ => Err(Error::unsupported("user-defined types")),
     }
-}
-
-/// What `printSchema` prints, down to `max_depth`.
-pub fn tree(columns: &[Column], max_depth: usize) -> String {
-    let mut text = "root\n".to_string();
-    for column in columns {
-        add_branch(&mut text, column, Some("nullable"), 1, max_depth);
-    }
-    text
-}
-
-/// Adds the lines of a column or a part of one. `flag` is the word that says whether it may be
-/// NULL.
-fn add_branch(
-    text: &mut String,
-    (field, nulls): &Column,
-    flag: Option<&str>,
-    depth: usize,
-    max_depth: usize,
-) {
-    if depth > max_depth {
-        return;
-    }
-    let indent = "    |".repeat(depth - 1);
-    let note = flag
-        .map(|flag| format!(" ({flag} = {})", !nulls.is_filled))
-        .unwrap_or_default();
-    *text += &format!(
-        " |{indent}-- {}: {}{note}\n",
-        field.name,
-        type_name(&field.data_type)
-    );
-    let mut add = |part: Column, flag| add_branch(text, &part, flag, depth + 1, max_depth);
-    let named = |name: &str, data_type: &SqlType| Field::new(name, data_type.clone());
-    match &field.data_type {
-        SqlType::Array(element) => add(
-            (named("element", element), nulls.part(0)),
-            Some("containsNull"),
-        ),
-        SqlType::Map(key, value) => {
-            add((named("key", key), Nullability::default()), None);
-            add(
-                (named("value", value), nulls.part(0)),
-                Some("valueContainsNull"),
-            );
-        }
-        SqlType::Struct(members) => {
-            for member in columns_of(members, nulls) {
-                add(member, Some("nullable"));
-            }
-        }
-        _ => {}
-    }
-}
-
-/// Spark's `typeName`.
-fn type_name(data_type: &SqlType) -> String {
-    let name = match data_type {
-        SqlType::TinyInt => "byte",
-        SqlType::SmallInt => "short",
-        SqlType::Int => "integer",
-        SqlType::BigInt => "long",
-        SqlType::Array(_) => "array",
-        SqlType::Map(..) => "map",
-        SqlType::Struct(_) => "struct",
-        other => return other.catalog_name(),
-    };
-    name.to_string()
 }

@@ -2,19 +2,24 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use tenon_compute::{Error, Result};
 use tenon_frontend::syntax::{
-    Alteration, At, CreateTable, Insert, InsertColumns, Query, Statement, TableBody, TableName,
+    Alteration, At, CreateTable, Expr, Insert, InsertColumns, Query, Relation, SetOperator,
+    Statement, TableBody, TableName,
 };
-use tenon_plan::{Buckets, ColumnDefinition, IfExists, ObjectKind, TableDefinition};
+use tenon_plan::{Buckets, ColumnDefinition, Definition, IfExists, ObjectKind, TableDefinition};
 use tenon_protocol::write_operation::save_table::TableSaveMethod;
 use tenon_protocol::write_operation::{SaveMode, SaveType};
 use tenon_protocol::write_operation_v2::Mode;
 use tenon_protocol::{WriteOperation, WriteOperationV2};
 
-use crate::catalog::relation_exists;
-use crate::lower::{Lowering, table_name};
+use crate::errors::missing;
+use crate::lower::{Lowering, filtered, table_name};
+
+/// The option that says which partitions an overwrite replaces.
+const OVERWRITE_OPTION: &str = "partitionOverwriteMode";
 
 /// Rows, and how they are to be stored.
 struct Write<'a> {
@@ -94,6 +99,10 @@ pub fn write_to(lowering: &mut Lowering, operation: &WriteOperationV2) -> Result
         let name = lowering.column_name(column)?;
         partitioned_by.push(name.ok_or_else(|| Error::unsupported("partitions by a transform"))?);
     }
+    let condition = operation.overwrite_condition.as_ref();
+    let condition = condition
+        .map(|condition| lowering.expression(condition))
+        .transpose()?;
     let mut table = layout(operation.provider.as_ref(), &operation.options);
     table
         .labels
@@ -105,11 +114,30 @@ pub fn write_to(lowering: &mut Lowering, operation: &WriteOperationV2) -> Result
         table,
         partitioned_by,
     };
-    match operation.mode() {
-        Mode::Create => write.create(table_name(&operation.table_name)?, IfExists::Fail),
-        // The tables of Spark's own catalog take no other mode either.
-        _ => Err(Error::unsupported("writeTo other than create()")
-            .with_hint("Use write.saveAsTable or insertInto.")),
+    let name = table_name(&operation.table_name)?;
+    let mode = operation.mode();
+    let defines_table = matches!(mode, Mode::Create | Mode::Replace | Mode::CreateOrReplace);
+    let states_layout = operation.provider.is_some()
+        || !operation.table_properties.is_empty()
+        || !write.partitioned_by.is_empty();
+    if !defines_table && (states_layout || !operation.options.is_empty()) {
+        return Err(Error::unsupported(
+            "using, option, tableProperty or partitionedBy in a write to an existing table",
+        ));
+    }
+    if mode == Mode::Replace {
+        // This gives the error for a table that is not there.
+        write.lowering.query.definition(&name)?;
+    }
+    match (mode, condition) {
+        (Mode::Create, _) => write.create(name, IfExists::Fail),
+        (Mode::Replace | Mode::CreateOrReplace, _) => write.create(name, IfExists::Replace),
+        (Mode::Append, _) => write.insert(name, SaveMode::Append, InsertColumns::ByName),
+        (Mode::OverwritePartitions, _) => write.overwrite(name, write.rows.clone(), "dynamic"),
+        (Mode::Overwrite, Some(condition)) => write.overwrite_where(name, condition),
+        (Mode::Overwrite, None) | (Mode::Unspecified, _) => {
+            Err(missing("mode or condition for its write"))
+        }
     }
 }
 
@@ -148,6 +176,68 @@ impl Write<'_> {
         self.execute(Statement::Insert(Box::new(insert)))
     }
 
+    /// Puts `rows` in the place of the table's. With the `scope` "dynamic", that is only in the
+    /// partitions which get rows.
+    fn overwrite(&self, table: TableName, rows: Query, scope: &str) -> Result<()> {
+        if let Some(Definition::Table(stored)) = self.lowering.query.definition(&table)?
+            && stored.options.iter().any(|(key, own)| {
+                key.eq_ignore_ascii_case(OVERWRITE_OPTION) && !own.eq_ignore_ascii_case(scope)
+            })
+        {
+            return Err(Error::unsupported(format!(
+                "this overwrite of a table with another {OVERWRITE_OPTION}"
+            )));
+        }
+        let insert = Insert {
+            replaces: None,
+            evolves_schema: false,
+            table,
+            overwrite: Some(IfExists::Replace),
+            partition: Vec::new(),
+            columns: InsertColumns::ByName,
+            query: rows,
+        };
+        let query = self.lowering.query.clone();
+        let query = query.with_setting(&format!("spark.sql.sources.{OVERWRITE_OPTION}"), scope)?;
+        query
+            .execute_statement(Statement::Insert(Box::new(insert)))
+            .map(drop)
+    }
+
+    /// Replaces the rows for which `condition` holds. The others are written again with the new
+    /// ones, in one commit.
+    fn overwrite_where(&self, table: TableName, condition: Expr) -> Result<()> {
+        let stays = Expr::call(
+            "not",
+            vec![Expr::call("<=>", vec![condition, Expr::literal(true)])],
+        );
+        let kept = filtered(
+            Arc::new(Relation::Named(table.parts.clone(), table.at)),
+            stays,
+        );
+        let inputs = self
+            .lowering
+            .aligned_by_name([kept, self.rows.clone()], false)?;
+        let all = Relation::SetOperation {
+            operator: SetOperator::Union,
+            keeps_repeats: true,
+            inputs: inputs.into(),
+            at: At::default(),
+        };
+        // A union may widen a type, and the rows that stay must not be changed by that.
+        if self.lowering.fields(&all)?
+            != self
+                .lowering
+                .fields(&Relation::Named(table.parts.clone(), table.at))?
+        {
+            return Err(Error::unsupported(
+                "overwrite(condition) with wider types than the table's",
+            )
+            .with_hint("Cast the columns."));
+        }
+        self.overwrite(table, Arc::new(all), "static")
+    }
+
     fn insert_into(&self, name: TableName, mode: SaveMode) -> Result<()> {
         if !self.partitioned_by.is_empty()
             || self.table.buckets.is_some()
@@ -162,7 +252,7 @@ impl Write<'_> {
 
     /// Checks that the layout which the write states, if any, is that of the table `name`.
     fn check_agrees(&self, name: &TableName, states_format: bool) -> Result<()> {
-        let Some(existing) = self.lowering.query.table_definition(name)? else {
+        let Some(Definition::Table(existing)) = self.lowering.query.definition(name)? else {
             return Ok(());
         };
         let partitions = existing.partition_columns().iter();
@@ -183,7 +273,7 @@ impl Write<'_> {
 
     fn save_as_table(&self, name: TableName, mode: SaveMode, states_format: bool) -> Result<()> {
         match mode {
-            SaveMode::Append if relation_exists(self.lowering, &name)? => {
+            SaveMode::Append if self.lowering.query.relation_exists(&name)? => {
                 self.check_agrees(&name, states_format)?;
                 self.insert(name, mode, InsertColumns::ByName)
             }

@@ -150,6 +150,16 @@ impl Table for StoredTable {
         }
     }
 
+    fn files(&self) -> Option<Vec<PathBuf>> {
+        match &self.rows {
+            Rows::Listed(partitions, _) => {
+                let paths = partitions.iter().flat_map(|partition| &partition.paths);
+                Some(paths.cloned().collect())
+            }
+            Rows::Found(files) => Table::files(&**files),
+        }
+    }
+
     fn details(&self) -> Vec<(String, String)> {
         self.opened()
             .map(|files| files.details())

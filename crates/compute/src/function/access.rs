@@ -15,19 +15,19 @@ use crate::{Column, Error, Result, SqlType};
 
 functions! {
     /// An array's element, counted from 1, or from the end if negative; or a map's value, NULL for an absent key.
-    ["element_at"] "(array_or_map, index_or_key)", "element_at(array(5, 6, 7), -1)" => "7",
+    ["element_at"] {nulls: OneElement} "(array_or_map, index_or_key)", "element_at(array(5, 6, 7), -1)" => "7",
     Scalar(element_at);
     /// As `element_at`, but NULL for an index past the end.
-    ["try_element_at"] {mode: EvalMode::Try} "(array_or_map, index_or_key)", "try_element_at(array(5), 2)" => "NULL",
+    ["try_element_at"] {nulls: OneElement, mode: EvalMode::Try} "(array_or_map, index_or_key)", "try_element_at(array(5), 2)" => "NULL",
     Scalar(element_at);
     /// An array's element, counted from 0 as in `array[index]`, but NULL for an index outside it.
-    ["get"] "(array, index)", "get(array(5, 6), 1)" => "6",
+    ["get"] {nulls: OneElement} "(array, index)", "get(array(5, 6), 1)" => "6",
     Scalar(|call| element(call, &INT, within));
     /// The number of elements or entries. That of NULL is -1 if ANSI mode is off.
-    ["size", "cardinality"] "(array_or_map)", "size(array(5, 6))" => "2",
+    ["size", "cardinality"] {nulls: IfAny} "(array_or_map)", "size(array(5, 6))" => "2",
     Scalar(|call| size(call, COLLECTION, call.is_legacy().then_some(-1)));
     /// The number of elements.
-    ["array_size"] "(array)", "array_size(array())" => "0",
+    ["array_size"] {nulls: IfAny} "(array)", "array_size(array())" => "0",
     Scalar(|call| size(call, ARRAY, None));
 }
 

@@ -11,44 +11,44 @@ use crate::{Error, Field, Result, SqlType, coercion};
 
 functions! {
     /// Whether an element equals the value, or NULL if none does and one is NULL.
-    ["array_contains"] "(array, value)", "array_contains(array(1, 2), 2)" => "true",
+    ["array_contains"] {nulls: IfAnyElement} "(array, value)", "array_contains(array(1, 2), 2)" => "true",
     Scalar(array_contains);
     /// The position of the first element that equals the value, from 1, or 0.
-    ["array_position"] "(array, value)", "array_position(array(5, 6), 6)" => "2",
+    ["array_position"] {nulls: IfAny} "(array, value)", "array_position(array(5, 6), 6)" => "2",
     Scalar(|call| search(call)?.map(SqlType::BigInt, |v| {
         v[0].list().iter().position(|element| *element == v[1]).map_or(0, |position| position + 1).into()
     }));
     /// Without the elements that equal the value.
-    ["array_remove"] "(array, value)", "array_remove(array(1, 2, 1), 1)" => "[2]",
+    ["array_remove"] {nulls: LikeFirst} "(array, value)", "array_remove(array(1, 2, 1), 1)" => "[2]",
     Scalar(|call| reshape(search(call)?, |v| Ok(v[0].list().iter().filter(|element| **element != v[1]).cloned().collect())));
     /// Without the NULLs.
-    ["array_compact"] "(array)", "array_compact(array(1, NULL))" => "[1]",
+    ["array_compact"] {nulls: FilledArray} "(array)", "array_compact(array(1, NULL))" => "[1]",
     Scalar(|call| reshape(call.takes(&[ARRAY_OR_NULL])?, |v| Ok(v[0].list().iter().filter_map(Value::present).cloned().collect())));
     /// With the value added at the end.
-    ["array_append"] "(array, value)", "array_append(array(1), 2)" => "[1, 2]",
+    ["array_append"] {nulls: IfFirst} "(array, value)", "array_append(array(1), 2)" => "[1, 2]",
     Scalar(|call| reshape(with_value(call, 1)?.with_nulls(), |v| insert(&v[0], -1, &v[1])));
     /// With the value added at the start.
-    ["array_prepend"] "(array, value)", "array_prepend(array(1), 2)" => "[2, 1]",
+    ["array_prepend"] {nulls: IfFirst} "(array, value)", "array_prepend(array(1), 2)" => "[2, 1]",
     Scalar(|call| reshape(with_value(call, 1)?.with_nulls(), |v| insert(&v[0], 1, &v[1])));
     /// With the value at `position`, counted from 1, or from the end if negative. A gap is filled with NULLs.
-    ["array_insert"] "(array, position, value)", "array_insert(array(1), 3, 9)" => "[1, NULL, 9]",
+    ["array_insert"] {nulls: IfAny} "(array, position, value)", "array_insert(array(1), 3, 9)" => "[1, NULL, 9]",
     Scalar(|call| reshape(with_value(call, 2)?.with_nulls(), |v| {
         if v[1].is_null() { Ok(Value::Null) } else { insert(&v[0], v[1].int(), &v[2]) }
     }));
     /// The first occurrence of each element.
-    ["array_distinct"] "(array)", "array_distinct(array(2, 1, 2))" => "[2, 1]",
+    ["array_distinct"] {nulls: LikeFirst} "(array)", "array_distinct(array(2, 1, 2))" => "[2, 1]",
     Scalar(|call| reshape(sortable(call, 1)?, |v| Ok(distinct(v[0].list()))));
     /// The distinct elements that are in either array.
-    ["array_union"] "(a, b)", "array_union(array(1, 2), array(2, 3))" => "[1, 2, 3]",
+    ["array_union"] {nulls: LikeAll} "(a, b)", "array_union(array(1, 2), array(2, 3))" => "[1, 2, 3]",
     Scalar(|call| reshape(sortable(call, 2)?, |v| Ok(distinct(v.iter().flat_map(Value::list)))));
     /// The distinct elements that are in both arrays.
-    ["array_intersect"] "(a, b)", "array_intersect(array(1, 2), array(2, 3))" => "[2]",
+    ["array_intersect"] {nulls: LikeFirst} "(a, b)", "array_intersect(array(1, 2), array(2, 3))" => "[2]",
     Scalar(|call| reshape(sortable(call, 2)?, |v| Ok(distinct(members(v, true)))));
     /// The distinct elements of `a` that are not in `b`.
-    ["array_except"] "(a, b)", "array_except(array(1, 2), array(2, 3))" => "[1]",
+    ["array_except"] {nulls: LikeFirst} "(a, b)", "array_except(array(1, 2), array(2, 3))" => "[1]",
     Scalar(|call| reshape(sortable(call, 2)?, |v| Ok(distinct(members(v, false)))));
     /// Whether the arrays share an element, or NULL if they do not and a NULL might be one.
-    ["arrays_overlap"] "(a, b)", "arrays_overlap(array(1, 2), array(2))" => "true",
+    ["arrays_overlap"] {nulls: IfAnyElement} "(a, b)", "arrays_overlap(array(1, 2), array(2))" => "true",
     Scalar(|call| sortable(call, 2)?.map(SqlType::Boolean, |v| match v.iter().any(|array| array.list().is_empty()) {
         true => false.into(),
         false => any_or_null(members(v, true).any(|element| !element.is_null()), v),
@@ -62,27 +62,28 @@ functions! {
         v[0].list().iter().filter_map(Value::present).min().cloned().into()
     }));
     /// The elements in order, with NULL as the least.
-    ["sort_array"] "(array[, ascending])", "sort_array(array(2, NULL, 3), false)" => "[3, 2, NULL]",
+    ["sort_array"] {nulls: LikeFirst} "(array[, ascending])", "sort_array(array(2, NULL, 3), false)" => "[3, 2, NULL]",
     Scalar(sort_array), |name, a| header::with_defaults(name, a, 1, &["true"]);
     /// The elements joined by a separator. NULLs are left out unless there is a text for them.
-    ["array_join"] "(array, separator[, null_text])", "array_join(array('a', NULL, 'b'), '-')" => "a-b",
+    ["array_join"] {nulls: IfAny} "(array, separator[, null_text])", "array_join(array('a', NULL, 'b'), '-')" => "a-b",
     Scalar(|call| call.takes_some(&[Param::Coercible(SqlType::array(SqlType::String)), STRING_ONLY, STRING_ONLY], 2)?.map(SqlType::String, |v| {
         let texts = v[0].list().iter().filter_map(|element| element.present().or(v.get(2)));
         texts.map(Value::text).collect::<Vec<_>>().join(v[1].text()).into()
     }));
     /// `length` elements from `start` on, which counts from 1, or from the end if negative.
-    ["slice"] "(array, start, length)", "slice(array(1, 2, 3), -2, 5)" => "[2, 3]",
+    ["slice"] {nulls: LikeFirst} "(array, start, length)", "slice(array(1, 2, 3), -2, 5)" => "[2, 3]",
     Scalar(|call| reshape(call.takes(&[ARRAY_OR_NULL, INT, INT])?, slice));
     /// The elements of an array's arrays, or NULL if one of those is.
-    ["flatten"] "(arrays)", "flatten(array(array(1), array(2, 3)))" => "[1, 2, 3]", Scalar(flatten);
+    ["flatten"] {nulls: Flattened} "(arrays)", "flatten(array(array(1), array(2, 3)))" => "[1, 2, 3]", Scalar(flatten);
     /// The value `count` times.
-    ["array_repeat"] "(value, count)", "array_repeat('a', 2)" => "[a, a]",
+    ["array_repeat"] {nulls: Repeated} "(value, count)", "array_repeat('a', 2)" => "[a, a]",
     Scalar(|call| call.takes(&[ANY, Param::Exact(SqlType::Int)])?.with_nulls().try_map(SqlType::array(call.type_at(0).clone()), |v| {
         let count = limited(v[1].int(), MAX_ELEMENTS.min(4 * MAX_TEXT_BYTES / v[0].size()), "elements")?;
         Ok(v[1].present().map(|_| Value::List(vec![v[0].clone(); count])).into())
     }));
     /// Structs of the elements at each position. A shorter array gives NULLs.
-    ["arrays_zip"] "(array, ...)", "arrays_zip(array(1, 2), array('a'))" => "[{1, a}, {2, NULL}]", Scalar(arrays_zip);
+    ["arrays_zip"] {nulls: FilledArray}
+    "(array, ...)", "arrays_zip(array(1, 2), array('a'))" => "[{1, a}, {2, NULL}]", Scalar(arrays_zip);
 }
 
 /// Binds a function that gives an array of the type of its first argument.

@@ -13,13 +13,13 @@ pub const BITMAP: Param = Param::Family("BINARY", |found| *found == SqlType::Bin
 
 functions! {
     /// Which bitmap holds `n`. Bucket 1 has the integers from 1 to 32768.
-    ["bitmap_bucket_number"] "(n)", "bitmap_bucket_number(40000)" => "2",
+    ["bitmap_bucket_number"] {nulls: IfAny} "(n)", "bitmap_bucket_number(40000)" => "2",
     Scalar(|call| call.takes(&[BIGINT])?.map(SqlType::BigInt, |v| bucket_number(v[0].int()).into()));
     /// Which bit stands for `n` in the bitmap of its bucket, from 0.
-    ["bitmap_bit_position"] "(n)", "bitmap_bit_position(40000)" => "7231",
+    ["bitmap_bit_position"] {nulls: IfAny} "(n)", "bitmap_bit_position(40000)" => "7231",
     Scalar(|call| call.takes(&[BIGINT])?.map(SqlType::BigInt, |v| bit_position(v[0].int()).into()));
     /// The number of bits that are set.
-    ["bitmap_count"] "(bitmap)", "bitmap_count(X'0701')" => "4",
+    ["bitmap_count"] {nulls: IfAny} "(bitmap)", "bitmap_count(X'0701')" => "4",
     Scalar(|call| call.takes(&[BITMAP])?.map(SqlType::BigInt, |v| {
         v[0].bytes().iter().map(|byte| i64::from(byte.count_ones())).sum::<i64>().into()
     }));

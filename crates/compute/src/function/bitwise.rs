@@ -6,33 +6,33 @@ use crate::{Error, Result, SqlType};
 
 functions! {
     /// The bits that are set in both.
-    ["&"] "(a, b)", "12 & 10" => "8",
+    ["&"] {nulls: IfAny} "(a, b)", "12 & 10" => "8",
     Scalar(|call| combine(call, |a, b| a & b)), header::operator;
     /// The bits that are set in either.
-    ["|"] "(a, b)", "12 | 10" => "14",
+    ["|"] {nulls: IfAny} "(a, b)", "12 | 10" => "14",
     Scalar(|call| combine(call, |a, b| a | b)), header::operator;
     /// The bits that are set in just one.
-    ["^"] "(a, b)", "12 ^ 10" => "6",
+    ["^"] {nulls: IfAny} "(a, b)", "12 ^ 10" => "6",
     Scalar(|call| combine(call, |a, b| a ^ b)), header::operator;
     /// Every bit inverted.
-    ["~"] "(a)", "~5" => "-6",
+    ["~"] {nulls: IfAny} "(a)", "~5" => "-6",
     Scalar(|call| call.takes(&[INTEGER])?.map(call.coerce(0, &INTEGER)?, |v| (!v[0].int()).into())),
     |_, arguments| format!("~{}", arguments.concat());
     /// The bits moved `n` places to the left.
-    ["shiftleft", "<<"] "(a, n)", "shiftleft(3, 2)" => "12",
+    ["shiftleft", "<<"] {nulls: IfAny} "(a, n)", "shiftleft(3, 2)" => "12",
     Scalar(|call| shift(call, |value, places, _| value << places)), header::operator_or_call;
     /// The bits moved `n` places to the right, keeping the sign.
-    ["shiftright", ">>"] "(a, n)", "shiftright(-8, 1)" => "-4",
+    ["shiftright", ">>"] {nulls: IfAny} "(a, n)", "shiftright(-8, 1)" => "-4",
     Scalar(|call| shift(call, |value, places, _| value >> places)), header::operator_or_call;
     /// The bits moved `n` places to the right, with zeros coming in.
-    ["shiftrightunsigned", ">>>"] "(a, n)", "shiftrightunsigned(-1, 28)" => "15",
+    ["shiftrightunsigned", ">>>"] {nulls: IfAny} "(a, n)", "shiftrightunsigned(-1, 28)" => "15",
     Scalar(|call| shift(call, |value, places, width| (unsigned(value, width) >> places) as i64)),
     header::operator_or_call;
     /// How many bits are set, of the number as a BIGINT.
-    ["bit_count"] "(a)", "bit_count(7)" => "3",
+    ["bit_count"] {nulls: IfAny} "(a)", "bit_count(7)" => "3",
     Scalar(bit_count);
     /// The bit at `position`, counted from 0 at the right.
-    ["bit_get", "getbit"] "(a, position)", "bit_get(4, 2)" => "1",
+    ["bit_get", "getbit"] {nulls: IfAny} "(a, position)", "bit_get(4, 2)" => "1",
     Scalar(bit_get);
 }
 

@@ -9,13 +9,13 @@ use crate::{Result, SqlType};
 
 functions! {
     /// In upper case.
-    ["upper", "ucase"] "(str)", "upper('Straße')" => "STRASSE",
+    ["upper", "ucase"] {nulls: IfAny} "(str)", "upper('Straße')" => "STRASSE",
     Scalar(|call| change_case(call, str::make_ascii_uppercase, str::to_uppercase));
     /// In lower case.
-    ["lower", "lcase"] "(str)", "lower('ÉVA')" => "éva",
+    ["lower", "lcase"] {nulls: IfAny} "(str)", "lower('ÉVA')" => "éva",
     Scalar(|call| change_case(call, str::make_ascii_lowercase, str::to_lowercase));
     /// With a capital at the start and after each space, and the rest in lower case.
-    ["initcap"] "(str)", "initcap('new YORK')" => "New York",
+    ["initcap"] {nulls: IfAny} "(str)", "initcap('new YORK')" => "New York",
     Scalar(|call| call.takes(&[STRING])?.map(SqlType::String, |v| capitalize(v[0].text()).into()));
 }
 

@@ -11,16 +11,16 @@ use crate::{Column, Error, Field, Result, SqlType};
 
 functions! {
     /// An array of the values.
-    ["array"] "(a, ...)", "array(1, 2.5)" => "[1.0, 2.5]",
+    ["array"] {nulls: ArrayOfArguments} "(a, ...)", "array(1, 2.5)" => "[1.0, 2.5]",
     Scalar(array);
     /// A map of keys and values in turn.
-    ["map"] "(key, value, ...)", "map('oak', 1, 'ash', 2)" => "{oak -> 1, ash -> 2}",
+    ["map"] {nulls: MapOfPairs} "(key, value, ...)", "map('oak', 1, 'ash', 2)" => "{oak -> 1, ash -> 2}",
     Scalar(map);
     /// A struct of the values, whose fields have the columns' names, or else `col1`, `col2` and so on.
-    ["struct"] "(a, ...)", "struct(1, 'oak').col2" => "oak",
+    ["struct"] {nulls: StructOfArguments} "(a, ...)", "struct(1, 'oak').col2" => "oak",
     Scalar(unnamed_struct);
     /// A struct of names and values in turn.
-    ["named_struct"] "(name, value, ...)", "named_struct('id', 1, 'wood', 'oak')" => "{1, oak}",
+    ["named_struct"] {nulls: StructOfPairs} "(name, value, ...)", "named_struct('id', 1, 'wood', 'oak')" => "{1, oak}",
     Scalar(named_struct);
 }
 

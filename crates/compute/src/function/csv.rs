@@ -1,5 +1,7 @@
 //! Functions of one CSV record.
 
+use std::borrow::Cow;
+
 use super::json::schema_at;
 use super::options::{DateFormats, Options, malformed_record};
 use super::signature::*;
@@ -17,31 +19,63 @@ functions! {
     /// A struct as a record, with the options of `from_csv`.
     ["to_csv"] "(struct[, options])", "to_csv(struct(7, NULL, 'a,b'))" => "7,,\"a,b\"", Scalar(to_csv), header::first_only;
     /// The schema that `from_csv` would need for a constant record.
-    ["schema_of_csv"] "(record[, options])", "schema_of_csv('7,2024-03-10')" => "STRUCT<_c0: INT, _c1: DATE>",
+    ["schema_of_csv"] {nulls: IfAny}
+    "(record[, options])", "schema_of_csv('7,2024-03-10')" => "STRUCT<_c0: INT, _c1: DATE>",
     Scalar(schema_of_csv), header::first_only;
 }
 
 /// The options of the three functions.
 struct CsvOptions {
     dialect: Dialect,
+    separator: String,
+    quote: char,
+    escape: char,
+    /// The parser knows only quotes and escapes of one byte. So for it, each that is longer changes
+    /// places with the one-byte character here.
+    stand_ins: Vec<[char; 2]>,
     null: String,
     formats: DateFormats,
     fails_fast: bool,
 }
 
+/// Pairs each of `quote` and `escape` that is not ASCII with a character that is, and is neither.
+fn stand_ins(quote: char, escape: char) -> Vec<[char; 2]> {
+    let mut long = vec![quote, escape];
+    long.retain(|character| !character.is_ascii());
+    long.dedup();
+    let free = "\"'`"
+        .chars()
+        .filter(|&free| free != quote && free != escape);
+    long.into_iter().zip(free).map(Into::into).collect()
+}
+
+fn swapped(character: char, pairs: &[[char; 2]]) -> char {
+    match pairs.iter().find(|pair| pair.contains(&character)) {
+        Some(&[first, second]) if character == first => second,
+        Some(&[first, _]) => first,
+        None => character,
+    }
+}
+
+fn all_swapped<'a>(text: &'a str, pairs: &[[char; 2]]) -> Cow<'a, str> {
+    if pairs.is_empty() {
+        return text.into();
+    }
+    text.chars()
+        .map(|character| swapped(character, pairs))
+        .collect()
+}
+
 impl CsvOptions {
     fn of(call: &Call, position: usize, is_writing: bool) -> Result<Self> {
         let mut options = Options::of(call, position)?;
-        let mut character =
-            |name: &str, default: u8| match options.take(name).as_deref().map(str::as_bytes) {
-                None => Ok(Some(default)),
-                Some(&[byte]) => Ok(Some(byte)),
-                Some(_) => Err(Error::unsupported(format!(
-                    "a {name} that is not one ASCII character"
-                ))),
-            };
-        let quote = character("quote", b'"')?;
-        let escape = character("escape", b'\\')?;
+        let mut character = |name: &str, default: char| {
+            let given = options.take(name).map_or(Ok(default), |text| text.parse());
+            given.map_err(|_| Error::unsupported(format!("a {name} that is not one character")))
+        };
+        let quote = character("quote", '"')?;
+        let escape = character("escape", '\\')?;
+        let stand_ins = stand_ins(quote, escape);
         let separator = options
             .take("sep")
             .or(options.take("delimiter"))
@@ -52,10 +86,11 @@ impl CsvOptions {
                 "The separator cannot be empty.",
             ));
         }
+        let separator = separator.replace("\\t", "\t");
         let dialect = Dialect {
-            separator: separator.replace("\\t", "\t"),
-            quote,
-            escape,
+            separator: all_swapped(&separator, &stand_ins).into_owned(),
+            quote: Some(swapped(quote, &stand_ins) as u8),
+            escape: Some(swapped(escape, &stand_ins) as u8),
             doubles_quotes: false,
             line_breaks: NO_LINE_BREAK,
             open_quote: OpenQuote::EndsWithLine,
@@ -74,6 +109,10 @@ impl CsvOptions {
         options.finish()?;
         Ok(Self {
             dialect,
+            separator,
+            quote,
+            escape,
+            stand_ins,
             null,
             formats,
             fails_fast,
@@ -83,11 +122,13 @@ impl CsvOptions {
     /// The fields, with `None` for NULL.
     fn split(&self, text: &str) -> Vec<Option<String>> {
         let mut record = Record::default();
-        if !Records::new(text, &self.dialect, true).read(&mut record) {
+        let text = all_swapped(text, &self.stand_ins);
+        if !Records::new(&text, &self.dialect, true).read(&mut record) {
             return vec![None];
         }
         record
             .values()
+            .map(|value| all_swapped(value, &self.stand_ins))
             .map(|value| (!value.is_empty() && value != self.null).then(|| value.to_string()))
             .collect()
     }
@@ -111,13 +152,11 @@ impl CsvOptions {
             _ => self.formats.write(value, from)?,
         };
         let Dialect {
-            separator,
-            quote,
-            escape,
             trims_start,
             trims_end,
             ..
         } = &self.dialect;
+        let separator = &self.separator;
         let is_space = |c: char| c <= ' ' && !separator.contains(c);
         let text = if *trims_start {
             text.trim_start_matches(is_space)
@@ -129,21 +168,18 @@ impl CsvOptions {
         } else {
             text
         };
-        let quote = quote.map(char::from);
-        let escape = escape.map(char::from);
-        let needs_quotes = text.contains(separator)
-            || text.contains(|c| Some(c) == quote || c == '\n' || c == '\r');
+        let needs_quotes = text.contains(separator) || text.contains([self.quote, '\n', '\r']);
         if !text.is_empty() && !needs_quotes {
             return Ok(text.to_string());
         }
-        let mut quoted = String::from_iter(quote);
+        let mut quoted = String::from(self.quote);
         for c in text.chars() {
-            if Some(c) == quote || Some(c) == escape {
-                quoted.extend(escape);
+            if c == self.quote || c == self.escape {
+                quoted.push(self.escape);
             }
             quoted.push(c);
         }
-        quoted.extend(quote);
+        quoted.push(self.quote);
         Ok(quoted)
     }
 }
@@ -200,7 +236,7 @@ fn to_csv(call: &Call) -> Result<BoundScalar> {
             .map(|(value, field)| options.write(value, &field.data_type));
         Ok(texts
             .collect::<Result<Vec<_>>>()?
-            .join(&options.dialect.separator)
+            .join(&options.separator)
             .into())
     })
 }

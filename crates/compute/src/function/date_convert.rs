@@ -15,14 +15,16 @@ const DEFAULT_PATTERN: &str = "yyyy-MM-dd HH:mm:ss";
 
 functions! {
     /// A date or timestamp written in a pattern.
-    ["date_format"] "(timestamp, pattern)", "date_format(DATE '2024-03-10', 'EEE d MMM yy')" => "Sun 10 Mar 24",
+    ["date_format"] {nulls: IfAny}
+    "(timestamp, pattern)", "date_format(DATE '2024-03-10', 'EEE d MMM yy')" => "Sun 10 Mar 24",
     Scalar(date_format);
     /// The date in a text, read by a pattern or else as a cast reads it.
     ["to_date"] {mode: EvalMode::BySession} "(str[, pattern])", "to_date('25/01/2024', 'dd/MM/yyyy')" => "2024-01-25", Scalar(|call| read(call, Date));
     /// As `to_date`, but NULL for a text that does not fit.
     ["try_to_date"] {mode: EvalMode::Try} "(str[, pattern])", "try_to_date('2023-02-29')" => "NULL", Scalar(|call| read(call, Date));
     /// The timestamp in a text, read by a pattern or else as a cast reads it.
-    ["to_timestamp", "to_timestamp_ltz"] {mode: EvalMode::BySession} "(str[, pattern])", "to_timestamp('1/2/24 3:04 PM', 'd/M/yy h:mm a')" => "2024-02-01 15:04:00",
+    ["to_timestamp", "to_timestamp_ltz"] {nulls: IfAnyInAnsi, mode: EvalMode::BySession}
+    "(str[, pattern])", "to_timestamp('1/2/24 3:04 PM', 'd/M/yy h:mm a')" => "2024-02-01 15:04:00",
     Scalar(|call| read(call, Timestamp));
     /// As `to_timestamp`, but NULL for a text that does not fit.
     ["try_to_timestamp"] {mode: EvalMode::Try} "(str[, pattern])", "try_to_timestamp('soon')" => "NULL", Scalar(|call| read(call, Timestamp));
@@ -30,33 +32,41 @@ functions! {
     ["to_timestamp_ntz"] {mode: EvalMode::BySession} "(str[, pattern])", "to_timestamp_ntz('2024-03-10')" => "2024-03-10 00:00:00",
     Scalar(|call| read(call, TimestampNtz));
     /// The seconds since 1970 of a timestamp, a date, a text in a pattern, or the present.
-    ["unix_timestamp"] {mode: EvalMode::BySession} "([timestamp[, pattern]])", "unix_timestamp(TIMESTAMP '1970-01-02 00:00:00Z')" => "86400",
+    ["unix_timestamp"] {nulls: IfAnyInAnsi, mode: EvalMode::BySession}
+    "([timestamp[, pattern]])", "unix_timestamp(TIMESTAMP '1970-01-02 00:00:00Z')" => "86400",
     Scalar(|call| unix_timestamp(call, 0)), |name, a| header::with_defaults(name, a, 0, &["current_timestamp()", DEFAULT_PATTERN]);
     /// As `unix_timestamp`, but never of the present.
-    ["to_unix_timestamp"] {mode: EvalMode::BySession} "(timestamp[, pattern])", "to_unix_timestamp('1970-01-02 Z', 'yyyy-MM-dd X')" => "86400",
+    ["to_unix_timestamp"] {nulls: IfAnyInAnsi, mode: EvalMode::BySession}
+    "(timestamp[, pattern])", "to_unix_timestamp('1970-01-02 Z', 'yyyy-MM-dd X')" => "86400",
     Scalar(|call| unix_timestamp(call, 1)), |name, a| header::with_defaults(name, a, 1, &[DEFAULT_PATTERN]);
     /// Seconds since 1970, written in a pattern.
     ["from_unixtime"] "(seconds[, pattern])", "from_unixtime(1700000000, 'yyyy-MM')" => "2023-11",
     Scalar(|call| write(call, call.takes_some(&[BIGINT, STRING], 1)?, SECOND)),
     |name, a| header::with_defaults(name, a, 1, &[DEFAULT_PATTERN]);
     /// The days since 1970.
-    ["unix_date"] "(date)", "unix_date(DATE '1971-01-01')" => "365",
+    ["unix_date"] {nulls: IfAny} "(date)", "unix_date(DATE '1971-01-01')" => "365",
     Scalar(|call| call.takes(&[Param::Exact(Date)])?.map(SqlType::Int, |v| v[0].clone()));
     /// The date this many days after 1970 began.
-    ["date_from_unix_date"] "(days)", "date_from_unix_date(365)" => "1971-01-01",
+    ["date_from_unix_date"] {nulls: IfAny} "(days)", "date_from_unix_date(365)" => "1971-01-01",
     Scalar(|call| call.takes(&[INT])?.map(Date, |v| v[0].clone()));
     /// The whole seconds since 1970.
-    ["unix_seconds"] "(timestamp)", "unix_seconds(TIMESTAMP '1970-01-01 00:01:00Z')" => "60", Scalar(|call| to_count(call, SECOND));
+    ["unix_seconds"] {nulls: IfAny}
+    "(timestamp)", "unix_seconds(TIMESTAMP '1970-01-01 00:01:00Z')" => "60", Scalar(|call| to_count(call, SECOND));
     /// The whole milliseconds since 1970.
-    ["unix_millis"] "(timestamp)", "unix_millis(TIMESTAMP '1970-01-01 00:01:00Z')" => "60000", Scalar(|call| to_count(call, 1000));
+    ["unix_millis"] {nulls: IfAny}
+    "(timestamp)", "unix_millis(TIMESTAMP '1970-01-01 00:01:00Z')" => "60000", Scalar(|call| to_count(call, 1000));
     /// The microseconds since 1970.
-    ["unix_micros"] "(timestamp)", "unix_micros(TIMESTAMP '1970-01-01 00:00:00.5Z')" => "500000", Scalar(|call| to_count(call, 1));
+    ["unix_micros"] {nulls: IfAny}
+    "(timestamp)", "unix_micros(TIMESTAMP '1970-01-01 00:00:00.5Z')" => "500000", Scalar(|call| to_count(call, 1));
     /// The timestamp this many seconds after 1970 began.
-    ["timestamp_seconds"] "(seconds)", "unix_millis(timestamp_seconds(1.5))" => "1500", Scalar(|call| from_count(call, NUMBER_ONLY, SECOND));
+    ["timestamp_seconds"] {nulls: IfAny}
+    "(seconds)", "unix_millis(timestamp_seconds(1.5))" => "1500", Scalar(|call| from_count(call, NUMBER_ONLY, SECOND));
     /// The timestamp this many milliseconds after 1970 began.
-    ["timestamp_millis"] "(milliseconds)", "unix_seconds(timestamp_millis(2500))" => "2", Scalar(|call| from_count(call, INTEGER, 1000));
+    ["timestamp_millis"] {nulls: IfAny}
+    "(milliseconds)", "unix_seconds(timestamp_millis(2500))" => "2", Scalar(|call| from_count(call, INTEGER, 1000));
     /// The timestamp this many microseconds after 1970 began.
-    ["timestamp_micros"] "(microseconds)", "unix_millis(timestamp_micros(2500))" => "2", Scalar(|call| from_count(call, INTEGER, 1));
+    ["timestamp_micros"] {nulls: IfAny}
+    "(microseconds)", "unix_millis(timestamp_micros(2500))" => "2", Scalar(|call| from_count(call, INTEGER, 1));
 }
 
 /// A pattern by the rules that `spark.sql.legacy.timeParserPolicy` chooses.

@@ -14,10 +14,12 @@ use crate::{Error, Result, TimeZone, interval};
 
 functions! {
     /// The date with these fields.
-    ["make_date"] {mode: EvalMode::BySession} "(year, month, day)", "make_date(2024, 2, 29)" => "2024-02-29",
+    ["make_date"] {nulls: IfAnyInAnsi, mode: EvalMode::BySession}
+    "(year, month, day)", "make_date(2024, 2, 29)" => "2024-02-29",
     Scalar(|call| call.takes(&[INT, INT, INT])?.try_map(Date, |v| make_date(v).map(Value::Int)));
     /// The timestamp with these fields, or of a DATE and a TIME, in `zone` or else the session's.
-    ["make_timestamp", "make_timestamp_ltz"] {mode: EvalMode::BySession} "(year, month, day, hour, minute, second[, zone])",
+    ["make_timestamp", "make_timestamp_ltz"] {nulls: IfAnyInAnsi, mode: EvalMode::BySession}
+    "(year, month, day, hour, minute, second[, zone])",
     "make_timestamp(2024, 2, 29, 8, 30, 1.5)" => "2024-02-29 08:30:01.5", Scalar(|call| make_timestamp(call, Timestamp));
     /// As `make_timestamp`, but NULL for a wrong field.
     ["try_make_timestamp"] {mode: EvalMode::Try} "(year, month, day, hour, minute, second[, zone])",
@@ -27,24 +29,27 @@ functions! {
     ["try_make_timestamp_ltz"] {mode: EvalMode::Try} "(year, month, day, hour, minute, second[, zone])",
     "try_make_timestamp_ltz(2024, 1, 1, 24, 0, 0)" => "NULL", Scalar(|call| make_timestamp(call, Timestamp));
     /// The TIMESTAMP_NTZ with these fields.
-    ["make_timestamp_ntz"] {mode: EvalMode::BySession} "(year, month, day, hour, minute, second)",
+    ["make_timestamp_ntz"] {nulls: IfAnyInAnsi, mode: EvalMode::BySession} "(year, month, day, hour, minute, second)",
     "make_timestamp_ntz(2024, 2, 29, 0, 0, 0)" => "2024-02-29 00:00:00", Scalar(|call| make_timestamp(call, TimestampNtz));
     /// As `make_timestamp_ntz`, but NULL for a wrong field.
     ["try_make_timestamp_ntz"] {mode: EvalMode::Try} "(year, month, day, hour, minute, second)",
     "try_make_timestamp_ntz(2023, 2, 29, 0, 0, 0)" => "NULL", Scalar(|call| make_timestamp(call, TimestampNtz)),
     |name, a| if a.len() == 2 { format!("{name}({})", header::plain("make_timestamp_ntz", a)) } else { header::plain(name, a) };
     /// An interval of months, days and time. Fields left out are 0.
-    ["make_interval"] {mode: EvalMode::BySession} "([years[, months[, weeks[, days[, hours[, minutes[, seconds]]]]]]])",
+    ["make_interval"] {nulls: IfAnyInAnsi, mode: EvalMode::BySession}
+    "([years[, months[, weeks[, days[, hours[, minutes[, seconds]]]]]]])",
     "make_interval(0, 14, 1)" => "1 years 2 months 7 days", Scalar(make_interval), spell_make_interval;
     /// As `make_interval`, but NULL on overflow.
     ["try_make_interval"] {mode: EvalMode::Try} "([years[, months[, weeks[, days[, hours[, minutes[, seconds]]]]]]])",
     "try_make_interval(2147483647)" => "NULL", Scalar(make_interval), spell_make_interval;
     /// An `INTERVAL DAY TO SECOND`.
-    ["make_dt_interval"] "([days[, hours[, minutes[, seconds]]]])", "make_dt_interval(0, 26)" => "INTERVAL '1 02:00:00' DAY TO SECOND",
+    ["make_dt_interval"] {nulls: IfAny}
+    "([days[, hours[, minutes[, seconds]]]])", "make_dt_interval(0, 26)" => "INTERVAL '1 02:00:00' DAY TO SECOND",
     Scalar(|call| make_ansi_interval(call, &[INT, INT, INT, SECONDS], &[DAY, HOUR, MINUTE, 1], SqlType::DayTimeInterval(Day, Second))),
     |name, a| header::with_defaults(name, a, 0, &["0", "0", "0", "0.000000"]);
     /// An `INTERVAL YEAR TO MONTH`.
-    ["make_ym_interval"] "([years[, months]])", "make_ym_interval(0, 14)" => "INTERVAL '1-2' YEAR TO MONTH",
+    ["make_ym_interval"] {nulls: IfAny}
+    "([years[, months]])", "make_ym_interval(0, 14)" => "INTERVAL '1-2' YEAR TO MONTH",
     Scalar(|call| make_ansi_interval(call, &[INT, INT], &[12, 1], SqlType::YearMonthInterval(Year, Month))),
     |name, a| header::with_defaults(name, a, 0, &["0", "0"]);
 }

@@ -14,55 +14,55 @@ use crate::{Error, Result, SqlType, interval, quote_text};
 
 functions! {
     /// The year.
-    ["year"] "(date)", "year(DATE '2024-03-10')" => "2024",
+    ["year"] {nulls: IfAny} "(date)", "year(DATE '2024-03-10')" => "2024",
     Scalar(|call| field(call, "YEAR"));
     /// The quarter, from 1 to 4.
-    ["quarter"] "(date)", "quarter(DATE '2024-03-10')" => "1",
+    ["quarter"] {nulls: IfAny} "(date)", "quarter(DATE '2024-03-10')" => "1",
     Scalar(|call| field(call, "QUARTER"));
     /// The month, from 1 to 12.
-    ["month"] "(date)", "month(DATE '2024-03-10')" => "3",
+    ["month"] {nulls: IfAny} "(date)", "month(DATE '2024-03-10')" => "3",
     Scalar(|call| field(call, "MONTH"));
     /// The ISO 8601 week of the year.
-    ["weekofyear"] "(date)", "weekofyear(DATE '2024-12-30')" => "1",
+    ["weekofyear"] {nulls: IfAny} "(date)", "weekofyear(DATE '2024-12-30')" => "1",
     Scalar(|call| field(call, "WEEK"));
     /// The day of the month.
-    ["day", "dayofmonth"] "(date)", "day(DATE '2024-03-10')" => "10",
+    ["day", "dayofmonth"] {nulls: IfAny} "(date)", "day(DATE '2024-03-10')" => "10",
     Scalar(|call| field(call, "DAY"));
     /// The day of the year, from 1.
-    ["dayofyear"] "(date)", "dayofyear(DATE '2024-03-10')" => "70",
+    ["dayofyear"] {nulls: IfAny} "(date)", "dayofyear(DATE '2024-03-10')" => "70",
     Scalar(|call| field(call, "DOY"));
     /// The day of the week, from 1 for Sunday to 7 for Saturday.
-    ["dayofweek"] "(date)", "dayofweek(DATE '2024-03-10')" => "1",
+    ["dayofweek"] {nulls: IfAny} "(date)", "dayofweek(DATE '2024-03-10')" => "1",
     Scalar(|call| field(call, "DOW"));
     /// The day of the week, from 0 for Monday to 6 for Sunday.
-    ["weekday"] "(date)", "weekday(DATE '2024-03-10')" => "6",
+    ["weekday"] {nulls: IfAny} "(date)", "weekday(DATE '2024-03-10')" => "6",
     Scalar(|call| of_date(call, 0, weekday));
     /// The first three letters of the day's name.
-    ["dayname"] "(date)", "dayname(DATE '2024-03-10')" => "Sun",
+    ["dayname"] {nulls: IfAny} "(date)", "dayname(DATE '2024-03-10')" => "Sun",
     Scalar(|call| call.takes(&[DATE])?.map(SqlType::String, |v| DAY_NAMES[weekday(v[0].int()) as usize][..3].into()));
     /// The first three letters of the month's name.
-    ["monthname"] "(date)", "monthname(DATE '2024-03-10')" => "Mar",
+    ["monthname"] {nulls: IfAny} "(date)", "monthname(DATE '2024-03-10')" => "Mar",
     Scalar(|call| {
         call.takes(&[DATE])?.map(SqlType::String, |v| MONTH_NAMES[Civil::of(v[0].int()).month as usize - 1][..3].into())
     });
     /// The hour, from 0 to 23.
-    ["hour"] "(timestamp)", "hour(TIMESTAMP '2024-03-10 06:59:30')" => "6",
+    ["hour"] {nulls: IfAny} "(timestamp)", "hour(TIMESTAMP '2024-03-10 06:59:30')" => "6",
     Scalar(|call| field(call, "HOUR"));
     /// The minute.
-    ["minute"] "(timestamp)", "minute(TIMESTAMP '2024-03-10 06:59:30')" => "59",
+    ["minute"] {nulls: IfAny} "(timestamp)", "minute(TIMESTAMP '2024-03-10 06:59:30')" => "59",
     Scalar(|call| field(call, "MINUTE"));
     /// The whole second.
-    ["second"] "(timestamp)", "second(TIMESTAMP '2024-03-10 06:59:30.5')" => "30",
+    ["second"] {nulls: IfAny} "(timestamp)", "second(TIMESTAMP '2024-03-10 06:59:30.5')" => "30",
     Scalar(|call| match call.type_at(0) {
         SqlType::Time(_) => field(call, "SECOND"),
         _ => of_time(call, 0, SqlType::Int, |time| time / SECOND % 60),
     });
     /// A field of a date, timestamp or interval: YEAR, YEAROFWEEK, QUARTER, MONTH, WEEK, DAY, DAYOFWEEK,
     /// DAYOFWEEK_ISO, DOY, HOUR, MINUTE or SECOND. Also `extract(field FROM source)`.
-    ["extract", "datepart"] "(field, source)", "extract(DOY FROM DATE '2024-02-01')" => "32",
+    ["extract", "datepart"] {nulls: IfAny} "(field, source)", "extract(DOY FROM DATE '2024-02-01')" => "32",
     Scalar(extract), |name, a| format!("{name}({})", a.join(" FROM "));
     /// The same as `extract`, with the field as a string.
-    ["date_part"] "(field, source)", "date_part('month', DATE '2024-02-01')" => "2", Scalar(extract);
+    ["date_part"] {nulls: IfAny} "(field, source)", "date_part('month', DATE '2024-02-01')" => "2", Scalar(extract);
 }
 
 /// Checks a call whose source is at `position`, after the name of the field if there is one.

@@ -12,16 +12,17 @@ use crate::{Error, Result, SqlType, TimeZone, quote_text};
 
 functions! {
     /// The date `days` later. With three arguments it is `timestampadd`.
-    ["date_add", "dateadd"] "(date, days)", "date_add(DATE '2024-02-28', 2)" => "2024-03-01",
+    ["date_add", "dateadd"] {nulls: IfAny} "(date, days)", "date_add(DATE '2024-02-28', 2)" => "2024-03-01",
     Scalar(|call| if call.arguments.len() == 3 { timestamp_add(call) } else { shift_days(call, 1) }),
     |_, a| header::plain(if a.len() == 3 { "timestampadd" } else { "date_add" }, a);
     /// The date `days` earlier.
-    ["date_sub"] "(date, days)", "date_sub(DATE '2024-03-01', 1)" => "2024-02-29", Scalar(|call| shift_days(call, -1));
+    ["date_sub"] {nulls: IfAny}
+    "(date, days)", "date_sub(DATE '2024-03-01', 1)" => "2024-02-29", Scalar(|call| shift_days(call, -1));
     /// The same day `months` later, or that month's last day.
-    ["add_months"] "(date, months)", "add_months(DATE '2024-01-31', 1)" => "2024-02-29",
+    ["add_months"] {nulls: IfAny} "(date, months)", "add_months(DATE '2024-01-31', 1)" => "2024-02-29",
     Scalar(|call| call.takes(&[DATE, INT])?.try_map(SqlType::Date, |v| in_range(calendar::add_months(v[0].int(), v[1].int()))));
     /// The last day of the date's month.
-    ["last_day"] "(date)", "last_day(DATE '2023-02-10')" => "2023-02-28",
+    ["last_day"] {nulls: IfAny} "(date)", "last_day(DATE '2023-02-10')" => "2023-02-28",
     Scalar(|call| call.takes(&[DATE])?.try_map(SqlType::Date, |v| {
         let civil = Civil::of(v[0].int());
         add_days(v[0].int(), civil.days_in_month() - civil.day, false)
@@ -30,10 +31,11 @@ functions! {
     ["next_day"] {mode: EvalMode::BySession} "(date, day_of_week)", "next_day(DATE '2024-03-10', 'Sun')" => "2024-03-17",
     Scalar(|call| call.takes(&[DATE, STRING])?.try_map(SqlType::Date, next_day));
     /// The timestamp `count` units later. The unit is a bare word from MICROSECOND to YEAR.
-    ["timestampadd"] "(unit, count, timestamp)", "timestampadd(HOUR, 25, TIMESTAMP '2024-01-01 00:00:00')" => "2024-01-02 01:00:00",
+    ["timestampadd"] {nulls: IfAny}
+    "(unit, count, timestamp)", "timestampadd(HOUR, 25, TIMESTAMP '2024-01-01 00:00:00')" => "2024-01-02 01:00:00",
     Scalar(timestamp_add);
     /// The number of days from `start` to `end`. With three arguments it is `timestampdiff`.
-    ["datediff", "date_diff"] "(end, start)", "datediff(DATE '2024-03-01', DATE '2024-02-01')" => "29",
+    ["datediff", "date_diff"] {nulls: IfAny} "(end, start)", "datediff(DATE '2024-03-01', DATE '2024-02-01')" => "29",
     Scalar(|call| match call.arguments.len() {
         3 => timestamp_diff(call),
         _ => {
@@ -43,10 +45,12 @@ functions! {
     }),
     |name, a| header::plain(if a.len() == 3 { "timestampdiff" } else { name }, a);
     /// The number of whole units from `start` to `end`.
-    ["timestampdiff", "timediff"] "(unit, start, end)", "timestampdiff(MONTH, DATE '2024-01-15', DATE '2024-03-14')" => "1",
+    ["timestampdiff", "timediff"] {nulls: IfAny}
+    "(unit, start, end)", "timestampdiff(MONTH, DATE '2024-01-15', DATE '2024-03-14')" => "1",
     Scalar(timestamp_diff), |_, a| header::plain("timestampdiff", a);
     /// The months from `start` to `end`, counting 31 days to a part of one. It has 8 places unless `round` is false.
-    ["months_between"] "(end, start[, round])", "months_between(DATE '2024-03-31', DATE '2024-02-29')" => "1.0",
+    ["months_between"] {nulls: IfAny}
+    "(end, start[, round])", "months_between(DATE '2024-03-31', DATE '2024-02-29')" => "1.0",
     Scalar(months_between), |name, a| header::with_defaults(name, a, 2, &["true"]);
     /// The first day of the date's YEAR, QUARTER, MONTH or WEEK, or NULL for another unit.
     ["trunc"] "(date, unit)", "trunc(DATE '2024-05-17', 'quarter')" => "2024-04-01", Scalar(truncate_date);
@@ -54,7 +58,7 @@ functions! {
     ["date_trunc"] "(unit, timestamp)", "date_trunc('week', TIMESTAMP '2024-03-10 06:59:30')" => "2024-03-04 00:00:00",
     Scalar(truncate_timestamp);
     /// The start of the timestamp's bucket, where buckets of one width are counted from `origin`.
-    ["time_bucket"] "(width, timestamp[, origin])",
+    ["time_bucket"] {nulls: IfAny} "(width, timestamp[, origin])",
     "time_bucket(INTERVAL 20 MINUTES, TIMESTAMP_NTZ '2024-03-10 06:59:30')" => "2024-03-10 06:40:00",
     Scalar(time_bucket), |name, a| header::with_defaults(name, a, 2, &["TIMESTAMP '1970-01-01 00:00:00'"]);
 }

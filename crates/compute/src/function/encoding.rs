@@ -11,32 +11,32 @@ use crate::{Error, Result, SqlType, quote_text, text};
 
 functions! {
     /// The code point of the first character, or 0.
-    ["ascii"] "(str)", "ascii('A')" => "65",
+    ["ascii"] {nulls: IfAny} "(str)", "ascii('A')" => "65",
     Scalar(|call| call.takes(&[STRING])?.map(SqlType::Int, |v| v[0].text().chars().next().map_or(0, |c| c as i64).into()));
     /// The character whose code point is `n` modulo 256, or the empty string if `n` is negative.
-    ["chr", "char"] "(n)", "chr(233)" => "é",
+    ["chr", "char"] {nulls: IfAny} "(n)", "chr(233)" => "é",
     Scalar(|call| call.takes(&[BIGINT])?.map(SqlType::String, |v| {
         String::from_iter((v[0].int() >= 0).then(|| char::from(v[0].int() as u8))).into()
     }));
     /// The hexadecimal digits of a BIGINT, a string or a binary.
-    ["hex"] "(x)", "hex(255)" => "FF", Scalar(hex);
+    ["hex"] {nulls: IfAny} "(x)", "hex(255)" => "FF", Scalar(hex);
     /// The bytes of hexadecimal digits, or NULL if there are other characters.
     ["unhex"] "(digits)", "unhex('10F')" => "[01 0F]",
     Scalar(|call| call.takes(&[STRING])?.map(SqlType::Binary, |v| unhex(v[0].text()).into()));
     /// The bytes in Base64, in lines of 76 characters.
-    ["base64"] "(bytes)", "base64('north')" => "bm9ydGg=",
+    ["base64"] {nulls: IfAny} "(bytes)", "base64('north')" => "bm9ydGg=",
     Scalar(|call| call.takes(&[BINARY])?.map(SqlType::String, |v| to_base64(v[0].bytes()).into()));
     /// The bytes of a Base64 text. Characters outside its alphabet are skipped.
-    ["unbase64"] "(str)", "string(unbase64('bm9ydGg='))" => "north",
+    ["unbase64"] {nulls: IfAny} "(str)", "string(unbase64('bm9ydGg='))" => "north",
     Scalar(|call| call.takes(&[STRING])?.try_map(SqlType::Binary, |v| {
         let text: String = v[0].text().matches(|c: char| c.is_ascii_alphanumeric() || "+/=".contains(c)).collect();
         from_base64(&text).map(Value::from).ok_or_else(|| malformed(v[0].text(), "Base64"))
     }));
     /// The bytes in Base32.
-    ["to_base32"] "(bytes)", "to_base32('f')" => "MY======",
+    ["to_base32"] {nulls: IfAny} "(bytes)", "to_base32('f')" => "MY======",
     Scalar(|call| call.takes(&[BINARY])?.map(SqlType::String, |v| to_base32(v[0].bytes()).into()));
     /// The bytes of a Base32 text.
-    ["from_base32"] "(str)", "from_base32('MY======')" => "[66]",
+    ["from_base32"] {nulls: IfAny} "(str)", "from_base32('MY======')" => "[66]",
     Scalar(|call| call.takes(&[STRING])?.map(SqlType::Binary, |v| from_base32(v[0].bytes()).into()));
     /// The bytes of a text in `hex`, which is the default, `base64` or `utf-8`.
     ["to_binary"] "(str[, format])", "to_binary('YQ==', 'base64')" => "[61]", Scalar(to_binary);

@@ -13,17 +13,18 @@ use crate::{Field, Result, SqlType};
 
 functions! {
     /// A row for each element, as `col`, or each entry, as `key` and `value`.
-    ["explode"] "(array_or_map)", "explode(array(7))" => "7", Generator(|call| explode(call, false));
+    ["explode"] {nulls: Elements} "(array_or_map)", "explode(array(7))" => "7", Generator(|call| explode(call, false));
     /// As `explode`, with a row of NULLs where that gives none.
     ["explode_outer"] {is_outer: true} "(array_or_map)", "explode_outer(array())" => "NULL",
     Generator(|call| explode(call, false));
     /// As `explode`, with the position from 0 as `pos` before the other columns.
-    ["posexplode"] "(array_or_map)", "pos FROM (SELECT posexplode(array(7)))" => "0", Generator(|call| explode(call, true));
+    ["posexplode"] {nulls: Elements}
+    "(array_or_map)", "pos FROM (SELECT posexplode(array(7)))" => "0", Generator(|call| explode(call, true));
     /// As `posexplode`, with a row of NULLs where that gives none.
     ["posexplode_outer"] {is_outer: true} "(array_or_map)", "pos FROM (SELECT posexplode_outer(array()))" => "NULL",
     Generator(|call| explode(call, true));
     /// A row for each struct of an array, with a column for each field.
-    ["inline"] "(structs)", "inline(array(named_struct('a', 7)))" => "7", Generator(inline);
+    ["inline"] {nulls: Members} "(structs)", "inline(array(named_struct('a', 7)))" => "7", Generator(inline);
     /// As `inline`, with a row of NULLs where that gives none.
     ["inline_outer"] {is_outer: true} "(structs)", "inline_outer(CAST(NULL AS ARRAY<STRUCT<a: INT>>))" => "NULL",
     Generator(inline);

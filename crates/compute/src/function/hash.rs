@@ -12,18 +12,19 @@ use crate::{Error, Result, SqlType, quote_text, text};
 
 functions! {
     /// The 32-bit Murmur3 hash by which Spark assigns rows to partitions.
-    ["hash"] "(a, ...)", "hash(1)" => "-559580957",
+    ["hash"] {nulls: NeverNull} "(a, ...)", "hash(1)" => "-559580957",
     Scalar(|call| bind(call, SqlType::Int, |bytes, seed| murmur3(bytes, seed as u32).into()));
     /// The 64-bit xxHash.
-    ["xxhash64"] "(a, ...)", "xxhash64('north')" => "1910374797305796309", Scalar(|call| bind(call, SqlType::BigInt, xxhash64));
+    ["xxhash64"] {nulls: NeverNull}
+    "(a, ...)", "xxhash64('north')" => "1910374797305796309", Scalar(|call| bind(call, SqlType::BigInt, xxhash64));
     /// The CRC-32 checksum.
-    ["crc32"] "(bytes)", "crc32('north')" => "3693752514",
+    ["crc32"] {nulls: IfAny} "(bytes)", "crc32('north')" => "3693752514",
     Scalar(|call| call.takes(&[BINARY])?.map(SqlType::BigInt, |v| i64::from(crc32fast::hash(v[0].bytes())).into()));
     /// The MD5 digest in hexadecimal.
-    ["md5"] "(bytes)", "md5('a')" => "0cc175b9c0f1b6a831c399e269772661",
+    ["md5"] {nulls: IfAny} "(bytes)", "md5('a')" => "0cc175b9c0f1b6a831c399e269772661",
     Scalar(|call| call.takes(&[BINARY])?.map(SqlType::String, |v| in_hex(digest::<Md5>, &v[0])));
     /// The SHA-1 digest in hexadecimal.
-    ["sha1", "sha"] "(bytes)", "sha1('north')" => "3099447db4c86031e3abed926b0de38cf1ec852b",
+    ["sha1", "sha"] {nulls: IfAny} "(bytes)", "sha1('north')" => "3099447db4c86031e3abed926b0de38cf1ec852b",
     Scalar(|call| call.takes(&[BINARY])?.map(SqlType::String, |v| in_hex(digest::<Sha1>, &v[0])));
     /// The SHA-2 digest of 224, 256, 384 or 512 bits in hexadecimal. 0 means 256.
     ["sha2"] "(bytes, bits)", "left(sha2('a', 256), 8)" => "ca978112",

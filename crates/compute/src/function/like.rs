@@ -23,10 +23,10 @@ use crate::{Column, Error, Result, SqlType, quote_text};
 functions! {
     /// Whether the whole string fits a pattern, in which `_` is any character and `%` any run of them.
     /// Also `str LIKE pattern [ESCAPE escape]`.
-    ["like"] "(str, pattern[, escape])", "'oak beam' LIKE 'o_k%'" => "true",
+    ["like"] {nulls: IfAny} "(str, pattern[, escape])", "'oak beam' LIKE 'o_k%'" => "true",
     Scalar(|call| bind(call, false)), spell_like;
     /// As `like`, whatever the letter case.
-    ["ilike"] "(str, pattern[, escape])", "'Oak' ILIKE 'o%K'" => "true",
+    ["ilike"] {nulls: IfAny} "(str, pattern[, escape])", "'Oak' ILIKE 'o%K'" => "true",
     Scalar(|call| bind(call, true)), |name, arguments| header::plain(name, &arguments[..arguments.len().min(2)]);
 }
 

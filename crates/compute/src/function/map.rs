@@ -10,13 +10,13 @@ use crate::{Error, Field, Result, SqlType};
 
 functions! {
     /// An array of the keys.
-    ["map_keys"] "(map)", "map_keys(map('a', 1, 'b', 2))" => "[a, b]",
+    ["map_keys"] {nulls: MapKeys} "(map)", "map_keys(map('a', 1, 'b', 2))" => "[a, b]",
     Scalar(|call| of_entries(call, |[key, _]| key, |(key, _)| key.clone()));
     /// An array of the values.
-    ["map_values"] "(map)", "map_values(map('a', 1, 'b', 2))" => "[1, 2]",
+    ["map_values"] {nulls: MapValues} "(map)", "map_values(map('a', 1, 'b', 2))" => "[1, 2]",
     Scalar(|call| of_entries(call, |[_, value]| value, |(_, value)| value.clone()));
     /// An array of structs of `key` and `value`.
-    ["map_entries"] "(map)", "map_entries(map('a', 1))" => "[{a, 1}]",
+    ["map_entries"] {nulls: MapEntries} "(map)", "map_entries(map('a', 1))" => "[{a, 1}]",
     Scalar(|call| of_entries(
         call,
         |[key, value]| SqlType::Struct([Field::new("key", key), Field::new("value", value)].into()),
@@ -25,12 +25,15 @@ functions! {
     /// Whether the map has the key.
     ["map_contains_key"] "(map, key)", "map_contains_key(map('a', NULL), 'a')" => "true", Scalar(contains_key);
     /// A map of keys and values that are paired by position.
-    ["map_from_arrays"] "(keys, values)", "map_from_arrays(array('a', 'b'), array(1, 2))" => "{a -> 1, b -> 2}",
+    ["map_from_arrays"] {nulls: MapOfArrays}
+    "(keys, values)", "map_from_arrays(array('a', 'b'), array(1, 2))" => "{a -> 1, b -> 2}",
     Scalar(from_arrays);
     /// A map of structs that each hold a key and a value.
-    ["map_from_entries"] "(entries)", "map_from_entries(array(struct('a', 1)))" => "{a -> 1}", Scalar(from_entries);
+    ["map_from_entries"] {nulls: MapOfEntries}
+    "(entries)", "map_from_entries(array(struct('a', 1)))" => "{a -> 1}", Scalar(from_entries);
     /// The entries of all the maps, whose keys must differ.
-    ["map_concat"] "(map, ...)", "map_concat(map('a', 1), map('b', 2))" => "{a -> 1, b -> 2}", Scalar(concat);
+    ["map_concat"] {nulls: LikeAll}
+    "(map, ...)", "map_concat(map('a', 1), map('b', 2))" => "{a -> 1, b -> 2}", Scalar(concat);
 }
 
 fn of_entries(

@@ -17,26 +17,28 @@ use crate::{Result, SqlType};
 
 functions! {
     /// The greatest of the values that are not NULL.
-    ["greatest"] "(a, b, ...)", "greatest(2, NULL, 7)" => "7", Scalar(|call| extreme(call, Ordering::Greater));
+    ["greatest"] {nulls: IfAll}
+    "(a, b, ...)", "greatest(2, NULL, 7)" => "7", Scalar(|call| extreme(call, Ordering::Greater));
     /// The least of the values that are not NULL.
-    ["least"] "(a, b, ...)", "least(2, NULL, 7)" => "2", Scalar(|call| extreme(call, Ordering::Less));
+    ["least"] {nulls: IfAll} "(a, b, ...)", "least(2, NULL, 7)" => "2", Scalar(|call| extreme(call, Ordering::Less));
     /// -1.0, 0.0 or 1.0, by the sign of a number or interval.
     ["sign"] "(x)", "sign(-8)" => "-1.0", Scalar(sign);
     /// The same as `sign`.
     ["signum"] "(x)", "signum(0.5)" => "1.0", Scalar(sign), header::capitals;
     /// Whether the number is NaN. NULL is not.
-    ["isnan"] "(x)", "isnan(double('NaN'))" => "true",
+    ["isnan"] {nulls: NeverNull} "(x)", "isnan(double('NaN'))" => "true",
     Scalar(|call| call.takes(&[DOUBLE])?.with_nulls().map(SqlType::Boolean, |v| v[0].double().is_nan().into()));
     /// The square root.
     ["sqrt"] "(x)", "sqrt(49)" => "7.0", Scalar(|call| unary(call, f64::sqrt)), header::capitals;
     /// The cube root.
     ["cbrt"] "(x)", "cbrt(-8)" => "-2.0", Scalar(|call| unary(call, libm::cbrt)), header::capitals;
     /// `x` to the power of `y`.
-    ["power"] "(x, y)", "power(2, 10)" => "1024.0", Scalar(|call| binary(call, power)), header::capitals;
+    ["power"] {nulls: IfAny} "(x, y)", "power(2, 10)" => "1024.0", Scalar(|call| binary(call, power)), header::capitals;
     /// The same as `power`.
-    ["pow"] "(x, y)", "pow(9, 0.5)" => "3.0", Scalar(|call| binary(call, power));
+    ["pow"] {nulls: IfAny} "(x, y)", "pow(9, 0.5)" => "3.0", Scalar(|call| binary(call, power));
     /// The square root of `x * x + y * y`.
-    ["hypot"] "(x, y)", "hypot(5, 12)" => "13.0", Scalar(|call| binary(call, libm::hypot)), header::capitals;
+    ["hypot"] {nulls: IfAny}
+    "(x, y)", "hypot(5, 12)" => "13.0", Scalar(|call| binary(call, libm::hypot)), header::capitals;
     /// e to the power of `x`.
     ["exp"] "(x)", "exp(1)" => "2.7182818284590455", Scalar(|call| unary(call, libm::exp)), header::capitals;
     /// `exp(x) - 1`, accurate near zero.
@@ -73,7 +75,7 @@ functions! {
     /// The angle with this tangent.
     ["atan"] "(x)", "atan(1)" => "0.7853981633974483", Scalar(|call| unary(call, libm::atan)), header::capitals;
     /// The angle of the point (`x`, `y`).
-    ["atan2"] "(y, x)", "atan2(0, -1)" => "3.141592653589793",
+    ["atan2"] {nulls: IfAny} "(y, x)", "atan2(0, -1)" => "3.141592653589793",
     Scalar(|call| binary(call, |y, x| libm::atan2(y + 0.0, x + 0.0))), header::capitals;
     /// The hyperbolic sine.
     ["sinh"] "(x)", "sinh(1)" => "1.1752011936438014", Scalar(|call| unary(call, libm::sinh)), header::capitals;
@@ -93,10 +95,12 @@ functions! {
     /// Degrees as radians.
     ["radians"] "(x)", "radians(90)" => "1.5707963267948966", Scalar(|call| unary(call, f64::to_radians)), header::capitals;
     /// The number π.
-    ["pi"] "()", "round(pi(), 4)" => "3.1416", Scalar(|call| call.takes(&[])?.map(SqlType::Double, |_| PI.into())),
+    ["pi"] {nulls: IfAny}
+    "()", "round(pi(), 4)" => "3.1416", Scalar(|call| call.takes(&[])?.map(SqlType::Double, |_| PI.into())),
     header::capitals;
     /// The number e.
-    ["e"] "()", "round(e(), 4)" => "2.7183", Scalar(|call| call.takes(&[])?.map(SqlType::Double, |_| E.into())),
+    ["e"] {nulls: IfAny}
+    "()", "round(e(), 4)" => "2.7183", Scalar(|call| call.takes(&[])?.map(SqlType::Double, |_| E.into())),
     header::capitals;
     /// The product of 1 to `n`, or NULL unless `n` is from 0 to 20.
     ["factorial"] "(n)", "factorial(6)" => "720",
@@ -106,7 +110,7 @@ functions! {
     /// Which of `count` equal buckets from `low` to `high` holds `x`: 0 before the first, `count + 1` after the last.
     ["width_bucket"] "(x, low, high, count)", "width_bucket(35, 0, 100, 10)" => "4", Scalar(width_bucket);
     /// The binary digits of a BIGINT.
-    ["bin"] "(n)", "bin(10)" => "1010",
+    ["bin"] {nulls: IfAny} "(n)", "bin(10)" => "1010",
     Scalar(|call| call.takes(&[BIGINT])?.map(SqlType::String, |v| format!("{:b}", v[0].int()).into()));
     /// A number's digits in another base, from 2 to 36. The number is unsigned unless `to` is negative.
     ["conv"] "(digits, from, to)", "conv('ff', 16, 2)" => "11111111",

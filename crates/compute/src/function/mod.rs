@@ -83,7 +83,7 @@ pub use aggregate::ordered_aggregate;
 pub use collated::{bind_collated, check_collations, collation_key, unifies_collations};
 pub use exact_number::exact_number;
 pub use table::{all, lookup, sections};
-pub use traits::{EvalMode, OrderHeader, Traits, WithinGroup};
+pub use traits::{EvalMode, Nulls, OrderHeader, Traits, WithinGroup};
 
 use crate::{Column, Field, Result, Scalar, Semantics, SqlType, TimeZone};
 
@@ -136,6 +136,17 @@ pub enum Kind {
 pub trait ScalarFunction: Send + Sync {
     /// Checks a call's types.
     fn bind(&self, call: &Call) -> Result<BoundScalar>;
+
+    /// Whether it gives one value for a group of rows. Its only argument is then an array, with a
+    /// struct of each row's arguments.
+    fn is_aggregate(&self) -> bool {
+        false
+    }
+
+    /// The function for a call whose arguments have these names, if it takes any by name.
+    fn with_keywords(&self, _keywords: &[Option<String>]) -> Option<Arc<dyn ScalarFunction>> {
+        None
+    }
 
     /// How a header spells its call, given the name used and the spellings of the `arguments`.
     fn header(&self, name: &str, arguments: &[String]) -> String {

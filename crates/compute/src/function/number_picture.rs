@@ -9,11 +9,13 @@ use crate::{Error, Result, SqlType, ddl, decimal, quote_text, text};
 functions! {
     /// A number in a picture of `0`, `9`, `,`, `.`, `$` and a sign `S`, `MI` or `PR`. A date or timestamp is written as by
     /// `date_format`, and a binary in `hex`, `base64` or `utf-8`.
-    ["to_char"] "(x, picture)", "to_char(-1234.5, '9,999.00S')" => "1,234.50-", Scalar(|call| to_char(call, None));
+    ["to_char"] {nulls: IfAny}
+    "(x, picture)", "to_char(-1234.5, '9,999.00S')" => "1,234.50-", Scalar(|call| to_char(call, None));
     /// The same as `to_char`.
-    ["to_varchar"] "(x, picture)", "to_varchar(X'0A', 'hex')" => "0A", Scalar(|call| to_char(call, Some(spell_to_varchar)));
+    ["to_varchar"] {nulls: IfAny}
+    "(x, picture)", "to_varchar(X'0A', 'hex')" => "0A", Scalar(|call| to_char(call, Some(spell_to_varchar)));
     /// The decimal in a text that fits a picture, as for `to_char`.
-    ["to_number"] "(str, picture)", "to_number('$1,234.5', '$9,999.99')" => "1234.50", Scalar(to_number);
+    ["to_number"] {nulls: IfAny} "(str, picture)", "to_number('$1,234.5', '$9,999.99')" => "1234.50", Scalar(to_number);
     /// As `to_number`, but NULL for a text that does not fit.
     ["try_to_number"] {mode: EvalMode::Try} "(str, picture)", "try_to_number('1234', '99')" => "NULL", Scalar(to_number);
 }

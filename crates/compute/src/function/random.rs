@@ -10,22 +10,23 @@ use crate::{Result, SqlType, decimal};
 
 functions! {
     /// A random number from 0 up to 1.
-    ["rand", "random"] {is_deterministic: false} "([seed])", "rand(42)" => "0.619189370225301",
+    ["rand", "random"] {nulls: NeverNull, is_deterministic: false} "([seed])", "rand(42)" => "0.619189370225301",
     Scalar(|call| draw(call, &[], SqlType::Double, |random, _| Ok(random.double().into()))), |_, a| header::plain("rand", a);
     /// A random number from the standard normal distribution.
-    ["randn"] {is_deterministic: false} "([seed])", "abs(randn()) < 100" => "true",
+    ["randn"] {nulls: NeverNull, is_deterministic: false} "([seed])", "abs(randn()) < 100" => "true",
     Scalar(|call| draw(call, &[], SqlType::Double, |random, _| Ok(random.gaussian().into())));
     /// A random number from `low` up to `high`, which is whole if they are.
-    ["uniform"] {is_deterministic: false} "(low, high[, seed])", "uniform(1, 10) BETWEEN 1 AND 10" => "true", Scalar(uniform);
+    ["uniform"] {nulls: IfAny, is_deterministic: false}
+    "(low, high[, seed])", "uniform(1, 10) BETWEEN 1 AND 10" => "true", Scalar(uniform);
     /// A random string of letters and digits.
-    ["randstr"] {is_deterministic: false} "(length[, seed])", "length(randstr(8))" => "8",
+    ["randstr"] {nulls: IfAny, is_deterministic: false} "(length[, seed])", "length(randstr(8))" => "8",
     Scalar(|call| draw(call, &[INT], SqlType::String, |random, v| {
         const ALPHABET: &[u8] = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
         let letter = |_| char::from(ALPHABET[(random.bits(32) as i32).unsigned_abs() as usize % ALPHABET.len()]);
         Ok((0..limited(v[0].int(), MAX_TEXT_BYTES, "bytes")?).map(letter).collect::<String>().into())
     }));
     /// A random UUID of version 4.
-    ["uuid"] {is_deterministic: false} "()", "length(uuid())" => "36",
+    ["uuid"] {nulls: NeverNull, is_deterministic: false} "()", "length(uuid())" => "36",
     Scalar(|call| call.takes(&[])?.map(SqlType::String, |_| {
         const VERSION_AND_VARIANT_BITS: u128 = 0xF << 76 | 0b11 << 62;
         const RANDOM_VERSION: u128 = 4 << 76 | 0b10 << 62;
@@ -33,7 +34,8 @@ functions! {
         [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-").into()
     }));
     /// The elements in a random order.
-    ["shuffle"] {is_deterministic: false} "(array)", "sort_array(shuffle(array(1, 2, 3)))" => "[1, 2, 3]",
+    ["shuffle"] {nulls: LikeFirst, is_deterministic: false}
+    "(array)", "sort_array(shuffle(array(1, 2, 3)))" => "[1, 2, 3]",
     Scalar(|call| call.takes(&[ARRAY])?.map(call.type_at(0).clone(), |v| {
         let mut elements = v[0].list().to_vec();
         fastrand::shuffle(&mut elements);

@@ -13,18 +13,20 @@ use crate::{Error, Result, SqlType};
 
 functions! {
     /// Whether `part` occurs in the string.
-    ["contains"] "(str, part)", "contains('dovetail', 'vet')" => "true",
+    ["contains"] {nulls: IfAny} "(str, part)", "contains('dovetail', 'vet')" => "true",
     Scalar(contains);
     /// Whether the string starts with `part`.
-    ["startswith"] "(str, part)", "startswith('dovetail', 'Dove')" => "false", Scalar(|call| test(call, <[u8]>::starts_with));
+    ["startswith"] {nulls: IfAny}
+    "(str, part)", "startswith('dovetail', 'Dove')" => "false", Scalar(|call| test(call, <[u8]>::starts_with));
     /// Whether the string ends with `part`.
-    ["endswith"] "(str, part)", "endswith('dovetail', 'tail')" => "true", Scalar(|call| test(call, <[u8]>::ends_with));
+    ["endswith"] {nulls: IfAny}
+    "(str, part)", "endswith('dovetail', 'tail')" => "true", Scalar(|call| test(call, <[u8]>::ends_with));
     /// The position of the `n`-th occurrence of `part` from `start` on, or 0. A negative `start` searches backwards.
-    ["instr"] "(str, part[, start[, n]])", "instr('a@b@c', '@')" => "2",
+    ["instr"] {nulls: IfAny} "(str, part[, start[, n]])", "instr('a@b@c', '@')" => "2",
     Scalar(|call| call.takes_some(&[STRING, STRING, INT, INT], 2)?.cannot_fail_if(call.arguments.len() < 4).try_map(SqlType::Int, instr)),
     |name, a| header::with_defaults(name, a, 3, if a.len() > 2 { &["1"] } else { &[] });
     /// The position of `part` from `start` on, or 0. Also `position(part IN str)`.
-    ["locate", "position"] "(part, str[, start])", "locate('@', 'a@b@c', 3)" => "4",
+    ["locate", "position"] {nulls: IfAny} "(part, str[, start])", "locate('@', 'a@b@c', 3)" => "4",
     Scalar(|call| call.takes_some(&[STRING, STRING, INT], 2)?.with_nulls().map(SqlType::Int, |v| match v.get(2).map_or(1, Value::int) {
         _ if v.get(2).is_some_and(Value::is_null) => 0.into(),
         _ if v[0].is_null() || v[1].is_null() => Value::Null,
@@ -32,30 +34,30 @@ functions! {
     })),
     |name, a| header::with_defaults(name, a, 2, &["1"]);
     /// The position of a string in a comma-separated list, or 0.
-    ["find_in_set"] "(str, list)", "find_in_set('b', 'a,b,c')" => "2",
+    ["find_in_set"] {nulls: IfAny} "(str, list)", "find_in_set('b', 'a,b,c')" => "2",
     Scalar(|call| call.takes(&[STRING, STRING])?.map(SqlType::Int, |v| {
         v[1].text().split(',').position(|item| item == v[0].text()).map_or(0, |index| index + 1).into()
     }));
     /// With each occurrence of `old` replaced, or removed.
-    ["replace"] "(str, old[, new])", "replace('a-b-c', '-', '+')" => "a+b+c",
+    ["replace"] {nulls: IfAny} "(str, old[, new])", "replace('a-b-c', '-', '+')" => "a+b+c",
     Scalar(|call| call.takes_some(&[STRING, STRING, STRING], 2)?.try_map(SqlType::String, replace)),
     |name, a| header::with_defaults(name, a, 2, &[""]);
     /// With each character of `from` replaced by that at its position in `to`, or removed if there is none.
-    ["translate"] "(str, from, to)", "translate('1.234,5', ',.', '.')" => "1234.5", Scalar(translate);
+    ["translate"] {nulls: IfAny} "(str, from, to)", "translate('1.234,5', ',.', '.')" => "1234.5", Scalar(translate);
     /// The `n`-th part between delimiters, counted from the end if negative, or the empty string.
     ["split_part"] "(str, delimiter, n)", "split_part('ana@example.com', '@', -1)" => "example.com",
     Scalar(|call| call.takes(&[STRING, STRING, INT])?.try_map(SqlType::String, split_part));
     /// What precedes the `n`-th delimiter, or what follows the `n`-th from the end if `n` is negative.
-    ["substring_index"] "(str, delimiter, n)", "substring_index('a.b.c', '.', -2)" => "b.c",
+    ["substring_index"] {nulls: IfAny} "(str, delimiter, n)", "substring_index('a.b.c', '.', -2)" => "b.c",
     Scalar(|call| call.takes(&[STRING, STRING, INT])?.map(SqlType::String, |v| substring_index(v[0].text(), v[1].text(), v[2].int()).into()));
     /// How many characters must be inserted, removed or changed, or -1 if that is more than `most`.
-    ["levenshtein"] "(a, b[, most])", "levenshtein('Smith', 'Smythe')" => "2",
+    ["levenshtein"] {nulls: IfAny} "(a, b[, most])", "levenshtein('Smith', 'Smythe')" => "2",
     Scalar(|call| call.takes_some(&[STRING, STRING, INT], 2)?.try_map(SqlType::Int, levenshtein));
     /// The Jaro-Winkler similarity, from 0 to 1.
     ["jaro_winkler_similarity"] "(a, b)", "jaro_winkler_similarity('abcvwxyz', 'cabvwxyz')" => "0.9375",
     Scalar(|call| call.takes(&[STRING, STRING])?.try_map(SqlType::Double, jaro_winkler));
     /// The Soundex code of a name that starts with an ASCII letter.
-    ["soundex"] "(str)", "soundex('Ashcraft')" => "A261",
+    ["soundex"] {nulls: IfAny} "(str)", "soundex('Ashcraft')" => "A261",
     Scalar(|call| call.takes(&[STRING_ONLY])?.map(SqlType::String, |v| soundex(v[0].bytes()).map_or_else(|| v[0].clone(), Value::from)));
 }
 

@@ -10,7 +10,7 @@ use crate::{Error, Result, SqlType, interval};
 
 functions! {
     /// The values from `start` to `stop`, both included. The step is 1 or a day, up or down, unless given.
-    ["sequence"] "(start, stop[, step])", "sequence(10, 4, -3)" => "[10, 7, 4]", Scalar(bind);
+    ["sequence"] {nulls: FilledArray} "(start, stop[, step])", "sequence(10, 4, -3)" => "[10, 7, 4]", Scalar(bind);
 }
 
 fn bind(call: &Call) -> Result<BoundScalar> {

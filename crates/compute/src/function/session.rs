@@ -10,22 +10,23 @@ use crate::{Error, Result, SqlType};
 
 functions! {
     /// Today's date in the session's time zone, as of the statement's start.
-    ["current_date", "curdate"] "()", "current_date() > DATE '2020-01-01'" => "true",
+    ["current_date", "curdate"] {nulls: IfAny} "()", "current_date() > DATE '2020-01-01'" => "true",
     Scalar(|call| constant(call, SqlType::Date, local_now(call).div_euclid(DAY).into())), |_, _| "current_date()".into();
     /// When the statement started.
-    ["current_timestamp", "now"] "()", "now() = current_timestamp()" => "true",
+    ["current_timestamp", "now"] {nulls: IfAny} "()", "now() = current_timestamp()" => "true",
     Scalar(|call| constant(call, SqlType::Timestamp, call.environment.now.into()));
     /// When the statement started, as a TIMESTAMP_NTZ in the session's time zone.
-    ["localtimestamp"] "()", "typeof(localtimestamp())" => "timestamp_ntz",
+    ["localtimestamp"] {nulls: IfAny} "()", "typeof(localtimestamp())" => "timestamp_ntz",
     Scalar(|call| constant(call, SqlType::TimestampNtz, local_now(call).into()));
     /// The session's time zone.
-    ["current_timezone"] "()", "length(current_timezone()) > 0" => "true",
+    ["current_timezone"] {nulls: IfAny} "()", "length(current_timezone()) > 0" => "true",
     Scalar(|call| constant(call, SqlType::String, time_zone_name(&call.zone()).into()));
     /// The name in the environment variable `SPARK_USER`, or else that of the account which runs the process.
-    ["current_user", "session_user", "user"] "()", "length(current_user()) > 0" => "true",
+    ["current_user", "session_user", "user"] {nulls: IfAny} "()", "length(current_user()) > 0" => "true",
     Scalar(|call| constant(call, SqlType::String, user_name()?.into()));
     /// A different BIGINT for each row, counted from 0 in the order in which rows are computed.
-    ["monotonically_increasing_id"] {is_deterministic: false} "()", "monotonically_increasing_id()" => "0",
+    ["monotonically_increasing_id"] {nulls: NeverNull, is_deterministic: false}
+    "()", "monotonically_increasing_id()" => "0",
     Scalar(|call| {
         let next = AtomicI64::new(0);
         call.takes(&[])?.map(SqlType::BigInt, move |_| next.fetch_add(1, Relaxed).into())

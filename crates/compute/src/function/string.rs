@@ -9,20 +9,20 @@ use crate::{Error, Result, SqlType};
 
 functions! {
     /// The number of characters, or of bytes in a binary.
-    ["length", "len", "char_length", "character_length"] "(str)", "length('naïve')" => "5",
+    ["length", "len", "char_length", "character_length"] {nulls: IfAny} "(str)", "length('naïve')" => "5",
     Scalar(|call| call.takes(&[STRING_OR_BINARY])?.on_text_count(characters).map(SqlType::Int, |v| length(&v[0]).into()));
     /// The number of bytes.
-    ["octet_length"] "(str)", "octet_length('naïve')" => "6",
+    ["octet_length"] {nulls: IfAny} "(str)", "octet_length('naïve')" => "6",
     Scalar(|call| call.takes(&[STRING_OR_BINARY])?.map(SqlType::Int, |v| v[0].bytes().len().into()));
     /// The number of bits.
-    ["bit_length"] "(str)", "bit_length('ab')" => "16",
+    ["bit_length"] {nulls: IfAny} "(str)", "bit_length('ab')" => "16",
     Scalar(|call| call.takes(&[STRING_OR_BINARY])?.map(SqlType::Int, |v| (8 * v[0].bytes().len()).into()));
     /// The part that starts at `pos`, which counts from the end if it is negative.
-    ["substring", "substr"] "(str, pos[, len])", "substring('mortise', 2, 3)" => "ort",
+    ["substring", "substr"] {nulls: IfAny} "(str, pos[, len])", "substring('mortise', 2, 3)" => "ort",
     Scalar(bind_substring),
     |name, a| header::with_defaults(name, a, 2, &["2147483647"]);
     /// The first `len` characters.
-    ["left"] "(str, len)", "left('mortise', 4)" => "mort",
+    ["left"] {nulls: IfAny} "(str, len)", "left('mortise', 4)" => "mort",
     Scalar(|call| {
         let signature = cut(call.takes(&[STRING_OR_BINARY, INT])?, Some(1), call.constant_int(1));
         signature.map(call.coerce(0, &STRING_OR_BINARY)?, |v| substring(&v[0], 1, v[1].int()))
@@ -31,40 +31,40 @@ functions! {
     ["right"] "(str, len)", "right('mortise', 3)" => "ise",
     Scalar(|call| call.takes(&[STRING, INT])?.map(SqlType::String, |v| substring(&v[0], -v[1].int(), v[1].int())));
     /// Without the spaces, or any of `chars`, at both ends. Also `trim(BOTH chars FROM str)`.
-    ["trim"] "([chars, ]str)", "trim('0', '00120')" => "12",
+    ["trim"] {nulls: IfAny} "([chars, ]str)", "trim('0', '00120')" => "12",
     Scalar(|call| trim(call, 0, true, true)), |name, a| spell_trim(name, a, "BOTH");
     /// Without the spaces, or any of `chars`, at the start. Also `trim(LEADING chars FROM str)`.
-    ["ltrim"] "([chars, ]str)", "ltrim('0', '00120')" => "120",
+    ["ltrim"] {nulls: IfAny} "([chars, ]str)", "ltrim('0', '00120')" => "120",
     Scalar(|call| trim(call, 0, true, false)), |name, a| spell_trim(name, a, "LEADING");
     /// Without the spaces, or any of `chars`, at the end. Also `trim(TRAILING chars FROM str)`.
-    ["rtrim"] "([chars, ]str)", "rtrim('0', '00120')" => "0012",
+    ["rtrim"] {nulls: IfAny} "([chars, ]str)", "rtrim('0', '00120')" => "0012",
     Scalar(|call| trim(call, 0, false, true)), |name, a| spell_trim(name, a, "TRAILING");
     /// As `trim`, with the string first.
-    ["btrim"] "(str[, chars])", "btrim('--a-b-', '-')" => "a-b",
+    ["btrim"] {nulls: IfAny} "(str[, chars])", "btrim('--a-b-', '-')" => "a-b",
     Scalar(|call| trim(call, 1, true, true));
     /// Joins strings, binaries or arrays. Also `a || b`.
-    ["concat", "||"] "(a, ...)", "concat('row ', 7)" => "row 7",
+    ["concat", "||"] {nulls: LikeAll} "(a, ...)", "concat('row ', 7)" => "row 7",
     Scalar(concat), |_, arguments| header::plain("concat", arguments);
     /// Joins strings, and the elements of arrays, with a separator. NULLs are left out.
-    ["concat_ws"] "(separator, a, ...)", "concat_ws('-', 'a', NULL, 'b')" => "a-b",
+    ["concat_ws"] {nulls: IfFirst} "(separator, a, ...)", "concat_ws('-', 'a', NULL, 'b')" => "a-b",
     Scalar(concat_ws);
     /// Padded at the start, or cut, to `len` characters.
-    ["lpad"] "(str, len[, pad])", "lpad('71', 4, '0')" => "0071",
+    ["lpad"] {nulls: IfAny} "(str, len[, pad])", "lpad('71', 4, '0')" => "0071",
     Scalar(|call| pad(call, true)), |name, a| header::with_defaults(name, a, 2, &[" "]);
     /// Padded at the end, or cut, to `len` characters.
-    ["rpad"] "(str, len[, pad])", "rpad('a', 4, '.-')" => "a.-.",
+    ["rpad"] {nulls: IfAny} "(str, len[, pad])", "rpad('a', 4, '.-')" => "a.-.",
     Scalar(|call| pad(call, false)), |name, a| header::with_defaults(name, a, 2, &[" "]);
     /// The string `n` times over.
-    ["repeat"] "(str, n)", "repeat('ab', 3)" => "ababab",
+    ["repeat"] {nulls: IfAny} "(str, n)", "repeat('ab', 3)" => "ababab",
     Scalar(|call| call.takes(&[STRING, INT])?.try_map(SqlType::String, |v| repeat(v[0].text(), v[1].int())));
     /// `n` spaces.
-    ["space"] "(n)", "'a' || space(2) || 'b'" => "a  b",
+    ["space"] {nulls: IfAny} "(n)", "'a' || space(2) || 'b'" => "a  b",
     Scalar(|call| call.takes(&[INT])?.try_map(SqlType::String, |v| repeat(" ", v[0].int())));
     /// With `len` characters from `pos` replaced. Also `overlay(str PLACING new FROM pos FOR len)`.
-    ["overlay"] "(str, new, pos[, len])", "overlay('2024-01', '/', 5)" => "2024/01",
+    ["overlay"] {nulls: IfAny} "(str, new, pos[, len])", "overlay('2024-01', '/', 5)" => "2024/01",
     Scalar(overlay), |name, a| header::with_defaults(name, a, 3, &["-1"]);
     /// A string, binary or array from last to first.
-    ["reverse"] "(x)", "reverse('tenon')" => "nonet",
+    ["reverse"] {nulls: LikeFirst} "(x)", "reverse('tenon')" => "nonet",
     Scalar(reverse);
     /// The `n`-th of the strings, from 1.
     ["elt"] {mode: EvalMode::BySession} "(n, a, ...)", "elt(2, 'oak', 'ash')" => "ash",

@@ -21,7 +21,11 @@ macro_rules! functions {
             doc: concat!($($doc),+).trim_ascii(),
             example: (concat!("SELECT ", $query), $result),
             header: functions!(@header $($header)?),
-            traits: $crate::function::Traits { $($($trait: $value,)+)? ..$crate::function::Traits::DEFAULT },
+            traits: {
+                #[allow(unused_imports)]
+                use $crate::function::Nulls::*;
+                $crate::function::Traits { $($($trait: $value,)+)? ..$crate::function::Traits::DEFAULT }
+            },
             kind: {
                 use $crate::function::Kind::*;
                 $kind

@@ -17,7 +17,7 @@ use crate::{Error, Result, TimeZone, quote_text};
 
 functions! {
     /// The time of day in the session's time zone, as of the statement's start.
-    ["current_time"] "([precision])", "typeof(current_time(3))" => "time(3)",
+    ["current_time"] {nulls: IfAny} "([precision])", "typeof(current_time(3))" => "time(3)",
     Scalar(current_time), |name, a| header::with_defaults(name, a, 0, &["6"]);
     /// The TIME with these fields.
     ["make_time"] {needs_time_type: true} "(hour, minute, second)", "make_time(6, 30, 1.5)" => "06:30:01.5", Scalar(make_time);

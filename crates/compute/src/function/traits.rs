@@ -18,12 +18,75 @@ pub enum EvalMode {
     BySession,
 }
 
+/// When Spark's schema calls a function's result, and its parts, nullable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nulls {
+    /// Always.
+    MaybeNull,
+    /// Never.
+    NeverNull,
+    /// If an argument is nullable.
+    IfAny,
+    /// The same in ANSI mode, and otherwise always.
+    IfAnyInAnsi,
+    /// If an argument is, or one of its elements.
+    IfAnyElement,
+    /// If the first argument is.
+    IfFirst,
+    /// If all arguments are.
+    IfAll,
+    /// If an argument is. Its parts are those of the first.
+    LikeFirst,
+    /// If an argument is. Its parts are those of all arguments.
+    LikeAll,
+    /// If an argument is. It is an array without NULL.
+    FilledArray,
+    /// If the first argument is. Its parts are the values of the lambda.
+    Mapped,
+    /// If the map is. Its keys are the values of the lambda.
+    MappedKeys,
+    /// If the map is. Its values are those of the lambda.
+    MappedValues,
+    /// Always. Its parts are those of the first argument's elements.
+    OneElement,
+    /// If the array or one of its arrays is. Its elements are theirs.
+    Flattened,
+    /// If the count is. Its elements are the first argument.
+    Repeated,
+    /// If the map is. It is an array of its keys, which Spark calls nullable.
+    MapKeys,
+    /// The same of its values.
+    MapValues,
+    /// If the map is. It is an array with a struct of each key and value.
+    MapEntries,
+    /// If the array or one of its entries is. It is the reverse of `MapEntries`.
+    MapOfEntries,
+    /// If an argument is. They are an array of keys and one of values.
+    MapOfArrays,
+    /// Never. It is an array of the argument's values other than NULL.
+    Collected,
+    /// Never. It is an array of the arguments.
+    ArrayOfArguments,
+    /// Never. It is a struct of the arguments.
+    StructOfArguments,
+    /// Never. The arguments are names, each followed by its member.
+    StructOfPairs,
+    /// Never. The arguments are keys, each followed by its value.
+    MapOfPairs,
+    /// For a generator: its last column is as the argument's elements, and the others are never.
+    Elements,
+    /// For a generator: its columns are as the members of the argument's elements.
+    Members,
+}
+
 /// The properties of one entry of the function table. An entry names those that differ from
 /// [`Traits::DEFAULT`].
 #[derive(Clone, Copy)]
 pub struct Traits {
     /// Whether a bad value is an error or NULL.
     pub mode: EvalMode,
+    /// When its result is nullable.
+    pub nulls: Nulls,
     /// Whether equal arguments always give equal results. Not so for `rand`.
     pub is_deterministic: bool,
     /// Whether the front end builds it from several uses of its first argument, which must be
@@ -58,6 +121,7 @@ impl Traits {
     /// Those of an ordinary function.
     pub const DEFAULT: Self = Self {
         mode: EvalMode::Ansi,
+        nulls: Nulls::MaybeNull,
         is_deterministic: true,
         repeats_first_argument: false,
         is_allowed_in_values: true,

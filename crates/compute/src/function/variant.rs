@@ -11,7 +11,8 @@ use crate::{Error, Field, Result, SqlType, quote_text};
 
 functions! {
     /// JSON text as a VARIANT. An object may not repeat a key.
-    ["parse_json"] "(json)", "parse_json('{\"b\": 1.50, \"a\": null}')" => "{\"a\":null,\"b\":1.5}", Scalar(parse_json);
+    ["parse_json"] {nulls: IfAny}
+    "(json)", "parse_json('{\"b\": 1.50, \"a\": null}')" => "{\"a\":null,\"b\":1.5}", Scalar(parse_json);
     /// As `parse_json`, but NULL for malformed text.
     ["try_parse_json"] {mode: EvalMode::Try} "(json)", "try_parse_json('{')" => "NULL", Scalar(parse_json);
     /// The part at a path of `$`, `.name`, `['name']` and `[index]`, cast to `type`, or NULL if there is none. Also
@@ -22,22 +23,24 @@ functions! {
     ["try_variant_get"] {mode: EvalMode::Try} "(variant, path[, type])",
     "try_variant_get(parse_json('[\"x\"]'), '$[0]', 'int')" => "NULL", Scalar(variant_get), without_type;
     /// Whether it is JSON's `null`. For SQL's NULL it is false.
-    ["is_variant_null"] "(variant)", "is_variant_null(parse_json('null'))" => "true",
+    ["is_variant_null"] {nulls: IfAny} "(variant)", "is_variant_null(parse_json('null'))" => "true",
     Scalar(|call| call.takes(&[VARIANT])?.with_nulls().map(SqlType::Boolean, |v| {
         Encoded::new(v[0].bytes()).is_ok_and(Encoded::is_null).into()
     }));
     /// Whether its bytes follow the Variant encoding.
-    ["is_valid_variant"] "(variant)", "is_valid_variant(parse_json('[7]'))" => "true",
+    ["is_valid_variant"] {nulls: IfAny} "(variant)", "is_valid_variant(parse_json('[7]'))" => "true",
     Scalar(|call| call.takes(&[VARIANT])?.map(SqlType::Boolean, |v| {
         Encoded::new(v[0].bytes()).and_then(Encoded::decode).is_ok().into()
     }));
     /// The type of what it holds.
-    ["schema_of_variant"] "(variant)", "schema_of_variant(parse_json('{\"a\": [1]}'))" => "OBJECT<a: ARRAY<BIGINT>>",
+    ["schema_of_variant"] {nulls: IfAny}
+    "(variant)", "schema_of_variant(parse_json('{\"a\": [1]}'))" => "OBJECT<a: ARRAY<BIGINT>>",
     Scalar(|call| call.takes(&[VARIANT])?.try_map(SqlType::String, |v| {
         Ok(Schema::of(&Encoded::new(v[0].bytes())?.decode()?).to_string().into())
     }));
     /// A struct, an array or a map with strings for keys, as a VARIANT.
-    ["to_variant_object"] "(x)", "to_variant_object(named_struct('a', array(1)))" => "{\"a\":[1]}", Scalar(to_variant_object);
+    ["to_variant_object"] {nulls: IfAny}
+    "(x)", "to_variant_object(named_struct('a', array(1)))" => "{\"a\":[1]}", Scalar(to_variant_object);
     /// A row of `pos`, `key` and `value` for each member of an object or element of an array.
     ["variant_explode"] "(variant)", "key FROM variant_explode(parse_json('{\"a\": 7}'))" => "a", Generator(explode);
     /// As `variant_explode`, with a row of NULLs where that gives none.

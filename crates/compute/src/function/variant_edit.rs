@@ -9,26 +9,31 @@ use crate::{Error, Result, SqlType, quote_text};
 
 functions! {
     /// With `value` at `path`. What is missing is made, unless `create` is false.
-    ["variant_set"] "(variant, path, value[, create])", "variant_set(parse_json('{}'), '$.a[1]', 7)" => "{\"a\":[null,7]}",
+    ["variant_set"] {nulls: IfAny}
+    "(variant, path, value[, create])", "variant_set(parse_json('{}'), '$.a[1]', 7)" => "{\"a\":[null,7]}",
     Scalar(set), set_header;
     /// As `variant_set`, but NULL if the path meets a value of the wrong kind.
     ["try_variant_set"] {mode: EvalMode::Try} "(variant, path, value[, create])",
     "try_variant_set(parse_json('[]'), '$.a', 7)" => "NULL", Scalar(set), set_header;
     /// With `value` as a new member, or as an element before the one at `path`.
-    ["variant_insert"] "(variant, path, value)", "variant_insert(parse_json('[5, 6]'), '$[1]', 7)" => "[5,7,6]", Scalar(insert);
+    ["variant_insert"] {nulls: IfAny}
+    "(variant, path, value)", "variant_insert(parse_json('[5, 6]'), '$[1]', 7)" => "[5,7,6]", Scalar(insert);
     /// As `variant_insert`, but NULL if the key is taken or the path meets a value of the wrong kind.
     ["try_variant_insert"] {mode: EvalMode::Try} "(variant, path, value)",
     "try_variant_insert(parse_json('{\"a\": 5}'), '$.a', 7)" => "NULL", Scalar(insert);
     /// With `value` at the end of the array at `path`, or unchanged if nothing is there.
-    ["variant_array_append"] "(variant, path, value)", "variant_array_append(parse_json('[5]'), '$', 7)" => "[5,7]",
+    ["variant_array_append"] {nulls: IfAny}
+    "(variant, path, value)", "variant_array_append(parse_json('[5]'), '$', 7)" => "[5,7]",
     Scalar(append);
     /// As `variant_array_append`, but NULL if the path meets a value of the wrong kind.
     ["try_variant_array_append"] {mode: EvalMode::Try} "(variant, path, value)",
     "try_variant_array_append(parse_json('5'), '$', 7)" => "NULL", Scalar(append);
     /// Without what is at each path in turn. A path that is NULL or leads nowhere is skipped.
-    ["variant_delete"] "(variant, path, ...)", "variant_delete(parse_json('[5, 6, 7]'), '$[0]', '$[1]')" => "[6]", Scalar(delete);
+    ["variant_delete"] {nulls: IfAny}
+    "(variant, path, ...)", "variant_delete(parse_json('[5, 6, 7]'), '$[0]', '$[1]')" => "[6]", Scalar(delete);
     /// Without the members and elements that are `null`, at any depth. Elements stay if `in_arrays` is false.
-    ["variant_strip_nulls"] "(variant[, in_arrays])", "variant_strip_nulls(parse_json('[null, {\"a\": null}]'))" => "[{}]",
+    ["variant_strip_nulls"] {nulls: IfAny}
+    "(variant[, in_arrays])", "variant_strip_nulls(parse_json('[null, {\"a\": null}]'))" => "[{}]",
     Scalar(strip_nulls), |name, a| header::with_defaults(name, a, 1, &["true"]);
 }
 

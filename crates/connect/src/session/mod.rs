@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 
 use arrow::array::{ArrayRef, StringViewArray};
 use tenon_compute::datetime::parse_time_zone;
-use tenon_compute::{Batch, Field, Result, SqlType, TimeZone};
+use tenon_compute::{Batch, Field, Result, SqlType, TimeZone, lock};
 use tenon_engine::{Outcome, Rows, Session, Warning, on_large_stack};
 use tenon_files::Notes;
 use tenon_frontend::bind::Parameters;
@@ -21,7 +21,7 @@ use tenon_protocol::expression::{ExprType, Literal, literal::LiteralType};
 use tenon_protocol::{self as proto, plan::OpType, relation::RelType};
 
 use crate::address::Address;
-use crate::client::{Client, lock};
+use crate::client::Client;
 use crate::database::Cluster;
 use crate::errors;
 use crate::execution::Execution;

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use tenon_compute::{Error, Result};
+use tenon_compute::{Error, Result, lock};
 use tenon_diagnosis::{self as diagnosis, Database};
 use tenon_engine::Outcome;
 use tenon_frontend::parse::parse_query;
@@ -13,7 +13,6 @@ use tenon_frontend::syntax::{
 use tenon_plan::DataSource;
 
 use super::{RemoteSession, is_local_setting, own_name};
-use crate::client::lock;
 use crate::database::cannot_check;
 use crate::errors;
 use crate::words::Words;

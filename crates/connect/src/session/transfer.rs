@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
-use tenon_compute::{Error, Result, quote_name};
+use tenon_compute::{Error, Result, lock, quote_name};
 use tenon_engine::{Outcome, Rows};
 use tenon_files::{FileWriter, QueryContext};
 use tenon_frontend::parse::parse_statement;
@@ -12,7 +12,6 @@ use tenon_plan::{DataSource, IfExists};
 use tenon_protocol::{self as proto, command::CommandType, plan::OpType, relation::RelType};
 
 use super::{RemoteSession, own_name};
-use crate::client::lock;
 use crate::execution::Execution;
 use crate::words::{Words, blanked};
 use crate::{convert, errors};

@@ -190,7 +190,7 @@ impl DataFrame {
         let table = self.run(|query, relation| {
             pipeline::materialize(query, &pipeline::prepare(query, &relation)?)
         })?;
-        Ok(self.derive(|_| Ok(super::sources::provided(table))))
+        Ok(self.derive(|_| Ok(syntax::Relation::provided(table))))
     }
 
     /// Lets SQL read this under `name`.

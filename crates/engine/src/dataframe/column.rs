@@ -1,9 +1,8 @@
 //! Expressions for DataFrames.
 
 use tenon_compute::{Error, Result, Scalar, ddl};
-use tenon_frontend::lexer::{Kind, lex, unquote_name};
 use tenon_frontend::parse::parse_expression;
-use tenon_frontend::syntax::{Call, Expr, ExprKind, Ordering, WindowSpec};
+use tenon_frontend::syntax::{Call, Expr, ExprKind, Ordering, WindowSpec, name_parts};
 
 /// An expression over the columns of a DataFrame. `+`, `-`, `*`, `/`, `%` and `!` work on it.
 ///
@@ -16,30 +15,18 @@ pub struct Column(pub(super) Result<Expr>);
 /// The column of this name. A dot qualifies it, as in `o.id`, unless the name is in backticks. `*`
 /// and `o.*` are all columns.
 pub fn col(name: &str) -> Column {
-    let mut parts = vec![String::new()];
-    if name.contains('`') {
-        for lexeme in lex(name) {
-            let text = &name[lexeme.range];
-            let last = parts.len() - 1;
-            match lexeme.kind {
-                Kind::QuotedName if lexeme.is_closed => parts[last] += &unquote_name(text),
-                _ if text == "." => parts.push(String::new()),
-                _ => parts[last] += text,
+    Column(name_parts(name).map(|mut parts| {
+        let is_star = name.ends_with('*') && parts.pop_if(|last| last == "*").is_some();
+        let kind = if is_star {
+            ExprKind::Star {
+                qualifier: parts,
+                except: Vec::new(),
             }
-        }
-    } else {
-        parts = name.split('.').map(str::to_string).collect();
-    }
-    let is_star = name.ends_with('*') && parts.pop_if(|last| last == "*").is_some();
-    Column(Ok(if is_star {
-        ExprKind::Star {
-            qualifier: parts,
-            except: Vec::new(),
-        }
-    } else {
-        ExprKind::Name(parts)
-    }
-    .into()))
+        } else {
+            ExprKind::Name(parts)
+        };
+        kind.into()
+    }))
 }
 
 /// A constant.

@@ -7,6 +7,7 @@ mod sources;
 mod writer;
 
 use std::str::FromStr;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 pub use actions::BatchStream;
@@ -14,8 +15,8 @@ pub use column::{Column, SortOrder, Window, call, col, count_all, expr, lit, whe
 use tenon_compute::{Error, Result};
 use tenon_frontend::bind::Parameters;
 use tenon_frontend::syntax::{
-    At, Call, ColumnEdit, Constraint, Edited, Expr, ExprKind, Grouping, Join, Ordering, Query,
-    Relation, Select, SetOperator, WindowSpec,
+    At, ColumnEdit, Constraint, Edited, Expr, ExprKind, FrameId, Join, Query, Relation, Select,
+    SetOperator, name_parts,
 };
 use tenon_plan::JoinKind;
 pub use writer::DataFrameWriter;
@@ -30,6 +31,8 @@ use crate::Session;
 #[must_use]
 pub struct DataFrame {
     session: Session,
+    /// By this its columns are told from those of other DataFrames.
+    id: FrameId,
     query: Result<Query>,
     parameters: Parameters,
 }
@@ -122,11 +125,40 @@ fn exprs(columns: impl IntoIterator<Item = impl Into<Column>>) -> Result<Vec<Exp
 }
 
 impl DataFrame {
-    fn derive(&self, build: impl FnOnce(Query) -> Result<Relation>) -> Self {
+    fn new(session: Session, relation: Result<Relation>, parameters: Parameters) -> Self {
+        static NEXT_ID: AtomicI64 = AtomicI64::new(0);
+        let id = NEXT_ID.fetch_add(1, Relaxed);
+        let query = relation.map(|relation| Arc::new(Relation::Frame(id, Arc::new(relation))));
         Self {
-            query: self.query.clone().and_then(build).map(Arc::new),
-            ..self.clone()
+            session,
+            id,
+            query,
+            parameters,
         }
+    }
+
+    fn derive(&self, build: impl FnOnce(Query) -> Result<Relation>) -> Self {
+        let relation = self.query.clone().and_then(build);
+        Self::new(self.session.clone(), relation, self.parameters.clone())
+    }
+
+    /// This DataFrame's own column `name`, or with `*` all of them. Later steps tell it from a
+    /// column of the same name that another DataFrame brought.
+    ///
+    /// ```
+    /// use tenon_engine::{JoinType, Session};
+    ///
+    /// let session = Session::new();
+    /// let (few, many) = (session.range(2), session.range(5));
+    /// let joined = many.join(&few, many.col("id").eq(few.col("id")), JoinType::Left);
+    /// assert_eq!(joined.filter(few.col("id").is_null()).count()?, 3);
+    /// # Ok::<(), tenon_engine::Error>(())
+    /// ```
+    pub fn col(&self, name: &str) -> Column {
+        if name == "*" {
+            return Column(Ok(ExprKind::FrameStar(self.id).into()));
+        }
+        Column(name_parts(name).map(|parts| ExprKind::FrameColumn(self.id, parts).into()))
     }
 
     /// `SELECT *` of this, after `change`.
@@ -238,13 +270,18 @@ impl DataFrame {
     /// Without the columns of these names, which may be qualified. As in Spark, a name that no
     /// column has is passed over.
     pub fn drop<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Self {
-        let with_parts = |name: &str| match col(name).0.map(|column| column.kind) {
-            Ok(ExprKind::Name(parts)) => (name.to_string(), parts),
-            _ => (name.to_string(), vec![name.to_string()]),
+        let with_parts = |name: &str| {
+            let parts = name_parts(name).unwrap_or_else(|_| vec![name.to_string()]);
+            (name.to_string(), parts)
         };
         self.edited(Ok(ColumnEdit::Drop(
             names.into_iter().map(with_parts).collect(),
         )))
+    }
+
+    /// Without this one column, as in `joined.drop_column(right.col("id"))`.
+    pub fn drop_column(&self, column: Column) -> Self {
+        self.edited(column.0.map(ColumnEdit::DropColumn))
     }
 
     fn edited(&self, edit: Result<ColumnEdit>) -> Self {
@@ -272,13 +309,7 @@ impl DataFrame {
 
     /// Each row once.
     pub fn distinct(&self) -> Self {
-        self.derive(|input| {
-            Ok(Select {
-                is_distinct: true,
-                ..Select::of(vec![Expr::star()], input)
-            }
-            .into())
-        })
+        self.derive(|input| Ok(Relation::distinct(input)))
     }
 
     /// One row for each value of `keys`, whichever it is. Without keys, the same as
@@ -286,21 +317,7 @@ impl DataFrame {
     pub fn drop_duplicates(&self, keys: impl IntoIterator<Item = impl Into<Column>>) -> Self {
         match exprs(keys) {
             Ok(keys) if keys.is_empty() => self.distinct(),
-            keys => self.select_all(|select| {
-                let partition = keys?;
-                let over = Some(WindowSpec {
-                    order: vec![Ordering::ascending(partition[0].clone())],
-                    partition,
-                    ..WindowSpec::default()
-                });
-                let number = ExprKind::Call(Box::new(Call {
-                    name: "row_number".to_string(),
-                    over,
-                    ..Call::default()
-                }));
-                select.qualify = Some(Expr::call("=", vec![number.into(), Expr::literal(1)]));
-                Ok(())
-            }),
+            keys => self.derive(|input| Ok(Relation::deduplicated(input, keys?))),
         }
     }
 
@@ -385,15 +402,7 @@ impl GroupedData {
     pub fn agg(&self, aggregates: impl IntoIterator<Item = Column>) -> DataFrame {
         self.input.derive(|input| {
             let keys = self.keys.clone()?;
-            // By position, so that an alias or a literal among the keys means what the select list
-            // has.
-            let positions: Vec<Expr> = (1..=keys.len() as i32).map(Expr::literal).collect();
-            let grouping = Some(Grouping::Keys(positions));
-            Ok(Select {
-                grouping,
-                ..Select::of([keys, exprs(aggregates)?].concat(), input)
-            }
-            .into())
+            Ok(Relation::grouped(input, keys, exprs(aggregates)?, None))
         })
     }
 

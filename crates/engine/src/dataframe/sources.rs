@@ -1,6 +1,5 @@
 //! Where DataFrames come from.
 
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,24 +8,15 @@ use arrow::datatypes::Schema;
 use tenon_compute::{BATCH_ROWS, Batch, Error, Field, Result, Scalar};
 use tenon_files::to_native;
 use tenon_frontend::bind::Parameters;
-
-use tenon_frontend::syntax::{At, Expr, ExprKind, ProvidedRows, Relation, Statement};
+use tenon_frontend::syntax::{At, Expr, Relation, Statement, name_parts};
 use tenon_plan::{DataSource, MemoryTable};
 
-use super::{DataFrame, col};
-use crate::{Outcome, Session};
-
-pub(super) fn provided(table: MemoryTable) -> Relation {
-    Relation::Rows(ProvidedRows(Arc::new(table)))
-}
+use super::DataFrame;
+use crate::Session;
 
 impl Session {
     fn frame(&self, relation: Result<Relation>) -> DataFrame {
-        DataFrame {
-            session: self.clone(),
-            query: relation.map(Arc::new),
-            parameters: Parameters::new(),
-        }
+        DataFrame::new(self.clone(), relation, Parameters::new())
     }
 
     /// The result of a statement. As in Spark, a query is checked now and runs later, and all else
@@ -53,40 +43,22 @@ impl Session {
             .map(|(name, value)| (name.to_string(), value.into()))
             .collect();
         let begun = self.begin().with_parameters(parameters.clone());
-        let statement =
-            begun.run(|query| query.parse(&query.context, |parser| parser.statement(sql)))?;
-        if let Statement::Query(query) = statement {
-            let frame = DataFrame {
-                session: self.clone(),
-                query: Ok(query),
-                parameters,
-            };
-            return frame.schema().map(|_| frame);
+        match begun.parse_statement(sql)? {
+            Statement::Query(query) => {
+                let frame =
+                    DataFrame::new(self.clone(), Ok(Arc::unwrap_or_clone(query)), parameters);
+                frame.schema().map(|_| frame)
+            }
+            statement => {
+                let rows = begun.execute_statement(statement)?.into_table()?;
+                Ok(self.frame(Ok(Relation::provided(rows))))
+            }
         }
-        let mut fields = Vec::new();
-        let mut batches = Vec::new();
-        if let Outcome::Rows(rows) | Outcome::Report { data: rows, .. } =
-            begun.run(|query| crate::statement::execute(query, statement))?
-        {
-            fields = rows.fields().to_vec();
-            rows.for_each(|batch| {
-                batches.push(batch);
-                Ok(ControlFlow::Continue(()))
-            })?;
-        }
-        Ok(self.frame(Ok(provided(MemoryTable::new(fields, batches)))))
     }
 
     /// A table or a view.
     pub fn table(&self, name: &str) -> DataFrame {
-        let parts = col(name).0.map(|name| {
-            if let ExprKind::Name(parts) = name.kind {
-                parts
-            } else {
-                vec![name.to_string()]
-            }
-        });
-        self.frame(parts.map(|parts| Relation::Named(parts, At::default())))
+        self.frame(name_parts(name).map(|parts| Relation::Named(parts, At::default())))
     }
 
     /// A file, a glob or a folder. Its format, header and types are worked out, as for
@@ -192,7 +164,7 @@ impl Session {
                 }
                 pieces.extend(Batch::from_arrays(arrays, batch.num_rows()).into_pieces(BATCH_ROWS));
             }
-            Ok(provided(MemoryTable::new(fields, pieces)))
+            Ok(Relation::provided(MemoryTable::new(fields, pieces)))
         };
         self.frame(table())
     }

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use tenon_compute::{Error, Result};
 use tenon_files::FileFormat;
-use tenon_frontend::syntax::{At, CreateTable, Insert, Query, Statement, TableBody, TableName};
+use tenon_frontend::syntax::{
+    At, CreateTable, Insert, Query, Statement, TableBody, TableName, name_parts,
+};
 use tenon_plan::{IfExists, TableDefinition};
 
 use super::DataFrame;
@@ -95,7 +97,7 @@ impl DataFrameWriter {
 
     fn table_name(&self, name: &str) -> Result<TableName> {
         let name = TableName {
-            parts: name.split('.').map(str::to_string).collect(),
+            parts: name_parts(name)?,
             at: At::default(),
         };
         if self.options.is_empty() {

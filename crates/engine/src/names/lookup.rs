@@ -1,15 +1,17 @@
 //! The session's names, as the binding of one query sees them.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tenon_compute::function::ScalarFunction;
 use tenon_compute::{Error, Result, Scalar, lock, quote_name};
 use tenon_files::FileFormat;
-use tenon_frontend::bind::{Binder, Body, Resolved, Resolver, Routine};
-use tenon_frontend::syntax::{Context, Relation};
+use tenon_frontend::bind::{Binder, Body, BoundQuery, Resolved, Resolver, Routine, TableFunction};
+use tenon_frontend::syntax::{Context, FrameId, Relation};
 use tenon_plan::{AsOf, DataSource, LakeFormat, MemoryTable, Table};
 
+use super::frames::{self, FrameCache};
 use super::{Cache, Key, LakeTable};
 use crate::query::Query;
 
@@ -25,6 +27,10 @@ pub struct Lookup<'a> {
     empty_caches: RefCell<Vec<Key>>,
     /// The caches that are being filled, and so are passed over.
     filling: Vec<Key>,
+    /// The first cached DataFrame that is waiting for its rows.
+    empty_frame: RefCell<Option<(FrameId, BoundQuery)>>,
+    /// The rows of those that this query has computed. They hold for it, whatever changes meanwhile.
+    filled_frames: RefCell<BTreeMap<FrameId, Option<Arc<MemoryTable>>>>,
 }
 
 impl<'a> Lookup<'a> {
@@ -36,6 +42,8 @@ impl<'a> Lookup<'a> {
             temporary_value: RefCell::default(),
             empty_caches: RefCell::default(),
             filling: Vec::new(),
+            empty_frame: RefCell::default(),
+            filled_frames: RefCell::default(),
         }
     }
 
@@ -82,6 +90,29 @@ impl<'a> Lookup<'a> {
 
     pub fn take_empty_caches(&self) -> Vec<Key> {
         self.empty_caches.take()
+    }
+
+    pub fn take_empty_frame(&self) -> Option<(FrameId, BoundQuery)> {
+        self.empty_frame.take()
+    }
+
+    /// Computes the rows of the cached DataFrame `id`, which is `bound`.
+    pub fn fill_frame(&self, id: FrameId, bound: &BoundQuery) -> Result<()> {
+        let rows = frames::compute(self.query, bound)?;
+        self.filled_frames.borrow_mut().insert(id, rows.clone());
+        // Another thread may have uncached it meanwhile.
+        if let Some(frame) = lock(&self.query.session.0.temporaries).frames.get_mut(&id) {
+            *frame = FrameCache {
+                is_too_large: rows.is_none(),
+                context: Some(self.query.context.clone()),
+                cache: Cache {
+                    rows,
+                    sources: self.used.borrow().clone(),
+                    reads_values: self.reads_values.get(),
+                },
+            };
+        }
+        Ok(())
     }
 
     fn cached(&self, key: &Key) -> Option<Body> {
@@ -148,6 +179,41 @@ impl Resolver for Lookup<'_> {
 
     fn function(&self, name: &str) -> Option<Arc<dyn ScalarFunction>> {
         lock(&self.query.session.0.functions).get(name).cloned()
+    }
+
+    fn table_function(&self, name: &str) -> Option<Arc<dyn TableFunction>> {
+        lock(&self.query.session.0.table_functions)
+            .get(name)
+            .cloned()
+    }
+
+    fn caches_frame(&self, id: FrameId) -> bool {
+        self.query.session.caches_frame(id)
+    }
+
+    fn frame_rows(&self, id: FrameId, bound: BoundQuery) -> Option<Arc<dyn Table>> {
+        let frame = lock(&self.query.session.0.temporaries)
+            .frames
+            .get(&id)?
+            .clone();
+        // Kept rows would hide an assertion from its check.
+        if frame.is_too_large || tenon_diagnosis::has_assertions(&bound) {
+            return None;
+        }
+        let filled = self.filled_frames.borrow().get(&id).cloned();
+        let rows = match filled {
+            Some(rows) => rows?,
+            None => match frame.current_rows(self.query) {
+                Some(rows) => rows,
+                None => {
+                    self.empty_frame.borrow_mut().get_or_insert((id, bound));
+                    return None;
+                }
+            },
+        };
+        let kept = rows.fields().iter().map(|field| &field.data_type);
+        let fits = kept.eq(bound.columns.iter().map(|(_, column)| &column.data_type));
+        fits.then_some(rows)
     }
 
     fn routine(&self, name: &[String], context: &Context) -> Result<Option<Arc<Routine>>> {

@@ -3,6 +3,7 @@
 //! A name of one part is first a temporary view's. Otherwise the current catalog and database
 //! complete it to three parts, and that catalog is asked. Either kind may be cached.
 
+mod frames;
 mod lake;
 mod lookup;
 mod routines;

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use tenon_compute::Scalar;
 use tenon_files::FileTable;
 use tenon_frontend::bind::View;
-use tenon_frontend::syntax::Expr;
+use tenon_frontend::syntax::{Expr, FrameId};
 use tenon_plan::{DataSource, MemoryTable, Namespace, RoutineDefinition, Table};
 
+use super::frames::FrameCache;
 use super::{Key, Snapshots};
 
 /// How many sets of files keep their detected schema between statements.
@@ -51,6 +52,7 @@ pub struct Temporaries {
     pub variables: BTreeMap<String, Variable>,
     pub caches: BTreeMap<Key, Cache>,
     pub snapshots: Snapshots,
+    pub frames: BTreeMap<FrameId, FrameCache>,
     /// The one that was used last comes last.
     opened: Vec<(DataSource, Arc<FileTable>)>,
 }
@@ -90,16 +92,32 @@ impl Temporaries {
 
     /// Makes the caches that depend on a variable or a SQL function compute their rows again.
     pub fn values_changed(&mut self) {
-        self.caches
-            .values_mut()
+        self.all_caches()
             .filter(|cache| cache.reads_values)
             .for_each(|cache| *cache = Cache::default());
     }
 
+    /// Makes the caches that come from files at or below `path` read them again.
+    pub fn path_changed(&mut self, path: &Path) {
+        let is_read = |rows: &Arc<MemoryTable>| {
+            let versions = rows.clone().versions();
+            versions
+                .iter()
+                .any(|version| version.location().starts_with(path))
+        };
+        self.all_caches()
+            .filter(|cache| cache.rows.as_ref().is_some_and(is_read))
+            .for_each(|cache| *cache = Cache::default());
+    }
+
+    fn all_caches(&mut self) -> impl Iterator<Item = &mut Cache> {
+        let of_frames = self.frames.values_mut().map(|frame| &mut frame.cache);
+        self.caches.values_mut().chain(of_frames)
+    }
+
     fn empty_caches(&mut self, is_changed: impl Fn(&Key) -> bool) {
         for cache in self
-            .caches
-            .values_mut()
+            .all_caches()
             .filter(|cache| cache.sources.iter().any(&is_changed))
         {
             *cache = Cache::default();

@@ -56,7 +56,9 @@ pub fn uncache(query: &Query, name: &TableName, if_exists: bool) -> Result<()> {
 }
 
 pub fn clear(query: &Query) -> Result<()> {
-    lock(&query.session.0.temporaries).caches.clear();
+    let mut temporaries = lock(&query.session.0.temporaries);
+    temporaries.caches.clear();
+    temporaries.frames.clear();
     Ok(())
 }
 

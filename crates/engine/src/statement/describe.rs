@@ -297,6 +297,9 @@ fn details(query: &Query, key: &Key, definition: Option<Definition>) -> Result<D
 }
 
 fn function(query: &Query, name: &str, extended: bool) -> Result<Vec<String>> {
+    if query.session.has_function(name) {
+        return Ok(vec![format!("Function: {name}"), "Usage: N/A.".to_string()]);
+    }
     if let Some(entry) = function::lookup(name) {
         let mut lines = vec![
             format!("Function: {name}"),

@@ -158,6 +158,7 @@ fn names(
                     .collect();
                 if user {
                     all.extend(lock(&query.session.0.functions).keys().cloned());
+                    all.extend(lock(&query.session.0.table_functions).keys().cloned());
                     all.extend(lock(&query.session.0.temporaries).routines.keys().cloned());
                     let stored = catalog.routines(&namespace.database)?;
                     all.extend(stored.iter().map(|name| {

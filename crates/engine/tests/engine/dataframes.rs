@@ -223,3 +223,34 @@ fn a_write_has_a_file_for_each_partition_and_replaces_only_when_asked() {
     );
     assert_eq!(session.read(&path).count().unwrap(), 10);
 }
+
+#[test]
+fn a_column_of_a_frame_tells_the_sides_apart() {
+    let session = session(&[]);
+    let _ = tables(&session);
+    let left = session.table("l");
+    let right = session.table("r").filter(col("y").gt(0));
+    let joined = left.join(&right, left.col("k").eq(right.col("k")), JoinType::Full);
+    assert_same(
+        &session,
+        &joined
+            .drop_column(left.col("k"))
+            .order_by([left.col("x"), right.col("y")]),
+        "SELECT x, r.k, y FROM l FULL JOIN r ON l.k = r.k ORDER BY x, y",
+    );
+    assert_same(
+        &session,
+        &joined
+            .select([right.col("*")])
+            .order_by([left.col("x"), right.col("y")]),
+        "SELECT r.* FROM l FULL JOIN r ON l.k = r.k ORDER BY x, y",
+    );
+
+    let class = |frame: DataFrame| frame.schema().unwrap_err().class().to_string();
+    let with_itself = left.join(&left, left.col("k").eq(left.col("k")), JoinType::Inner);
+    assert_eq!(class(with_itself), "AMBIGUOUS_COLUMN_REFERENCE");
+    assert_eq!(
+        class(left.select([right.col("k")])),
+        "CANNOT_RESOLVE_DATAFRAME_COLUMN"
+    );
+}

@@ -107,3 +107,23 @@ fn a_seed_gives_each_row_the_same_number_on_any_number_of_threads() {
     };
     assert_eq!(on("4"), on("1"));
 }
+
+/// The environment is the whole process's, so this runs itself again with another.
+#[test]
+fn a_tz_that_names_no_zone_is_an_error() {
+    const WRONG: &str = "Asia/Tokio";
+    if std::env::var("TZ").as_deref() != Ok(WRONG) {
+        let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+        again.args(["--exact", "runtime::a_tz_that_names_no_zone_is_an_error"]);
+        let output = again.env("TZ", WRONG).output().unwrap();
+        let report = String::from_utf8_lossy(&output.stdout);
+        assert!(report.contains("1 passed"), "{report}");
+        return;
+    }
+    let names_it = |error: Option<tenon_engine::Error>| error.unwrap().message().contains(WRONG);
+    assert!(names_it(Session::new().sql("SELECT 1").err()));
+    assert!(names_it(
+        Session::with_settings([("tenon.threads", "1")]).err()
+    ));
+    assert_eq!(rows(&super::session(&[]), "SELECT 1"), ["1"]);
+}

@@ -11,6 +11,7 @@ use crate::Physical;
 use crate::aggregate::Aggregate;
 use crate::observer::HintOutcome;
 use crate::streaming::{Branch, Expand, Filter, Generate, Limit};
+use crate::transform::Transform;
 
 impl Planner<'_> {
     /// The node at the top of `plan`. Of a sort, only the `first` rows may be wanted.
@@ -61,6 +62,7 @@ impl Planner<'_> {
             }
             Node::Expand(copies) => expand(copies, input)?,
             Node::Generate(own) => generate(own, input)?,
+            Node::Transform(own) => transform(own, input, plan.output())?,
             Node::Write(own) => write::plan(own, input, &plan.hints())?,
             _ => {
                 self.note_unused_hint(&plan.node);
@@ -164,4 +166,18 @@ fn generate(generate: tenon_plan::Generate, input: Physical) -> Result<Physical>
     };
     let layout = [input.layout.clone(), generate.columns].concat();
     Ok(node("Generate", summary, operator, vec![input], layout))
+}
+
+fn transform(
+    call: tenon_plan::Transform,
+    input: Physical,
+    layout: Vec<Attribute>,
+) -> Result<Physical> {
+    let summary = format!("{}({})", call.name, list(&call.args));
+    let operator = Transform {
+        transformer: call.transformer,
+        args: Projection::new(&call.args, &input.layout)?,
+        partition: Projection::new(&call.partition, &input.layout)?,
+    };
+    Ok(node("Transform", summary, operator, vec![input], layout))
 }

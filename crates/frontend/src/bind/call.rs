@@ -1,7 +1,7 @@
 //! Calls of the function table's entries: scalar and higher-order. Aggregates are in
 //! `aggregate_call`.
 
-use tenon_compute::function::{self, Argument, BoundScalar, Call, Function, Kind, ScalarFunction};
+use tenon_compute::function::{self, Argument, BoundScalar, Call, Function, Kind};
 use tenon_compute::{Error, Result, SqlType, quote_name};
 use tenon_plan::{Attribute, Expr, Op};
 
@@ -50,14 +50,14 @@ pub fn check_plain(call: &syntax::Call) -> Result<()> {
 
 impl Binder<'_> {
     pub(super) fn call(&mut self, call: &syntax::Call, at: At) -> Result<Value> {
+        if let Some(function) = self.resolver.function(&call.name) {
+            return self.user_call(function, call, at);
+        }
         if let Some(window) = &call.over {
             return self.inside(
                 |block| &mut block.in_window,
                 |binder| binder.window_call(call, window, at),
             );
-        }
-        if let Some(function) = self.resolver.function(&call.name) {
-            return self.user_call(&*function, call, at);
         }
         if let Some(name) = ["builtin.", "system.builtin."]
             .iter()
@@ -129,27 +129,6 @@ impl Binder<'_> {
                 .arguments(&call.args)
                 .and_then(|args| self.apply(&call.name, args, at)),
         }
-    }
-
-    /// The call of a function that the user has added.
-    fn user_call(
-        &mut self,
-        function: &dyn ScalarFunction,
-        call: &syntax::Call,
-        at: At,
-    ) -> Result<Value> {
-        check_plain(call)?;
-        if call.ignore_nulls.is_some() {
-            return Err(refuse_clause(&call.name, "IGNORE NULLS"));
-        }
-        let args = self.arguments(&call.args)?;
-        let bound = self.with_call(&call.name, &args, |call| function.bind(call))?;
-        let text = function.header(&call.name, &texts(&args));
-        let args = self.cast_arguments(args, &bound.argument_types, at);
-        Ok(Value::new(
-            Expr::call(&call.name, bound, args, self.place(at)),
-            text,
-        ))
     }
 
     /// A call's arguments, with each `*` spelled out.

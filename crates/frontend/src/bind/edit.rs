@@ -116,7 +116,10 @@ impl Binder<'_> {
             );
             return Err(Error::new("MISSING_GROUP_BY", message).with_hint("Use agg, or a window."));
         }
-        let column = Named::new(name, Attribute::new(name, value.data_type().clone()));
+        // Unlike an alias, this passes on no metadata of the column that it reads.
+        let metadata = value.metadata.clone().unwrap_or_else(|| "{}".into());
+        let attribute = Attribute::new(name, value.data_type().clone());
+        let column = Named::new(name, attribute.with_metadata(Some(metadata)));
         let plan = block.attach(input.plan, value.expr.columns(), None)?;
         let plan = extended(plan, column.attribute.clone(), value.expr);
         let mut scope = block.scope;

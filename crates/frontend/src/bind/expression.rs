@@ -1,5 +1,7 @@
 //! Binds expressions, and spells each as Spark does in a column header.
 
+use std::sync::Arc;
+
 use tenon_compute::cast::CastMode;
 use tenon_compute::function::{self, Argument};
 use tenon_compute::{Error, Result, SqlType, quote_name};
@@ -35,6 +37,8 @@ pub struct Value {
     pub cast_of: Option<String>,
     /// The qualifier, if it is a whole column of the current block.
     pub qualifier: Option<Vec<String>>,
+    /// The metadata of the column that it becomes, if that is not to follow from the expression.
+    pub metadata: Option<Arc<str>>,
 }
 
 impl Value {
@@ -47,6 +51,7 @@ impl Value {
             has_explicit_collation: false,
             cast_of: None,
             qualifier: None,
+            metadata: None,
         }
     }
 
@@ -223,6 +228,14 @@ impl Binder<'_> {
                     .transpose()?;
                 self.with_member(holder, name, value, at)
             }
+            ExprKind::WithMetadata(value, metadata) => Ok(Value {
+                metadata: Some(metadata.clone()),
+                qualifier: None,
+                ..self.expression(value)?
+            }),
+            ExprKind::Table(_) => Err(Error::unsupported(
+                "a table as the argument of anything but a Python table function",
+            )),
             ExprKind::Parameter(name) => self.parameter(name),
             ExprKind::Star { .. } => Err(Error::new(
                 "INVALID_USAGE_OF_STAR_OR_REGEX",
@@ -251,6 +264,8 @@ impl Binder<'_> {
                     .filter(|name| is_path || *name == value.text);
                 Ok(Value {
                     cast_of,
+                    // Even a cast that changes nothing leaves a column's metadata behind.
+                    metadata: Some("{}".into()),
                     ..Value::new(
                         self.explicit_cast(
                             value,

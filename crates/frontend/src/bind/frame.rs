@@ -6,11 +6,11 @@
 
 use hashbrown::HashMap;
 use tenon_compute::{Error, Result, SqlType, quote_name};
-use tenon_plan::{Attribute, Expr};
+use tenon_plan::{Attribute, AttributeSet, Expr, Node, Plan, Scan};
 
 use super::expression::Value;
 use super::scope::{Named, Scope};
-use super::{Binder, Bound, quote_path, same_name};
+use super::{Binder, Bound, BoundQuery, quote_path, same_name};
 use crate::syntax::{self, At, FrameId, Relation};
 
 /// The frames that have been bound, each after its inputs.
@@ -59,10 +59,53 @@ fn value_of(column: &Named, is_outer: bool) -> Value {
 }
 
 impl Binder<'_> {
+    /// The DataFrame `id`, which is `input`.
     pub(super) fn data_frame(&mut self, id: FrameId, input: &Relation) -> Result<Bound> {
+        let bound = self.within_frame(id, input, |binder| binder.relation(input))?;
+        Ok(self.through_cache(id, bound))
+    }
+
+    /// The rows of `bound` from the cache of the frame `id`, if it has one. Its names stay.
+    fn through_cache(&mut self, id: FrameId, mut bound: Bound) -> Bound {
+        let is_cached = self.reads_frame_caches && self.resolver.caches_frame(id);
+        if !is_cached || !bound.plan.outer_columns().is_empty() {
+            return bound;
+        }
+        let mut seen = AttributeSet::new();
+        let mut columns: Vec<Attribute> = bound
+            .scope
+            .columns
+            .iter()
+            .map(|column| column.attribute.clone())
+            .collect();
+        columns.retain(|column| seen.insert(column.clone()));
+        let named = |column: &Attribute| (column.label.to_string(), column.clone());
+        let query = BoundQuery {
+            plan: self.bound_views.clone().around(bound.plan.clone()),
+            columns: columns.iter().map(named).collect(),
+            warnings: Vec::new(),
+            joins: Vec::new(),
+        };
+        if let Some(table) = self.resolver.frame_rows(id, query) {
+            bound.plan = Plan::leaf(Node::Scan(Scan {
+                table,
+                name: "(cached rows)".to_string(),
+                columns: columns.into_iter().enumerate().collect(),
+            }));
+        }
+        bound
+    }
+
+    /// What `bind` makes of `input`, under the name of the frame `id`.
+    pub(super) fn within_frame(
+        &mut self,
+        id: FrameId,
+        input: &Relation,
+        bind: impl FnOnce(&mut Self) -> Result<Bound>,
+    ) -> Result<Bound> {
         let start = self.frames.bound.len();
         self.frames.depth += 1;
-        let bound = self.relation(input)?;
+        let bound = bind(self)?;
         let renews_columns = match input {
             Relation::SetOperation { .. } => true,
             Relation::Select(select) => {

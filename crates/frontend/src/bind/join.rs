@@ -235,6 +235,9 @@ impl Binder<'_> {
         if join.constraint != Constraint::None
             || join.closest.is_some()
             || name == "range"
+            || args
+                .iter()
+                .any(|arg| super::user_function::as_table(arg).is_some())
             || self.routine(name)?.is_some()
         {
             return Ok(None);

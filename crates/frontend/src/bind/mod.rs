@@ -41,6 +41,7 @@ mod subquery;
 mod table_function;
 mod time;
 mod time_window;
+mod user_function;
 mod variant;
 mod view;
 mod window;
@@ -55,6 +56,7 @@ pub use hint::hint_names;
 pub use merge::MergeTarget;
 pub use relation::file_name;
 pub use routine::Routine;
+pub use user_function::{BoundTransform, Passed, PassedValue, TableFunction};
 
 use tenon_compute::cast::CastMode;
 use tenon_compute::coercion::Coercion;
@@ -64,7 +66,7 @@ use tenon_compute::{Error, Field, Result, Scalar, TextPosition, Warning, quote_n
 use tenon_plan::{AsOf, Attribute, DataSource, Plan, SharedId, Table, ViewColumn, WriteTarget};
 pub use written::{WrittenJoin, WrittenKey};
 
-use crate::syntax::{At, Context, Query, Relation};
+use crate::syntax::{At, Context, FrameId, Query, Relation};
 use block::Block;
 use scope::Scope;
 use view::BoundViews;
@@ -91,6 +93,21 @@ pub trait Resolver {
 
     /// The function that the user has added under `name`, which is in lower case.
     fn function(&self, _name: &str) -> Option<Arc<dyn ScalarFunction>> {
+        None
+    }
+
+    /// The table function that the user has added under `name`, which is in lower case.
+    fn table_function(&self, _name: &str) -> Option<Arc<dyn TableFunction>> {
+        None
+    }
+
+    /// Whether the DataFrame `id` is to keep its rows.
+    fn caches_frame(&self, _id: FrameId) -> bool {
+        false
+    }
+
+    /// The rows that such a DataFrame has kept, if they are still those of `query`.
+    fn frame_rows(&self, _id: FrameId, _query: BoundQuery) -> Option<Arc<dyn Table>> {
         None
     }
 
@@ -200,6 +217,7 @@ pub struct Binder<'a> {
     view_place: Option<At>,
     bound_views: BoundViews,
     frames: frame::Frames,
+    reads_frame_caches: bool,
     relations_bound: usize,
     /// Whether the `SELECT` whose `FROM` is being bound reads `_metadata`.
     reads_file_metadata: bool,
@@ -236,6 +254,7 @@ impl<'a> Binder<'a> {
             view_place: None,
             bound_views: BoundViews::default(),
             frames: frame::Frames::default(),
+            reads_frame_caches: true,
             relations_bound: 0,
             reads_file_metadata: false,
             parameters: routine::Arguments::default(),
@@ -255,6 +274,13 @@ impl<'a> Binder<'a> {
     /// Asks for [`BoundQuery::joins`].
     pub fn recording_joins(mut self) -> Self {
         self.written_joins = Some(Vec::new());
+        // Kept rows would hide joins.
+        self.without_frame_caches()
+    }
+
+    /// Asks for the plans of cached DataFrames, and not for their rows.
+    pub fn without_frame_caches(mut self) -> Self {
+        self.reads_frame_caches = false;
         self
     }
 

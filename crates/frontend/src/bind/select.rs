@@ -6,13 +6,32 @@ use tenon_plan::{Attribute, AttributeSet, Expr, Hint, HintKind, Node, Plan, Sort
 use super::block::{Block, Clause, Item};
 use super::scope::{Named, Scope};
 use super::{Binder, Bound};
-use crate::syntax::{self, Grouping, Ordering, Relation, Select};
+use crate::syntax::{self, ExprKind, FrameId, Grouping, Ordering, Relation, Select};
 
 /// What follows a query: `ORDER BY` or `SORT BY`, and `DISTRIBUTE BY`.
 #[derive(Clone, Copy, Default)]
 pub struct Arrangement<'a> {
     pub order: &'a [Ordering],
     pub distribution: &'a [syntax::Expr],
+}
+
+impl Arrangement<'_> {
+    /// Whether a key reads a column by the frame `id`, or by its position.
+    fn names_frame(&self, id: FrameId) -> bool {
+        let is_of_frame = |part: &syntax::Expr| match &part.kind {
+            ExprKind::FrameColumn(own, _) | ExprKind::FrameStar(own) => *own == id,
+            // `find` does not look into a window or a changed struct.
+            ExprKind::Call(call) => call.over.is_some(),
+            ExprKind::ColumnAt(_) | ExprKind::WithMember(..) | ExprKind::Star { .. } => true,
+            _ => false,
+        };
+        let mut keys = self
+            .order
+            .iter()
+            .map(|key| &key.expr)
+            .chain(self.distribution);
+        keys.any(|key| key.find(&is_of_frame).is_some())
+    }
 }
 
 impl Binder<'_> {
@@ -24,6 +43,14 @@ impl Binder<'_> {
     ) -> Result<Bound> {
         match relation {
             Relation::Select(select) if !select.is_distinct => self.select(select, arrangement),
+            // A DataFrame can too, unless the keys need the frame itself to be bound first.
+            Relation::Frame(id, step)
+                if matches!(**step, Relation::Select(_))
+                    && !self.resolver.caches_frame(*id)
+                    && !arrangement.names_frame(*id) =>
+            {
+                self.within_frame(*id, step, |binder| binder.arranged(step, arrangement))
+            }
             _ => {
                 let input = self.relation(relation)?;
                 self.extended(
@@ -148,7 +175,9 @@ fn output_columns(items: Vec<Item>) -> (Vec<(Attribute, Expr)>, Scope) {
             Some(column) if qualifier.is_some() => column.clone(),
             column => {
                 let length = column.and_then(|column| column.length);
-                Attribute::new(&*header, value.data_type().clone()).with_length(length)
+                Attribute::new(&*header, value.data_type().clone())
+                    .with_length(length)
+                    .with_metadata(value.metadata.clone())
             }
         };
         if listed.insert(attribute.clone()) {

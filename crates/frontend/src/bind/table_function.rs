@@ -5,12 +5,13 @@ use std::sync::Arc;
 use arrow::array::Array;
 use tenon_compute::function::Kind;
 use tenon_compute::{BATCH_ROWS, Batch, Error, Field, Result, Scalar, SqlType, quote_name};
-use tenon_plan::{Attribute, Expr, Generate, MemoryTable, Node, Nullability, Op, Plan};
+use tenon_plan::{Attribute, Expr, Generate, MemoryTable, Node, Nullabilities, Op, Plan};
 
 use super::block::{Block, Clause};
 use super::expression::Value;
 use super::placement::{not_constant, outer_column_in};
 use super::scope::Scope;
+use super::user_function::as_table;
 use super::{Binder, Bound};
 use crate::syntax::{self, At};
 
@@ -95,7 +96,7 @@ impl Binder<'_> {
             .collect();
         let declared = exprs
             .iter()
-            .map(|column| Nullability::of_constants(column))
+            .map(|column| Nullabilities::of_constants(column))
             .collect();
         let plan = Plan::scan(
             Arc::new(MemoryTable::new(fields, batches).declaring(declared)),
@@ -128,6 +129,11 @@ impl Binder<'_> {
     ) -> Result<Bound> {
         if name == "range" {
             return self.range(args);
+        }
+        if let Some(table) = args.iter().find_map(as_table)
+            && let Some(function) = self.resolver.table_function(name)
+        {
+            return self.user_transform(&*function, name, args, table);
         }
         if let Some(routine) = self.routine(name)? {
             return self.routine_rows(&routine, args, at);
@@ -169,6 +175,9 @@ impl Binder<'_> {
         is_outer: bool,
         at: At,
     ) -> Result<Generate> {
+        if let Some(function) = self.resolver.table_function(name) {
+            return self.user_generator(&*function, name, args);
+        }
         let Some(Kind::Generator(bind)) =
             tenon_compute::function::lookup(name).map(|entry| entry.kind)
         else {

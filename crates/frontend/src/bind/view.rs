@@ -14,6 +14,7 @@ use crate::syntax::{At, Context, Relation};
 /// Spark's `spark.sql.view.maxNestedViewDepth`.
 pub const MAX_NESTED_VIEWS: usize = 100;
 
+#[derive(Clone)]
 struct BoundView {
     qualifier: Vec<String>,
     id: SharedId,
@@ -22,7 +23,7 @@ struct BoundView {
 }
 
 /// The views that a statement has named so far, each after those that it reads.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct BoundViews(Vec<BoundView>);
 
 impl BoundViews {
@@ -154,6 +155,7 @@ impl Binder<'_> {
             views,
             view_place: self.view_place.or(Some(at)),
             bound_views: std::mem::take(&mut self.bound_views),
+            reads_frame_caches: self.reads_frame_caches,
             relations_bound: self.relations_bound,
             written_joins: self.written_joins.take(),
             ..Binder::new(self.resolver, context, self.environment.now)

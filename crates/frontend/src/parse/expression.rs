@@ -117,15 +117,18 @@ impl Cursor<'_, '_> {
 
     /// The keys of `ORDER BY`.
     pub fn orderings(&mut self) -> Result<Vec<Ordering>> {
-        self.separated(|cursor| {
-            let key = cursor.by_sqlparser(|parser| parser.parse_order_by_expr())?;
-            let descending = key.options.sort == Some(ast::OrderBySort::Desc);
-            let nulls_first = key.options.nulls_first.unwrap_or(!descending);
-            Ok(Ordering {
-                expr: cursor.lower(key.expr, 0)?.expr,
-                descending,
-                nulls_first,
-            })
+        self.separated(Self::ordering)
+    }
+
+    /// One of them.
+    pub fn ordering(&mut self) -> Result<Ordering> {
+        let key = self.by_sqlparser(|parser| parser.parse_order_by_expr())?;
+        let descending = key.options.sort == Some(ast::OrderBySort::Desc);
+        let nulls_first = key.options.nulls_first.unwrap_or(!descending);
+        Ok(Ordering {
+            expr: self.lower(key.expr, 0)?.expr,
+            descending,
+            nulls_first,
         })
     }
 

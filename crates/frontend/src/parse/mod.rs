@@ -27,6 +27,7 @@ mod select;
 mod source;
 mod statement;
 mod sugar;
+mod table_argument;
 mod tokens;
 
 pub use call::takes_unit_word;

@@ -312,7 +312,7 @@ impl Cursor<'_, '_> {
         if *self.ahead(0) != Token::LParen {
             return Ok(Arc::new(Relation::Named(parts, at)));
         }
-        let args = self.list_or_empty(Self::argument)?;
+        let args = self.list_or_empty(Self::table_function_argument)?;
         Ok(Arc::new(Relation::Function {
             name: parts.join(".").to_lowercase(),
             args,

@@ -1,6 +1,7 @@
 //! The syntax tree: what was written, in Spark's terms, before any name or type is looked up. SQL
 //! text and DataFrames both become this, and it prints as SQL again.
 
+mod data_frame;
 mod merge;
 mod print;
 mod print_query;
@@ -8,6 +9,7 @@ mod statement;
 
 use std::sync::{Arc, OnceLock};
 
+pub use data_frame::name_parts;
 pub use merge::*;
 pub use print::identifier;
 pub use statement::*;
@@ -83,6 +85,21 @@ pub enum ExprKind {
     ColumnAt(usize),
     /// A struct with a member set to a value, or without that member.
     WithMember(Box<Expr>, String, Option<Box<Expr>>),
+    /// A value, whose column gets this metadata. That is JSON.
+    WithMetadata(Box<Expr>, Arc<str>),
+    /// `TABLE(query)`, as the argument of a table function.
+    Table(Box<TableArgument>),
+}
+
+/// Rows that a table function takes as a whole.
+#[derive(Clone, PartialEq)]
+pub struct TableArgument {
+    /// The rows.
+    pub query: Query,
+    /// The function is called anew for each value of these. Without any, all rows go together.
+    pub partition: Vec<Expr>,
+    /// The order within a partition.
+    pub order: Vec<Ordering>,
 }
 
 /// What tells a DataFrame from the others of its program.
@@ -518,6 +535,7 @@ impl Expr {
             | ExprKind::Lambda(_, value)
             | ExprKind::Alias(value, _)
             | ExprKind::NamedArgument(_, value)
+            | ExprKind::WithMetadata(value, _)
             | ExprKind::InQuery(value, _) => vec![value],
             _ => Vec::new(),
         };

@@ -215,6 +215,19 @@ impl Display for Expr {
             ExprKind::WithMember(holder, name, _) => {
                 write!(f, "update_fields({holder}, {})", identifier(name))
             }
+            ExprKind::WithMetadata(value, _) => value.fmt(f),
+            ExprKind::Table(table) => {
+                write!(f, "TABLE({})", table.query.as_query())?;
+                if !table.partition.is_empty() {
+                    write!(f, " PARTITION BY ({})", list(&table.partition))?;
+                } else if !table.order.is_empty() {
+                    f.write_str(" WITH SINGLE PARTITION")?;
+                }
+                if !table.order.is_empty() {
+                    write!(f, " ORDER BY ({})", list(&table.order))?;
+                }
+                Ok(())
+            }
             ExprKind::Parameter(name) => write!(f, ":{}", identifier(name)),
             ExprKind::Star { qualifier, except } => {
                 write!(

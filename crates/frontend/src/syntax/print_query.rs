@@ -164,10 +164,9 @@ impl Relation {
     /// Whether this is a query of its own, rather than something that stands in `FROM`.
     pub fn is_query(&self) -> bool {
         matches!(
-            self,
+            self.unframed(),
             Self::Select(_)
                 | Self::Edited(_)
-                | Self::Frame(..)
                 | Self::Pipe { .. }
                 | Self::SetOperation { .. }
                 | Self::Arranged { .. }
@@ -186,7 +185,10 @@ impl Relation {
             }
         };
         let is_simple = |input: &Relation| {
-            matches!(input, Self::Select(_) | Self::SetOperation { .. }) || !input.is_query()
+            matches!(
+                input.unframed(),
+                Self::Select(_) | Self::SetOperation { .. }
+            ) || !input.is_query()
         };
         let part = |keyword: &str, items: String| {
             if items.is_empty() {
@@ -209,7 +211,7 @@ impl Relation {
             Self::Pipe { input, step, .. } => {
                 format!(
                     "{} |> {step}",
-                    closed(input, !matches!(**input, Self::With { .. }))
+                    closed(input, !matches!(input.unframed(), Self::With { .. }))
                 )
             }
             Self::SetOperation {
@@ -224,7 +226,7 @@ impl Relation {
                 joined(
                     inputs
                         .iter()
-                        .map(|input| closed(input, matches!(**input, Self::Select(_)))),
+                        .map(|input| closed(input, matches!(input.unframed(), Self::Select(_)))),
                     &operator,
                 )
             }
@@ -252,7 +254,7 @@ impl Relation {
             } => {
                 let input = closed(
                     input,
-                    is_simple(input) || matches!(**input, Self::Arranged { .. }),
+                    is_simple(input) || matches!(input.unframed(), Self::Arranged { .. }),
                 );
                 input + &part("LIMIT", list(count)) + &part("OFFSET", list(offset))
             }
@@ -274,6 +276,9 @@ impl Relation {
 
     /// As the right side of a join.
     pub fn as_operand(&self) -> String {
+        if let Self::Frame(_, step) = self {
+            return step.as_operand();
+        }
         // A PIVOT would take in all that is joined before it.
         let unaliased = if let Self::Aliased {
             input,
@@ -348,7 +353,7 @@ impl Relation {
                 } else {
                     format!("({})", names(columns))
                 };
-                let input = match **input {
+                let input = match input.unframed() {
                     Self::Values(_) | Self::Pivot { .. } | Self::Unpivot { .. } => {
                         input.as_source()
                     }
@@ -357,6 +362,7 @@ impl Relation {
                 };
                 format!("{input} {}{columns}", identifier(name))
             }
+            Self::Frame(_, step) => step.as_source(),
             Self::Join(join) => join.to_string(),
             Self::Pivot {
                 input,

@@ -4,15 +4,18 @@ use std::sync::{Arc, OnceLock};
 
 use tenon_compute::{Error, Field, Result, Scalar, SqlType, quote_name};
 use tenon_frontend::bind::same_name;
-use tenon_frontend::syntax::{At, ColumnEdit, Edited, Expr, ExprKind, Query, Relation, Select};
+use tenon_frontend::syntax::{
+    At, ColumnEdit, Edited, Expr, ExprKind, Query, Relation, Select, name_parts,
+};
+use tenon_plan::Nullability;
 use tenon_protocol::{self as proto, expression::ExprType};
 
-use super::expression::{name_parts, named};
+use super::expression::named;
 use super::{Lowering, column_at, select};
-use crate::errors::missing;
+use crate::errors::{missing, required};
 use crate::types;
 
-fn edited(input: Query, edit: ColumnEdit) -> Query {
+pub fn edited(input: Query, edit: ColumnEdit) -> Query {
     Arc::new(Relation::Edited(Box::new(Edited {
         input,
         edit,
@@ -27,6 +30,14 @@ fn renamed(position: usize, own: &str, name: &str) -> Expr {
         column_at(position)
     } else {
         column_at(position).alias(name)
+    }
+}
+
+/// `value`, with the metadata that is `declared`, if there is any.
+pub fn with_metadata(value: Expr, declared: &Nullability) -> Expr {
+    match &declared.metadata {
+        Some(json) => ExprKind::WithMetadata(Box::new(value), json.clone()).into(),
+        None => value,
     }
 }
 
@@ -102,6 +113,13 @@ impl Lowering<'_> {
         }
         // Each value reads the input's columns, and not another new one.
         let fields = self.fields(&input)?;
+        for (name, value) in &mut columns {
+            let read = value.unaliased().clone();
+            if !matches!(read.kind, ExprKind::Call(_) | ExprKind::WithMetadata(..)) {
+                *value =
+                    Expr::from(ExprKind::WithMetadata(Box::new(read), "{}".into())).alias(name);
+            }
+        }
         let mut items = Vec::new();
         for (position, field) in fields.iter().enumerate() {
             let new = columns
@@ -156,13 +174,11 @@ impl Lowering<'_> {
     /// `DataFrame.to`. Only the changes of type that cannot lose anything are made.
     pub(super) fn conformed(&mut self, step: &proto::ToSchema) -> Result<Query> {
         let input = self.input(step.input.as_deref())?;
-        let SqlType::Struct(wanted) = types::from_message(step.schema.as_ref())? else {
-            return Err(missing("schema"));
-        };
+        let wanted = types::message_columns(required(step.schema.as_ref(), "schema")?)?;
         let fields = self.fields(&input)?;
-        let item = |Field { name, data_type }: &Field| {
+        let value = |Field { name, data_type }: &Field| {
             let Some(own) = fields.iter().find(|own| same_name(&own.name, name)) else {
-                return Ok(Expr::literal(Scalar::null(data_type.clone())).alias(name));
+                return Ok(Expr::literal(Scalar::null(data_type.clone())));
             };
             let is_numeric = own.data_type.is_numeric() && data_type.is_numeric();
             let is_spelled = *data_type == SqlType::String && !own.data_type.is_nested();
@@ -172,15 +188,17 @@ impl Lowering<'_> {
                     own.data_type
                 )));
             }
-            Ok(Expr::name(name).cast(data_type.clone()).alias(name))
+            Ok(Expr::name(name).cast(data_type.clone()))
         };
-        Ok(select(
-            wanted.iter().map(item).collect::<Result<_>>()?,
-            input,
-        ))
+        let mut items = Vec::new();
+        for (field, declared) in &wanted {
+            types::check_no_metadata(declared)?;
+            items.push(with_metadata(value(field)?, declared).alias(&field.name));
+        }
+        Ok(select(items, input))
     }
 
-    pub(super) fn drop(&mut self, step: &proto::Drop) -> Result<Query> {
+    pub(super) fn without_columns(&mut self, step: &proto::Drop) -> Result<Query> {
         let mut rows = self.input(step.input.as_deref())?;
         for column in self.expressions(&step.columns)? {
             if matches!(column.kind, ExprKind::Name(_) | ExprKind::FrameColumn(..)) {

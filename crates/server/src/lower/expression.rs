@@ -1,8 +1,11 @@
 //! Columns.
 
+use tenon_compute::function::{self, Kind};
 use tenon_compute::{Error, Result, SqlType};
 use tenon_frontend::parse::parse_expression;
-use tenon_frontend::syntax::{Call, Expr, ExprKind, Frame, FrameBound, Ordering, WindowSpec};
+use tenon_frontend::syntax::{
+    Call, Expr, ExprKind, Frame, FrameBound, Ordering, TableArgument, WindowSpec, name_parts,
+};
 use tenon_protocol::expression::cast::{CastToType, EvalMode};
 use tenon_protocol::expression::sort_order::{NullOrdering, SortDirection};
 use tenon_protocol::expression::window::window_frame::{
@@ -23,30 +26,6 @@ const SQL_NAMES: &[(&str, &str)] = &[
     // Tenon has one partition, so its ids are consecutive.
     ("distributed_sequence_id", "monotonically_increasing_id"),
 ];
-
-/// The parts of a name such as ``a.`b.c` ``. Unlike in SQL, a part needs no backticks for a space
-/// or a keyword.
-pub fn name_parts(name: &str) -> Result<Vec<String>> {
-    let mut parts = vec![String::new()];
-    let mut is_quoted = false;
-    let mut characters = name.chars().peekable();
-    while let Some(character) = characters.next() {
-        match character {
-            '`' if !(is_quoted && characters.next_if_eq(&'`').is_some()) => is_quoted = !is_quoted,
-            '.' if !is_quoted => parts.push(String::new()),
-            _ => parts
-                .last_mut()
-                .into_iter()
-                .for_each(|part| part.push(character)),
-        }
-    }
-    if is_quoted || (parts.len() > 1 && parts.iter().any(String::is_empty)) {
-        let message =
-            format!("The name {name} has an empty part, or a backtick that is never closed.");
-        return Err(Error::new("INVALID_ATTRIBUTE_NAME_SYNTAX", message));
-    }
-    Ok(parts)
-}
 
 /// The column that a program names by a string.
 pub fn named(name: &str) -> Result<Expr> {
@@ -102,7 +81,10 @@ impl Lowering<'_> {
             }
             ExprType::CommonInlineUserDefinedFunction(call) => {
                 let args = self.expressions(&call.arguments)?;
-                return python::call(self.client, call, args, None);
+                return Ok(Expr::call(
+                    &python::register_inline(self.client, call)?,
+                    args,
+                ));
             }
             ExprType::Alias(alias) => return self.aliased(alias),
             ExprType::Cast(cast) => self.cast(cast)?,
@@ -156,9 +138,18 @@ impl Lowering<'_> {
     }
 
     pub(super) fn aliased(&mut self, alias: &message::Alias) -> Result<Expr> {
-        types::check_no_metadata(alias.metadata.as_deref())?;
-        let value = self.operand(alias.expr.as_deref())?;
-        Ok(ExprKind::Alias(Box::new(value.unaliased().clone()), alias.name.clone()).into())
+        let mut value = self.operand(alias.expr.as_deref())?.unaliased().clone();
+        if let Some(json) = &alias.metadata {
+            let is_generator =
+                matches!(&value.kind, ExprKind::Call(call) if is_generator(&call.name));
+            if is_generator || serde_json::from_str::<serde_json::Map<_, _>>(json).is_err() {
+                return Err(Error::unsupported(
+                    "metadata that is no JSON object, or is on a generator",
+                ));
+            }
+            value = ExprKind::WithMetadata(Box::new(value), json.as_str().into()).into();
+        }
+        Ok(ExprKind::Alias(Box::new(value), alias.name.clone()).into())
     }
 
     fn cast(&mut self, cast: &message::Cast) -> Result<ExprKind> {
@@ -200,10 +191,6 @@ impl Lowering<'_> {
     fn over(&mut self, window: &message::Window) -> Result<Expr> {
         let over = Some(self.window(window)?);
         let function = required(window.window_function.as_deref(), "function for its window")?;
-        if let Some(ExprType::CommonInlineUserDefinedFunction(call)) = &function.expr_type {
-            let args = self.expressions(&call.arguments)?;
-            return python::call(self.client, call, args, over);
-        }
         let ExprKind::Call(call) = self.expression(function)?.kind else {
             return Err(Error::new(
                 "UNSUPPORTED_EXPR_FOR_WINDOW",
@@ -276,11 +263,21 @@ impl Lowering<'_> {
                 };
                 Ok(ExprKind::InQuery(Box::new(value), query))
             }
-            SubqueryType::TableArg | SubqueryType::Unknown => {
-                Err(Error::unsupported("a DataFrame as an argument"))
+            SubqueryType::TableArg => {
+                let options = subquery.table_arg_options.clone().unwrap_or_default();
+                Ok(ExprKind::Table(Box::new(TableArgument {
+                    query,
+                    partition: self.expressions(&options.partition_spec)?,
+                    order: self.orderings(&options.order_spec)?,
+                })))
             }
+            SubqueryType::Unknown => Err(missing("kind of subquery")),
         }
     }
+}
+
+fn is_generator(name: &str) -> bool {
+    function::lookup(name).is_some_and(|entry| matches!(entry.kind, Kind::Generator(_)))
 }
 
 fn star_of(star: &message::UnresolvedStar) -> Result<ExprKind> {
@@ -330,6 +327,14 @@ fn function(name: &str, mut args: Vec<Expr>, is_distinct: bool) -> Result<Expr> 
                 otherwise,
             }
             .into());
+        }
+        ("struct", members)
+            if members
+                .iter()
+                .any(|member| matches!(member.unaliased().kind, ExprKind::WithMetadata(..))) =>
+        {
+            let error = Error::unsupported("an alias with metadata within struct()");
+            return Err(error.with_hint("Give the column its metadata in a step before."));
         }
         ("in", [_]) => return Ok(Expr::literal(false)),
         ("from_json" | "from_csv", [_, schema, ..]) => schema_as_ddl(schema)?,

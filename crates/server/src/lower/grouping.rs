@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tenon_compute::{Error, Result, Scalar};
 use tenon_frontend::bind::same_name;
-use tenon_frontend::syntax::{Call, Expr, ExprKind, Grouping, Ordering, Query, Relation, Select};
+use tenon_frontend::syntax::{Call, Expr, ExprKind, Ordering, Query, Relation};
 use tenon_protocol::{self as proto, aggregate::GroupType};
 
 use super::literal::literal;
@@ -23,19 +23,7 @@ pub fn grouped(
     aggregates: Vec<Expr>,
     sets: Option<Vec<Vec<usize>>>,
 ) -> Query {
-    // By position, so that a constant among the keys is a constant.
-    let positions: Vec<Expr> = (1..=keys.len() as i32).map(Expr::literal).collect();
-    let grouping = match sets {
-        Some(sets) => Grouping::Sets(positions, sets),
-        None => Grouping::Keys(positions),
-    };
-    Arc::new(
-        Select {
-            grouping: Some(grouping),
-            ..Select::of([keys, aggregates].concat(), input)
-        }
-        .into(),
-    )
+    Arc::new(Relation::grouped(input, keys, aggregates, sets))
 }
 
 impl Lowering<'_> {

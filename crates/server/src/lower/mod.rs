@@ -14,26 +14,32 @@ mod grouping;
 mod join;
 mod literal;
 mod missing_values;
+mod observe;
+mod reshape;
 mod rows;
+mod sample;
 mod source;
 mod statistics;
+mod text_source;
+mod union;
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use tenon_compute::{Error, Field, Result, Scalar};
-use tenon_engine::{Outcome, Rows};
+use tenon_engine::Rows;
 use tenon_frontend::parse::MAX_NESTING;
 use tenon_frontend::syntax::{
-    At, Expr, ExprKind, FrameId, ProvidedRows, Query, Relation, Select, Statement, TableName,
+    At, Expr, ExprKind, FrameId, Query, Relation, Select, TableName, name_parts,
 };
 use tenon_plan::MemoryTable;
+use tenon_protocol::execute_plan_response::ObservedMetrics;
 use tenon_protocol::{self as proto, relation::RelType};
 
 use crate::client::Client;
 use crate::errors::{Phase, required};
 use crate::{catalog, python, types};
+pub use rows::filtered;
 pub use source::Sql;
 
 /// The most steps of a DataFrame, and levels of an expression, that may stand on each other.
@@ -48,6 +54,10 @@ pub struct Lowering<'a> {
     pub wants_rows: bool,
     /// What an error would have interrupted.
     pub phase: Phase,
+    /// What `observe` has computed.
+    pub observed: Vec<ObservedMetrics>,
+    /// The frames that keep their rows until this request ends.
+    held_frames: Vec<FrameId>,
     /// The frames that subqueries may name.
     references: BTreeMap<FrameId, proto::Relation>,
     depth: usize,
@@ -57,35 +67,37 @@ pub fn frame_id(relation: &proto::Relation) -> Option<FrameId> {
     relation.common.as_ref()?.plan_id
 }
 
-/// The relation that has the rows of `table`.
-pub fn provided(table: MemoryTable) -> Query {
-    Arc::new(Relation::Rows(ProvidedRows(Arc::new(table))))
-}
-
 /// A table's name, which may have several parts and backticks.
 pub fn table_name(text: &str) -> Result<TableName> {
     Ok(TableName {
-        parts: expression::name_parts(text)?,
+        parts: name_parts(text)?,
         at: At::default(),
     })
 }
 
 /// `SELECT items FROM input`.
-fn select(items: Vec<Expr>, input: Query) -> Query {
+pub fn select(items: Vec<Expr>, input: Query) -> Query {
     Arc::new(Select::of(items, input).into())
 }
 
-fn column_at(position: usize) -> Expr {
+pub fn column_at(position: usize) -> Expr {
     ExprKind::ColumnAt(position).into()
+}
+
+impl Drop for Lowering<'_> {
+    fn drop(&mut self) {
+        for &id in &self.held_frames {
+            self.client.session.uncache_frame(id);
+        }
+    }
 }
 
 impl<'a> Lowering<'a> {
     /// For a plan that is to run.
     pub fn running(client: &'a Client, query: &'a tenon_engine::Query) -> Self {
-        Self {
-            wants_rows: true,
-            ..Self::describing(client, query)
-        }
+        let mut lowering = Self::describing(client, query);
+        lowering.wants_rows = true;
+        lowering
     }
 
     /// For a plan of which only the columns are wanted.
@@ -95,6 +107,8 @@ impl<'a> Lowering<'a> {
             query,
             wants_rows: false,
             phase: Phase::Analysis,
+            observed: Vec::new(),
+            held_frames: Vec::new(),
             references: BTreeMap::new(),
             depth: 0,
         }
@@ -127,7 +141,13 @@ impl<'a> Lowering<'a> {
     fn step(&mut self, relation: &proto::Relation) -> Result<Query> {
         match required(relation.rel_type.as_ref(), "relation")? {
             RelType::Read(read) => self.read(read),
-            RelType::LocalRelation(rows) => source::local(rows),
+            RelType::LocalRelation(rows) => {
+                source::local(rows.schema.as_deref(), rows.data.as_slice())
+            }
+            RelType::CachedLocalRelation(kept) => self.uploaded_message(&kept.hash),
+            RelType::ChunkedCachedLocalRelation(kept) => self.uploaded_chunks(kept),
+            RelType::Parse(step) => self.parsed_text(step),
+            RelType::CommonInlineUserDefinedTableFunction(call) => self.python_table_function(call),
             RelType::CachedRemoteRelation(kept) => self.checkpoint(&kept.relation_id),
             RelType::Range(range) => Ok(source::range(range)),
             RelType::UnresolvedTableValuedFunction(call) => self.table_function(call),
@@ -142,7 +162,7 @@ impl<'a> Lowering<'a> {
             RelType::WithColumnsRenamed(step) => self.renamed(step),
             RelType::ToDf(step) => self.all_renamed(step),
             RelType::ToSchema(step) => self.conformed(step),
-            RelType::Drop(step) => self.drop(step),
+            RelType::Drop(step) => self.without_columns(step),
             RelType::SubqueryAlias(step) => self.alias(step),
 
             RelType::Filter(step) => self.filter(step),
@@ -156,6 +176,8 @@ impl<'a> Lowering<'a> {
             RelType::Repartition(step) => self.repartition(step),
             RelType::RepartitionByExpression(step) => self.repartition_by(step),
             RelType::ShowString(step) => self.show(step),
+            RelType::HtmlString(step) => self.show_html(step),
+            RelType::CollectMetrics(step) => self.observe(step, frame_id(relation)),
 
             RelType::Join(step) => self.join(step),
             RelType::LateralJoin(step) => self.lateral_join(step),
@@ -164,6 +186,7 @@ impl<'a> Lowering<'a> {
 
             RelType::Aggregate(step) => self.aggregate(step),
             RelType::Unpivot(step) => self.unpivot(step),
+            RelType::Transpose(step) => self.transpose(step),
 
             RelType::FillNa(step) => self.fill(step),
             RelType::DropNa(step) => self.drop_missing(step),
@@ -176,6 +199,7 @@ impl<'a> Lowering<'a> {
             RelType::ApproxQuantile(step) => self.quantiles(step),
             RelType::SampleBy(step) => self.sample_by(step),
             RelType::Crosstab(step) => self.crosstab(step),
+            RelType::FreqItems(step) => self.frequent_items(step),
 
             RelType::MapPartitions(step) => python::map_batches(self, step),
             RelType::GroupMap(step) => python::map_groups(self, step),
@@ -185,28 +209,15 @@ impl<'a> Lowering<'a> {
                 Err(Error::unsupported("streaming"))
             }
             RelType::MlRelation(_) => Err(Error::unsupported("Spark ML")),
-            RelType::CollectMetrics(_) => Err(Error::unsupported("observe")),
-            RelType::Transpose(_) => Err(Error::unsupported("transpose")),
-            RelType::Zip(_) => Err(Error::unsupported("zip")),
-            RelType::FreqItems(_) => Err(Error::unsupported("freqItems")),
-            RelType::HtmlString(_) => Err(Error::unsupported(
-                "spark.sql.repl.eagerEval.enabled in HTML",
-            )),
+            RelType::Zip(_) => {
+                Err(Error::unsupported("zip").with_hint("Select the columns of both in one step."))
+            }
             RelType::AsOfJoin(_) => {
                 Err(Error::unsupported("pandas' merge_asof").with_hint("Use ASOF JOIN in SQL."))
             }
-            RelType::Parse(_) => {
-                Err(Error::unsupported("reading a DataFrame of text").with_hint("Use from_json."))
-            }
             RelType::RelationChanges(_) => Err(Error::unsupported("reading a table's changes")),
-            RelType::CommonInlineUserDefinedTableFunction(_) => {
-                Err(Error::unsupported("Python table functions"))
-            }
             RelType::CommonInlineUserDefinedDataSource(_) => {
                 Err(Error::unsupported("Python data sources"))
-            }
-            RelType::CachedLocalRelation(_) | RelType::ChunkedCachedLocalRelation(_) => {
-                Err(Error::unsupported("artifacts"))
             }
             RelType::Extension(_) | RelType::Unknown(_) => {
                 Err(Error::unsupported("code for the JVM"))
@@ -221,10 +232,7 @@ impl<'a> Lowering<'a> {
 
     /// The rows of `relation`, which are computed as they are read.
     pub fn rows(&self, relation: Query) -> Result<Rows> {
-        match self.query.execute_statement(Statement::Query(relation))? {
-            Outcome::Rows(rows) => Ok(rows),
-            _ => Err(Error::internal("A query gave no rows.")),
-        }
+        Ok(self.query.open(relation)?.1)
     }
 
     /// The rows of `relation`, value by value. This suits small results.
@@ -234,27 +242,17 @@ impl<'a> Lowering<'a> {
 
     /// The rows of `relation` in memory, or if no rows are wanted, none.
     pub fn materialize(&mut self, relation: &Relation) -> Result<MemoryTable> {
-        let columns = self.query.describe(relation)?;
         if !self.wants_rows {
-            return Ok(types::table(columns, Vec::new()));
+            return Ok(types::table(self.query.describe(relation)?, Vec::new()));
         }
-        self.phase = Phase::Execution;
-        let table = self.query.materialize(relation)?;
-        self.phase = Phase::Analysis;
-        Ok(table.declaring(columns.into_iter().map(|(_, nulls)| nulls).collect()))
+        let table = self.query.materialize(relation);
+        table.inspect_err(|_| self.note_failure(relation))
     }
 
-    /// The rows that a statement gave, if any.
-    pub fn outcome_rows(outcome: Outcome) -> Result<MemoryTable> {
-        let (Outcome::Rows(rows) | Outcome::Report { data: rows, .. }) = outcome else {
-            return Ok(MemoryTable::new(Vec::new(), Vec::new()));
-        };
-        let fields = rows.fields().to_vec();
-        let mut batches = Vec::new();
-        rows.for_each(|batch| {
-            batches.push(batch);
-            Ok(ControlFlow::Continue(()))
-        })?;
-        Ok(MemoryTable::new(fields, batches))
+    /// Notes that `relation` has failed. If it can be bound, that was while rows were computed.
+    pub fn note_failure(&mut self, relation: &Relation) {
+        if self.query.describe(relation).is_ok() {
+            self.phase = Phase::Execution;
+        }
     }
 }

@@ -5,14 +5,12 @@ use std::sync::Arc;
 use tenon_compute::{Error, Result, quote_name};
 use tenon_engine::Outcome;
 use tenon_frontend::bind::same_name;
-use tenon_frontend::syntax::{
-    At, Call, Expr, ExprKind, Ordering, PipeStep, Query, Relation, Select, Statement, WindowSpec,
-};
-use tenon_plan::{MemoryTable, Table};
+use tenon_frontend::syntax::{At, Expr, ExprKind, PipeStep, Query, Relation, Select, Statement};
+use tenon_plan::Table;
 use tenon_protocol as proto;
 
-use super::{Lowering, column_at, provided};
-use crate::show::Show;
+use super::{Lowering, column_at};
+use crate::show::{Show, Style};
 
 /// The hint by which `tenon_sql.diagnose` asks for a frame's report in the place of its rows.
 const DIAGNOSE: &str = "tenon.diagnose";
@@ -53,7 +51,7 @@ fn hinted(input: Query, name: &str, args: Vec<Expr>) -> Query {
     )
 }
 
-/// The `SELECT` that the frame `input` is. Spark lets a sort or a filter read the columns that it
+/// The `SELECT` that the frame `input` is. Spark lets a filter read the columns that it
 /// left out.
 fn select_of(input: &Relation) -> Option<&Select> {
     let Relation::Frame(_, step) = input else {
@@ -96,17 +94,11 @@ impl Lowering<'_> {
     }
 
     pub(super) fn sort(&mut self, step: &proto::Sort) -> Result<Query> {
-        let input = self.input(step.input.as_deref())?;
-        let order = self.orderings(&step.order)?;
-        let sorted = |input| {
-            Arc::new(Relation::Arranged {
-                input,
-                order: order.clone(),
-                distribution: Vec::new(),
-            })
-        };
-        let within = select_of(&input).map(|select| sorted(Arc::new(select.clone().into())));
-        Ok(self.or_else(sorted(input), within))
+        Ok(Arc::new(Relation::Arranged {
+            input: self.input(step.input.as_deref())?,
+            order: self.orderings(&step.order)?,
+            distribution: Vec::new(),
+        }))
     }
 
     pub(super) fn limit(
@@ -130,7 +122,7 @@ impl Lowering<'_> {
         let offset = i32::try_from(rows).map_err(|_| Error::unsupported("tail of so many rows"))?;
         let offset = Some(Expr::literal(offset.saturating_sub(step.limit).max(0)));
         Ok(Arc::new(Relation::Limit {
-            input: provided(table),
+            input: Arc::new(Relation::provided(table)),
             count: Some(Expr::literal(step.limit)),
             offset,
         }))
@@ -142,13 +134,7 @@ impl Lowering<'_> {
         }
         let input = self.input(step.input.as_deref())?;
         if step.all_columns_as_keys() {
-            return Ok(Arc::new(
-                Select {
-                    is_distinct: true,
-                    ..all_of(input)
-                }
-                .into(),
-            ));
+            return Ok(Arc::new(Relation::distinct(input)));
         }
         let fields = self.fields(&input)?;
         let mut partition = Vec::new();
@@ -162,58 +148,7 @@ impl Lowering<'_> {
                 return Err(Error::new("UNRESOLVED_COLUMN_AMONG_FIELD_NAMES", message));
             }
         }
-        let first_key = partition
-            .first()
-            .cloned()
-            .unwrap_or_else(|| Expr::literal(true));
-        let over = Some(WindowSpec {
-            partition,
-            order: vec![Ordering::ascending(first_key)],
-            ..WindowSpec::default()
-        });
-        let number = ExprKind::Call(Box::new(Call {
-            name: "row_number".to_string(),
-            over,
-            ..Call::default()
-        }));
-        let qualify = Some(Expr::call("=", vec![number.into(), Expr::literal(1)]));
-        Ok(Arc::new(
-            Select {
-                qualify,
-                ..all_of(input)
-            }
-            .into(),
-        ))
-    }
-
-    /// `sample` and `randomSplit`. A row is kept if its draw is between the bounds.
-    pub(super) fn sample(&mut self, step: &proto::Sample) -> Result<Query> {
-        if step.with_replacement() {
-            return Err(Error::unsupported("samples with replacement"));
-        }
-        let mut input = self.input(step.input.as_deref())?;
-        // The parts of a split must each see the rows in the same order.
-        if step.deterministic_order {
-            let fields = self.fields(&input)?;
-            let orderable =
-                (0..fields.len()).filter(|&position| fields[position].data_type.is_orderable());
-            let order = orderable
-                .map(|position| Ordering::ascending(column_at(position)))
-                .collect();
-            input = Arc::new(Relation::Arranged {
-                input,
-                order,
-                distribution: Vec::new(),
-            });
-        }
-        let draw = || Expr::call("rand", step.seed.map(Expr::literal).into_iter().collect());
-        let is_below = |bound: f64| Expr::call("<", vec![draw(), Expr::literal(bound)]);
-        // Each `rand` must draw for every row, which `AND` would not let the second do.
-        let is_between = Expr::call(
-            "!=",
-            vec![is_below(step.lower_bound), is_below(step.upper_bound)],
-        );
-        Ok(filtered(input, is_between))
+        Ok(Arc::new(Relation::deduplicated(input, partition)))
     }
 
     pub(super) fn hint(&mut self, step: &proto::Hint) -> Result<Query> {
@@ -280,19 +215,45 @@ impl Lowering<'_> {
     }
 
     pub(super) fn show(&mut self, step: &proto::ShowString) -> Result<Query> {
-        let rows = step.num_rows.clamp(0, i32::MAX - 1);
-        let first = self.limit(step.input.as_deref(), Some(rows + 1), None)?;
-        let table: MemoryTable = self.materialize(&first)?;
+        let style = if step.vertical {
+            Style::Vertical
+        } else {
+            Style::Table
+        };
+        let text = self.shown(step.input.as_deref(), step.num_rows, step.truncate, style)?;
+        Ok(one_text(&text, "show_string"))
+    }
+
+    /// What a notebook shows with `spark.sql.repl.eagerEval.enabled`.
+    pub(super) fn show_html(&mut self, step: &proto::HtmlString) -> Result<Query> {
+        let text = self.shown(
+            step.input.as_deref(),
+            step.num_rows,
+            step.truncate,
+            Style::Html,
+        )?;
+        Ok(one_text(&text, "html_string"))
+    }
+
+    fn shown(
+        &mut self,
+        input: Option<&proto::Relation>,
+        rows: i32,
+        truncate: i32,
+        style: Style,
+    ) -> Result<String> {
+        let rows = rows.clamp(0, i32::MAX - 1);
+        let first = self.limit(input, Some(rows + 1), None)?;
+        let table = self.materialize(&first)?;
         let show = Show {
             rows: rows as usize,
-            truncate: step.truncate.max(0) as usize,
-            is_vertical: step.vertical,
+            truncate: truncate.max(0) as usize,
+            style,
         };
-        let text = show.text(
+        show.text(
             table.fields(),
             table.batches(),
             &self.query.context().time_zone,
-        )?;
-        Ok(one_text(&text, "show_string"))
+        )
     }
 }

@@ -3,18 +3,22 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use prost::Message;
 use tenon_compute::{Error, Field, Result, Scalar, lock};
 use tenon_frontend::bind::Parameters;
 use tenon_frontend::parse::marker_name;
-use tenon_frontend::syntax::{At, Definition, Expr, Query, Relation, Select, Statement};
+use tenon_frontend::syntax::{
+    At, ColumnEdit, Definition, Expr, Query, Relation, Select, Statement,
+};
 use tenon_plan::{DataSource, MemoryTable};
 use tenon_protocol::batches;
 use tenon_protocol::expression::ExprType;
 use tenon_protocol::{self as proto, read::ReadType, relation::RelType};
 
-use super::{Lowering, frame_id, provided, table_name};
+use super::columns::{edited, with_metadata};
+use super::{Lowering, frame_id, table_name};
 use crate::errors::{missing, required};
-use crate::types;
+use crate::{python, types};
 
 /// How many of its columns a message tells a program's own rows by.
 const MAX_NAMES_IN_LABEL: usize = 3;
@@ -31,27 +35,37 @@ impl Sql {
     pub fn into_query(self) -> Query {
         match self {
             Self::Query(query) => query,
-            Self::Done(table) => provided(table),
+            Self::Done(table) => Arc::new(Relation::provided(table)),
         }
     }
 }
 
-/// `createDataFrame`.
-pub fn local(rows: &proto::LocalRelation) -> Result<Query> {
-    let columns = match (&rows.schema, &rows.data) {
+/// `createDataFrame`. Each of the `streams` has some of its rows.
+pub fn local(schema: Option<&str>, streams: &[impl AsRef<[u8]>]) -> Result<Query> {
+    let columns = match (schema, streams.first()) {
         (Some(schema), _) => types::parse_columns(schema)?,
-        (None, Some(data)) => batches::columns(data)?,
+        (None, Some(stream)) => batches::columns(stream.as_ref())?,
         (None, None) => return Err(missing("schema for its rows")),
     };
     let fields = types::fields(&columns);
-    let batches = match &rows.data {
-        Some(data) => batches::decode(data, &fields)?,
-        None => Vec::new(),
-    };
-    Ok(labelled(
-        provided(types::table(columns, batches)),
-        frame_label(&fields),
-    ))
+    let mut batches = Vec::new();
+    for stream in streams {
+        batches.extend(batches::decode(stream.as_ref(), &fields)?);
+    }
+    let rows = Relation::provided(types::table(columns, batches));
+    Ok(labelled(Arc::new(rows), frame_label(&fields)))
+}
+
+/// `rows`, with the metadata that a reader's schema has `declared` for its columns.
+pub fn with_declared_metadata(mut rows: Query, declared: &[types::Column]) -> Result<Query> {
+    for (field, declared) in declared {
+        types::check_no_metadata(declared)?;
+        if declared.metadata.is_some() {
+            let value = with_metadata(Expr::name(&field.name), declared);
+            rows = edited(rows, ColumnEdit::Set(field.name.clone(), value));
+        }
+    }
+    Ok(rows)
 }
 
 /// `input`, which warnings and reports call `label`. In Spark nothing qualifies its columns, so the
@@ -123,14 +137,50 @@ impl Lowering<'_> {
                 Ok(Arc::new(Relation::Named(name.parts, name.at)))
             }
             ReadType::DataSource(files) => {
-                let source = self.data_source(files)?;
+                let declared = files.schema.as_deref().filter(|schema| !schema.is_empty());
+                let declared = declared.map(types::parse_columns).transpose()?;
+                let source = self.data_source(files, declared.as_deref().map(types::fields))?;
                 let label = path_label(&source.path);
-                Ok(labelled(
-                    Arc::new(Relation::File(source, At::default())),
-                    label,
-                ))
+                let rows = labelled(Arc::new(Relation::File(source, At::default())), label);
+                with_declared_metadata(rows, &declared.unwrap_or_default())
             }
         }
+    }
+
+    /// A large `createDataFrame`, whose rows the client has uploaded.
+    pub(super) fn uploaded_chunks(
+        &self,
+        rows: &proto::ChunkedCachedLocalRelation,
+    ) -> Result<Query> {
+        let artifacts = &self.client.artifacts;
+        let schema = rows
+            .schema_hash
+            .as_ref()
+            .map(|hash| artifacts.get(hash))
+            .transpose()?;
+        let schema = schema.as_ref().map(|text| String::from_utf8_lossy(text));
+        let streams = rows.data_hashes.iter().map(|hash| artifacts.get(hash));
+        local(schema.as_deref(), &streams.collect::<Result<Vec<_>>>()?)
+    }
+
+    /// The same from PySpark 3.5, which uploads one message.
+    pub(super) fn uploaded_message(&self, hash: &str) -> Result<Query> {
+        let message = self.client.artifacts.get(hash)?;
+        let rows =
+            proto::LocalRelation::decode(&*message).map_err(|_| missing("rows in its upload"))?;
+        local(rows.schema.as_deref(), rows.data.as_slice())
+    }
+
+    pub(super) fn python_table_function(
+        &mut self,
+        call: &proto::CommonInlineUserDefinedTableFunction,
+    ) -> Result<Query> {
+        Ok(Arc::new(Relation::Function {
+            name: python::register_inline_table_function(self.client, call)?,
+            args: self.expressions(&call.arguments)?,
+            is_outer: false,
+            at: At::default(),
+        }))
     }
 
     pub(super) fn checkpoint(&self, id: &str) -> Result<Query> {
@@ -188,7 +238,10 @@ impl Lowering<'_> {
                 ));
             }
             statement => {
-                return Self::outcome_rows(query.execute_statement(statement)?).map(Sql::Done);
+                return query
+                    .execute_statement(statement)?
+                    .into_table()
+                    .map(Sql::Done);
             }
         };
         if !frames.is_empty() {
@@ -254,7 +307,11 @@ impl Lowering<'_> {
         value.ok_or_else(|| Error::new("INVALID_SQL_ARG", "An argument is no constant."))
     }
 
-    fn data_source(&self, files: &proto::read::DataSource) -> Result<DataSource> {
+    fn data_source(
+        &self,
+        files: &proto::read::DataSource,
+        schema: Option<Vec<Field>>,
+    ) -> Result<DataSource> {
         if !files.predicates.is_empty() {
             return Err(Error::unsupported("JDBC"));
         }
@@ -271,12 +328,6 @@ impl Lowering<'_> {
             [path] => path.clone(),
             _ => self.glob_of(&paths)?,
         };
-        let declared = files.schema.as_deref().filter(|schema| !schema.is_empty());
-        let schema = declared
-            .map(types::parse_columns)
-            .transpose()?
-            .as_deref()
-            .map(types::fields);
         let format = files
             .format
             .as_deref()

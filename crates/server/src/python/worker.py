@@ -1,25 +1,37 @@
 """Runs users' functions for Tenon's server, one request at a time.
 
-A request has a header in JSON, the pickled function with its return type, and an Arrow stream for
-each input. The answer has a traceback, which is empty if all went well, and an Arrow stream.
+A request names its job. All but `next` go on with a header in JSON, and the pickled function.
+
+    job      further parts                                     result
+    scalar   the arguments                                     the values
+    analyze  a row of the constant arguments                   what `analyze` chose, as JSON and pickled
+    table    no rows of the result, and what `analyze` gave    nothing
+    next                                                       more rows of the table, or nothing at its end
+
+Rows travel as Arrow streams. An answer starts with `result`, with `error` before a traceback, or with `input`. To the
+last, the server sends the next rows for a table function, or nothing at their end.
 """
 
+import contextlib
+import dataclasses
 import functools
 import inspect
+import itertools
 import json
 import os
 import pickle
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import IO, Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 # What a function prints must not end up among the answers.
 ANSWERS = os.fdopen(os.dup(1), "wb")
 os.dup2(2, 1)
 
 import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark import cloudpickle
 from pyspark.sql.conversion import (
     ArrowBatchTransformer,
     ArrowTableToRowsConversion,
@@ -28,8 +40,14 @@ from pyspark.sql.conversion import (
 )
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import StructField, StructType
+from pyspark.sql.udtf import AnalyzeArgument, SkipRestOfInputTableException
 from pyspark.util import PythonEvalType as Kind
 
+# A table function's rows are sent once there are this many, or they have this size.
+BATCH_ROWS = 8192
+BATCH_BYTES = 16 << 20
+
+UDTFS = (Kind.SQL_TABLE_UDF, Kind.SQL_ARROW_TABLE_UDF, Kind.SQL_ARROW_UDTF)
 AGGREGATES = (
     Kind.SQL_GROUPED_AGG_PANDAS_UDF,
     Kind.SQL_GROUPED_AGG_PANDAS_ITER_UDF,
@@ -38,7 +56,7 @@ AGGREGATES = (
 )
 
 
-@dataclass
+@dataclasses.dataclass
 class Call:
     """A function, with what it is to give."""
 
@@ -52,19 +70,20 @@ class Call:
         named = {key: value for key, value in zip(self.keywords, arguments, strict=False) if key}
         return self.function(*arguments[: len(arguments) - len(named)], **named)
 
+    def from_rows(self, rows: Sequence[Any]) -> pa.Table:
+        return LocalDataToArrowConversion.convert(rows, self.columns, False)
+
     def arrow_schema(self) -> pa.Schema:
         return to_arrow_schema(self.columns, timezone="UTC")
 
     def series(self, table: pa.Table) -> list[Any]:
         """Return the columns of a table as pandas has them. A struct is a DataFrame."""
-        schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
-        return ArrowBatchTransformer.to_pandas(table, timezone=self.zone, schema=schema, df_for_struct=True)
+        return ArrowBatchTransformer.to_pandas(table, timezone=self.zone, schema=schema_of(table), df_for_struct=True)
 
     def frame(self, table: pa.Table) -> Any:
         import pandas as pd
 
-        schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
-        columns = ArrowBatchTransformer.to_pandas(table, timezone=self.zone, schema=schema)
+        columns = ArrowBatchTransformer.to_pandas(table, timezone=self.zone, schema=schema_of(table))
         return pd.concat(columns, axis=1, keys=table.column_names)
 
     def from_series(self, columns: list[Any]) -> pa.Table:
@@ -85,13 +104,18 @@ class Call:
         return table.select(self.columns.names).cast(self.arrow_schema())
 
 
-def for_each_row(call: Call, table: pa.Table) -> pa.Table:
-    rows: Any = [()] * table.num_rows
-    if table.num_columns:
-        schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
-        rows = ArrowTableToRowsConversion.convert(table, schema)
-    results = [(call.apply(row),) for row in rows]
-    return LocalDataToArrowConversion.convert(results, call.columns, False)
+def schema_of(table: pa.Table) -> StructType:
+    return from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+
+
+def rows_of(table: pa.Table) -> Sequence[Any]:
+    if not table.num_columns:
+        return [()] * int(table.num_rows)
+    return ArrowTableToRowsConversion.convert(table, schema_of(table))
+
+
+def columns_between(table: pa.Table, start: int, end: int | None = None) -> pa.Table:
+    return table.select(range(table.num_columns)[start:end])
 
 
 def for_columns(call: Call, table: pa.Table, kind: int) -> pa.Table:
@@ -126,7 +150,7 @@ def for_each_group(call: Call, table: pa.Table, kind: int) -> pa.Table:
 
 def scalar(call: Call, table: pa.Table, kind: int) -> pa.Table:
     if kind in (Kind.SQL_BATCHED_UDF, Kind.SQL_ARROW_BATCHED_UDF):
-        return for_each_row(call, table)
+        return call.from_rows([(call.apply(row),) for row in rows_of(table)])
     if kind in AGGREGATES:
         return for_each_group(call, table, kind)
     result = for_columns(call, table, kind)
@@ -135,52 +159,169 @@ def scalar(call: Call, table: pa.Table, kind: int) -> pa.Table:
     return result
 
 
-def groups(tables: list[pa.Table], keys: int) -> Iterator[tuple[Any, list[pa.Table]]]:
-    """Yield each key, with the rows that each table has for it. A table's keys come first."""
-    found: dict[str, tuple[Any, list[list[int]]]] = {}
-    for side, table in enumerate(tables):
-        columns = [table.column(key).to_pylist() for key in range(keys)]
-        for row in range(table.num_rows):
-            key = tuple(column[row] for column in columns)
-            # By its spelling, since NaN does not equal itself and a list has no hash.
-            spelling = repr([value + 0.0 if isinstance(value, float) else value for value in key])
-            found.setdefault(spelling, (key, [[] for _ in tables]))[1][side].append(row)
-    values = [table.select(range(keys, table.num_columns)) for table in tables]
-    for key, rows in found.values():
-        yield key, [t.take(pa.array(own, pa.int64())) for t, own in zip(values, rows, strict=True)]
+def input_pieces() -> Iterator[tuple[int, pa.Table]]:
+    """Yield a table function's input in pieces, each with the number of its partition."""
+    number = 0
+    while True:
+        send([b"input"])
+        if not (stream := receive()[0]):
+            return
+        table = decoded(stream)
+        starts = pc.indices_nonzero(table.columns[-1]).to_pylist()
+        bounds = sorted({0, *starts, table.num_rows})
+        arguments = columns_between(table, 0, -1)
+        for start, end in itertools.pairwise(bounds):
+            number += start > 0 or starts[:1] == [0]
+            yield number, arguments.slice(start, end - start)
 
 
-def for_groups(call: Call, tables: list[pa.Table], keys: int, kind: int) -> list[pa.Table]:
+def input_partitions() -> Iterator[Iterator[pa.Table]]:
+    for _, pieces in itertools.groupby(input_pieces(), key=lambda numbered: numbered[0]):
+        yield (piece for _, piece in pieces)
+
+
+def for_batches(call: Call, kind: int) -> Iterator[pa.Table]:
+    """`mapInPandas` and `mapInArrow`."""
+    for pieces in input_partitions():
+        if kind == Kind.SQL_MAP_PANDAS_ITER_UDF:
+            yield from map(call.from_frame, call.function(map(call.frame, pieces)))
+        else:
+            for batch in call.function(batch for piece in pieces for batch in piece.to_batches()):
+                yield call.from_table(pa.Table.from_batches([batch]))
+
+
+def cogroup_sides(table: pa.Table, left_width: int) -> list[pa.Table]:
+    is_left = table.column(0)
+    left = columns_between(table, 1, 1 + left_width).filter(is_left)
+    return [left, columns_between(table, 1 + left_width).filter(pc.invert(is_left))]
+
+
+def for_groups(call: Call, kind: int, layout: dict[str, int]) -> Iterator[pa.Table]:
+    """`applyInPandas` and `applyInArrow`."""
     is_pandas = kind in (
         Kind.SQL_GROUPED_MAP_PANDAS_UDF,
         Kind.SQL_GROUPED_MAP_PANDAS_ITER_UDF,
         Kind.SQL_COGROUPED_MAP_PANDAS_UDF,
     )
     iterates = kind in (Kind.SQL_GROUPED_MAP_PANDAS_ITER_UDF, Kind.SQL_GROUPED_MAP_ARROW_ITER_UDF)
-    takes_key = len(inspect.getfullargspec(call.function).args) > len(tables)
-    results = []
-    for key, parts in groups(tables, keys):
-        arguments = [call.frame(part) for part in parts] if is_pandas else parts
+    is_cogroup = "left_width" in layout
+    takes_key = len(inspect.getfullargspec(call.function).args) > 1 + is_cogroup
+    for pieces in input_partitions():
+        first = next(pieces)
+        values = (columns_between(piece, layout["keys"]) for piece in itertools.chain([first], pieces))
+        arguments: list[Any]
         if iterates:
-            arguments = [iter(arguments if is_pandas else parts[0].to_batches())]
+            arguments = [map(call.frame, values) if is_pandas else (b for v in values for b in v.to_batches())]
+        else:
+            whole = pa.concat_tables(values)
+            sides = cogroup_sides(whole, layout["left_width"]) if is_cogroup else [whole]
+            arguments = [call.frame(side) for side in sides] if is_pandas else sides
         if takes_key:
-            arguments = [key if is_pandas else tuple(map(pa.scalar, key)), *arguments]
+            keys = columns_between(first.slice(0, 1), 0, layout["keys"])
+            arguments.insert(0, tuple(column[0] for column in (call.series(keys) if is_pandas else keys.columns)))
         given = call.function(*arguments)
         for result in given if iterates else [given]:
-            results.append(call.from_frame(result) if is_pandas else call.from_table(pa.table(result)))
-    return results
+            yield call.from_frame(result) if is_pandas else call.from_table(pa.table(result))
 
 
-def tabular(call: Call, tables: list[pa.Table], kind: int, keys: list[int]) -> list[pa.Table]:
-    batches = [batch for batch in tables[0].to_batches() if batch.num_rows]
-    if kind == Kind.SQL_MAP_PANDAS_ITER_UDF:
-        frames = (call.frame(pa.Table.from_batches([batch])) for batch in batches)
-        return [call.from_frame(frame) for frame in call.function(frames)]
-    if kind == Kind.SQL_MAP_ARROW_ITER_UDF:
-        return [call.from_table(pa.Table.from_batches([b])) for b in call.function(iter(batches))]
-    if len(set(keys)) > 1:
-        raise ValueError("Both sides of a cogroup must have as many keys.")
-    return for_groups(call, tables, keys[0], kind)
+def split_arguments(table: pa.Table, arguments: list[dict[str, Any]]) -> Iterator[tuple[pa.Table, bool]]:
+    """Yield the columns of each argument of a UDTF, and whether it is a table."""
+    start = 0
+    for argument in arguments:
+        width = argument.get("table_width", 1)
+        yield columns_between(table, start, start + width), "table_width" in argument
+        start += width
+
+
+def analyze(call: Call, row: pa.Table, arguments: list[dict[str, Any]]) -> list[bytes]:
+    described = []
+    for argument, (columns, is_table) in zip(arguments, split_arguments(row, arguments), strict=True):
+        schema = schema_of(columns)
+        value = None if is_table else rows_of(columns)[0][0]
+        data_type = schema if is_table else schema[0].dataType
+        described.append(AnalyzeArgument(data_type, value, is_table, argument.get("is_constant", False)))
+    result = call.apply(described)
+    if result.select:
+        raise NotImplementedError("Tenon does not support `select` in an AnalyzeResult.")
+    order = []
+    for key in result.orderBy:
+        nulls_first = key.ascending if key.overrideNullsFirst is None else key.overrideNullsFirst
+        order.append({"sql": key.name, "ascending": key.ascending, "nulls_first": nulls_first})
+    chosen = {
+        "schema": result.schema.jsonValue(),
+        "is_single": result.withSinglePartition,
+        "partition": [key.name for key in result.partitionBy],
+        "order": order,
+    }
+    return [json.dumps(chosen).encode(), cloudpickle.dumps(result)]  # type: ignore[no-untyped-call]
+
+
+def udtf_calls(pieces: Iterator[pa.Table], arguments: list[dict[str, Any]], kind: int) -> Iterator[Sequence[Any]]:
+    """Yield the arguments for each call of `eval`."""
+    for piece in pieces:
+        split = list(split_arguments(piece, arguments))
+        if kind != Kind.SQL_ARROW_UDTF:
+            columns = [rows_of(part) if is_table else [row[0] for row in rows_of(part)] for part, is_table in split]
+            yield from zip(*columns, strict=True) if columns else [()] * piece.num_rows
+            continue
+        batches = [(part.combine_chunks().to_batches()[0], is_table) for part, is_table in split]
+        if any(is_table for _, is_table in split):
+            yield [batch if is_table else batch.column(0) for batch, is_table in batches]
+        else:
+            yield from ([batch.column(0).slice(row, 1) for batch, _ in batches] for row in range(piece.num_rows))
+
+
+def udtf_results(call: Call, kind: int, arguments: list[dict[str, Any]], state: bytes) -> Iterator[tuple[int, Any]]:
+    """Yield all that a UDTF yields, each with the number of the call of `eval` that came last."""
+    takes_state = state and len(inspect.signature(call.function).parameters) == 1
+    for pieces in input_partitions():
+        handler = call.function(pickle.loads(state)) if takes_state else call.function()
+        evaluate = dataclasses.replace(call, function=handler.eval)
+        number = 0
+        try:
+            with contextlib.suppress(SkipRestOfInputTableException):
+                for number, values in enumerate(udtf_calls(pieces, arguments, kind)):
+                    yield from ((number, result) for result in evaluate.apply(values) or ())
+            if hasattr(handler, "terminate"):
+                yield from ((number, result) for result in handler.terminate() or ())
+        finally:
+            if hasattr(handler, "cleanup"):
+                handler.cleanup()
+
+
+def for_udtf(call: Call, kind: int, details: dict[str, Any], state: bytes) -> Iterator[pa.Table]:
+    results = udtf_results(call, kind, details["arguments"], state)
+    while chunk := list(itertools.islice(results, 1 if kind == Kind.SQL_ARROW_UDTF else BATCH_ROWS)):
+        owners = [owner for owner, _ in chunk]
+        if kind == Kind.SQL_ARROW_UDTF:
+            table = call.from_table(pa.table(chunk[0][1]))
+            owners *= table.num_rows
+        else:
+            table = call.from_rows([row for _, row in chunk])
+        yield table.append_column("owner", pa.array(owners, pa.int32())) if details["tells_owners"] else table
+
+
+def decoded(stream: bytes) -> pa.Table:
+    return pa.ipc.open_stream(stream).read_all()
+
+
+def encoded(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table.combine_chunks())
+    return bytes(sink.getvalue())
+
+
+def next_rows(tables: Iterable[pa.Table]) -> bytes:
+    """Return enough of `tables` for a batch, or nothing if there are no more."""
+    taken, rows, size = [], 0, 0
+    for table in tables:
+        taken.append(table)
+        rows += table.num_rows
+        size += table.nbytes
+        if rows >= BATCH_ROWS or size >= BATCH_BYTES:
+            break
+    return encoded(pa.concat_tables(taken)) if taken else b""
 
 
 @functools.lru_cache(maxsize=64)
@@ -188,44 +329,59 @@ def unpickled(command: bytes) -> Any:
     return pickle.loads(command)
 
 
-def answer(request: list[bytes]) -> bytes:
-    header = json.loads(request[0])
-    version = f"{sys.version_info.major}.{sys.version_info.minor}"
-    if header["version"] != version:
-        raise RuntimeError(f"PYSPARK_PYTHON is {version}, and the program's {header['version']}.")
-    function, returns = unpickled(request[1])
-    tables = [pa.ipc.open_stream(stream).read_all() for stream in request[2:]]
-    if header["is_scalar"]:
-        call = Call(function, StructType([StructField("result", returns)]), header["zone"], header["keywords"])
-        results = [scalar(call, tables[0], header["kind"])]
-    else:
-        call = Call(function, returns, header["zone"], header["keywords"])
-        results = tabular(call, tables, header["kind"], header["keys"])
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, results[0].schema if results else call.arrow_schema()) as writer:
-        for result in results:
-            writer.write_table(result)
-    return bytes(sink.getvalue())
+class Worker:
+    def __init__(self) -> None:
+        # The rows of the table function that was started last.
+        self.rows: Iterator[pa.Table] = iter(())
+
+    def answer(self, job: bytes, *parts: bytes) -> list[bytes]:
+        if job == b"next":
+            return [next_rows(self.rows)]
+        self.rows = iter(())
+        header, command, table = json.loads(parts[0]), parts[1], decoded(parts[2])
+        version = f"{sys.version_info.major}.{sys.version_info.minor}"
+        if header["version"] != version:
+            raise RuntimeError(f"PYSPARK_PYTHON is {version}, and the program's {header['version']}.")
+        kind, zone, details = header["kind"], header["zone"], header["details"]
+        if job == b"scalar":
+            function, returns = unpickled(command)
+            call = Call(function, StructType([StructField("result", returns)]), zone, details["keywords"])
+            return [encoded(scalar(call, table, kind))]
+        keywords = [argument["keyword"] for argument in details["arguments"]]
+        if job == b"analyze":
+            return analyze(Call(unpickled(command).analyze, StructType(), zone, keywords), table, details["arguments"])
+        if kind in UDTFS:
+            self.rows = for_udtf(Call(unpickled(command), schema_of(table), zone, keywords), kind, details, parts[3])
+        else:
+            function, returns = unpickled(command)
+            call = Call(function, returns, zone, [])
+            self.rows = for_groups(call, kind, details["layout"]) if details["layout"] else for_batches(call, kind)
+        return []
 
 
-def read_number(source: IO[bytes]) -> int:
-    return int.from_bytes(source.read(8), "little")
+def receive() -> list[bytes]:
+    def number() -> int:
+        return int.from_bytes(sys.stdin.buffer.read(8), "little")
+
+    return [sys.stdin.buffer.read(number()) for _ in range(number())]
+
+
+def send(parts: list[bytes]) -> None:
+    sys.stdout.flush()
+    ANSWERS.write(len(parts).to_bytes(8, "little"))
+    for part in parts:
+        ANSWERS.write(len(part).to_bytes(8, "little"))
+        ANSWERS.write(part)
+    ANSWERS.flush()
 
 
 def main() -> None:
-    source = sys.stdin.buffer
-    while count := read_number(source):
-        request = [source.read(read_number(source)) for _ in range(count)]
+    worker = Worker()
+    while request := receive():
         try:
-            parts = [b"", answer(request)]
+            send([b"result", *worker.answer(*request)])
         except Exception:  # noqa: BLE001 (whatever the function raises goes to its caller)
-            parts = [traceback.format_exc().encode(errors="replace"), b""]
-        sys.stdout.flush()
-        ANSWERS.write(len(parts).to_bytes(8, "little"))
-        for part in parts:
-            ANSWERS.write(len(part).to_bytes(8, "little"))
-            ANSWERS.write(part)
-        ANSWERS.flush()
+            send([b"error", traceback.format_exc().encode(errors="replace")])
 
 
 main()

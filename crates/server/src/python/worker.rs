@@ -5,10 +5,11 @@
 
 use std::io::{self, BufWriter, Read, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
-use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use tenon_compute::interrupt::checkpoint;
 use tenon_compute::{Error, Result, lock};
 
 use crate::errors::PYTHON_EXCEPTION;
@@ -18,26 +19,77 @@ const CHECK_PERIOD: Duration = Duration::from_millis(20);
 
 type Parts = Vec<Vec<u8>>;
 
-/// The workers of one session that wait for work. There is at most one for each thread that has
-/// called at once.
+/// The workers of one session that wait for work.
 #[derive(Default)]
 pub struct Workers(Mutex<Vec<Worker>>);
 
 impl Workers {
-    /// Sends `request` to a worker, and gives the rows of its answer. A worker that is not waited
-    /// for is killed.
-    pub fn exchange(&self, request: Parts, check: &dyn Fn() -> Result<()>) -> Result<Vec<u8>> {
+    /// A worker that waits, or else a new one.
+    pub fn lease(self: &Arc<Self>) -> Result<Lease> {
         let idle = lock(&self.0).pop();
-        let worker = idle.map_or_else(Worker::start, Ok)?;
-        let answer = worker.exchange(request, check)?;
-        lock(&self.0).push(worker);
-        match <[Vec<u8>; 2]>::try_from(answer) {
-            Ok([traceback, rows]) if traceback.is_empty() => Ok(rows),
-            Ok([traceback, _]) => Err(Error::new(
-                PYTHON_EXCEPTION,
-                String::from_utf8_lossy(&traceback),
-            )),
-            Err(_) => Err(crashed()),
+        Ok(Lease {
+            worker: Some(idle.map_or_else(Worker::start, Ok)?),
+            is_busy: false,
+            home: self.clone(),
+        })
+    }
+}
+
+/// What a worker says to a request.
+pub enum Answer {
+    /// What was asked for.
+    Result(Parts),
+    /// The function wants another batch. The next request has that, or is empty at the end.
+    WantsInput,
+}
+
+impl Answer {
+    /// The parts of a result.
+    pub fn into_result<const PARTS: usize>(self) -> Result<[Vec<u8>; PARTS]> {
+        match self {
+            Self::Result(parts) => parts.try_into().map_err(|_| crashed()),
+            Self::WantsInput => Err(crashed()),
+        }
+    }
+}
+
+/// The use of a worker. Afterwards it goes back to the others, unless it is within a function. Then
+/// it is killed.
+pub struct Lease {
+    worker: Option<Worker>,
+    is_busy: bool,
+    home: Arc<Workers>,
+}
+
+impl Lease {
+    pub fn ask(&mut self, request: Parts) -> Result<Answer> {
+        self.is_busy = true;
+        let mut parts = self
+            .worker
+            .as_ref()
+            .ok_or_else(crashed)?
+            .exchange(request)?
+            .into_iter();
+        let tag = parts.next().unwrap_or_default();
+        self.is_busy = tag == b"input";
+        match &tag[..] {
+            b"input" => Ok(Answer::WantsInput),
+            b"result" => Ok(Answer::Result(parts.collect())),
+            _ => {
+                let traceback = parts.next().unwrap_or_default();
+                Err(Error::new(
+                    PYTHON_EXCEPTION,
+                    String::from_utf8_lossy(&traceback),
+                ))
+            }
+        }
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if !self.is_busy {
+            lock(&self.home.0).extend(self.worker.take());
         }
     }
 }
@@ -53,7 +105,7 @@ fn crashed() -> Error {
         "PYTHON_WORKER_CRASHED",
         "The Python worker ended without an answer.",
     )
-    .with_hint("PYSPARK_PYTHON must name a Python that has PySpark.")
+    .with_hint("PYSPARK_PYTHON must name a Python that has PySpark 4.2 or later.")
 }
 
 impl Worker {
@@ -85,12 +137,12 @@ impl Worker {
         })
     }
 
-    fn exchange(&self, request: Parts, check: &dyn Fn() -> Result<()>) -> Result<Parts> {
+    fn exchange(&self, request: Parts) -> Result<Parts> {
         self.requests.send(request).map_err(|_| crashed())?;
         loop {
             match self.answers.recv_timeout(CHECK_PERIOD) {
                 Ok(answer) => return Ok(answer),
-                Err(RecvTimeoutError::Timeout) => check()?,
+                Err(RecvTimeoutError::Timeout) => checkpoint(),
                 Err(RecvTimeoutError::Disconnected) => return Err(crashed()),
             }
         }

@@ -9,13 +9,16 @@ use crate::{Error, Result, SqlType};
 
 functions! {
     /// A bitmap of 4096 bytes with the bits at these positions set. `bitmap_bit_position` gives such positions.
-    ["bitmap_construct_agg"] "(position)", "bitmap_count(bitmap_construct_agg(n)) FROM VALUES (4), (4), (70) t(n)" => "2",
+    ["bitmap_construct_agg"] {nulls: NeverNull}
+    "(position)", "bitmap_count(bitmap_construct_agg(n)) FROM VALUES (4), (4), (70) t(n)" => "2",
     Aggregate(|call| bind(call, BIGINT, Operation::Set));
     /// The bits that are set in any of the bitmaps.
-    ["bitmap_or_agg"] "(bitmap)", "bitmap_count(bitmap_or_agg(b)) FROM VALUES (X'03'), (X'06') t(b)" => "3",
+    ["bitmap_or_agg"] {nulls: NeverNull}
+    "(bitmap)", "bitmap_count(bitmap_or_agg(b)) FROM VALUES (X'03'), (X'06') t(b)" => "3",
     Aggregate(|call| bind(call, BITMAP, Operation::Or));
     /// The bits that are set in all of the bitmaps. Of no rows, that is every bit.
-    ["bitmap_and_agg"] "(bitmap)", "bitmap_count(bitmap_and_agg(b)) FROM VALUES (X'03'), (X'06') t(b)" => "1",
+    ["bitmap_and_agg"] {nulls: NeverNull}
+    "(bitmap)", "bitmap_count(bitmap_and_agg(b)) FROM VALUES (X'03'), (X'06') t(b)" => "1",
     Aggregate(|call| bind(call, BITMAP, Operation::And));
 }
 

@@ -13,17 +13,19 @@ use crate::{Result, SqlType};
 
 functions! {
     /// An array of the values that are not NULL.
-    ["collect_list", "array_agg"] {depends_on_order: true} "(x)", "collect_list(x) FROM VALUES (2), (NULL), (2) t(x)" => "[2, 2]",
+    ["collect_list", "array_agg"] {nulls: Collected, depends_on_order: true}
+    "(x)", "collect_list(x) FROM VALUES (2), (NULL), (2) t(x)" => "[2, 2]",
     Aggregate(|call| {
         let returns = SqlType::array(call.type_at(0).clone());
         call.takes(&[ANY])?.fold(returns, Rows::default(), |rows| Ok(Value::List(rows.values.clone())))
     }),
     |_, arguments| header::plain("collect_list", arguments);
     /// An array of the distinct values that are not NULL.
-    ["collect_set"] "(x)", "collect_set(x) FROM VALUES (2), (NULL), (2) t(x)" => "[2]",
+    ["collect_set"] {nulls: Collected} "(x)", "collect_set(x) FROM VALUES (2), (NULL), (2) t(x)" => "[2]",
     Aggregate(|call| collect_set(call.takes(&[WITHOUT_MAPS])?, SqlType::array(call.type_at(0).clone()), false));
     /// An array of the distinct elements of the arrays.
-    ["collect_union"] "(array)", "collect_union(x) FROM VALUES (array(1, 2)), (array(2, 3)) t(x)" => "[1, 2, 3]",
+    ["collect_union"] {nulls: NeverNull}
+    "(array)", "collect_union(x) FROM VALUES (array(1, 2)), (array(2, 3)) t(x)" => "[1, 2, 3]",
     Aggregate(|call| call.takes(&[WITHOUT_MAPS]).and(collect_set(call.takes(&[ARRAY])?, call.type_at(0).clone(), true)));
     /// The values joined by a separator. `WITHIN GROUP (ORDER BY ...)` gives their order.
     ["listagg", "string_agg"] {depends_on_order: true, within_group: Some(WithinGroup { bind: listagg, header: OrderHeader::Full })} "(x[, separator])",

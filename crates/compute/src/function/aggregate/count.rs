@@ -14,11 +14,11 @@ use crate::{Column, Result, SqlType};
 
 functions! {
     /// The number of rows in which no argument is NULL. `count(*)` counts all rows.
-    ["count"] {counts_rows: true} "(x, ...)", "count(x) FROM VALUES (1), (NULL), (1) t(x)" => "2",
+    ["count"] {nulls: NeverNull, counts_rows: true} "(x, ...)", "count(x) FROM VALUES (1), (NULL), (1) t(x)" => "2",
     Aggregate(|call| call.cast_to(call.types()).accumulate(SqlType::BigInt, Count::default())),
     |name, a| header::with_defaults(name, a, 0, &["1"]);
     /// The number of rows in which the condition is true.
-    ["count_if"] "(condition)", "count_if(x > 1) FROM VALUES (1), (2), (NULL) t(x)" => "1",
+    ["count_if"] {nulls: NeverNull} "(condition)", "count_if(x > 1) FROM VALUES (1), (2), (NULL) t(x)" => "1",
     Aggregate(|call| call.takes(&[BOOLEAN])?.accumulate(SqlType::BigInt, Count { counts: Vec::new(), only_true: true }));
 }
 

@@ -14,7 +14,8 @@ use crate::{Result, SqlType};
 
 functions! {
     /// A sketch of how often each value comes, whose relative error is below `epsilon` with this `confidence`.
-    ["count_min_sketch"] "(x, epsilon, confidence, seed)", "length(count_min_sketch(x, 0.5D, 0.5D, 1)) FROM VALUES (4) t(x)" => "60",
+    ["count_min_sketch"] {nulls: NeverNull}
+    "(x, epsilon, confidence, seed)", "length(count_min_sketch(x, 0.5D, 0.5D, 1)) FROM VALUES (4) t(x)" => "60",
     Aggregate(bind);
 }
 

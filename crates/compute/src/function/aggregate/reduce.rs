@@ -1,5 +1,5 @@
-//! Aggregates that combine their values as 64-bit integers: those of truths and of bits, and `min`
-//! and `max` of every type that fits.
+//! Aggregates that combine their values as 64-bit integers: those of truths and of bits, `product`,
+//! and `min` and `max` of every type that fits.
 
 use std::ops::Range;
 
@@ -29,6 +29,9 @@ functions! {
     /// The bits that are set in an odd number of values.
     ["bit_xor"] "(x)", "bit_xor(x) FROM VALUES (12), (10) t(x)" => "6",
     Aggregate(|call| reduce(call.takes(&[INTEGER])?, |a, b| a ^ b));
+    /// The values multiplied, as a DOUBLE. Spark has this only for DataFrames.
+    ["product"] "(x)", "product(x) FROM VALUES (-2), (NULL), (3) t(x)" => "-6.0",
+    Aggregate(|call| reduce(call.takes(&[DOUBLE])?, multiply));
 }
 
 /// Combines values of at most 64 bits as integers.
@@ -58,6 +61,12 @@ pub fn reduce(
 /// Turns the bits of a double into an integer that sorts as it does, and back.
 fn flip(bits: i64) -> i64 {
     bits ^ ((bits >> 63) as u64 >> 1) as i64
+}
+
+/// The product of two doubles, all three in the form that `flip` gives.
+fn multiply(left: i64, right: i64) -> i64 {
+    let double = |flipped| f64::from_bits(flip(flipped) as u64);
+    flip((double(left) * double(right)).to_bits() as i64)
 }
 
 impl<F: Fn(i64, i64) -> i64 + Copy + Send + Sync + 'static> Accumulator for Reduce<F> {

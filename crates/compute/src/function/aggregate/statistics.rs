@@ -37,7 +37,7 @@ functions! {
     ["corr"] "(x, y)", "corr(x, y) FROM VALUES (1, 2), (3, 6) t(x, y)" => "1.0",
     Aggregate(|call| of_two(call, 0, |p| (p.n > 1.0 && p.xx * p.yy != 0.0).then(|| p.xy / (p.xx * p.yy).sqrt())));
     /// The number of rows in which neither is NULL. The other `regr_` functions use just these rows.
-    ["regr_count"] "(y, x)", "regr_count(y, x) FROM VALUES (1, 2), (NULL, 6) t(x, y)" => "1",
+    ["regr_count"] {nulls: NeverNull} "(y, x)", "regr_count(y, x) FROM VALUES (1, 2), (NULL, 6) t(x, y)" => "1",
     Aggregate(|call| call.takes(&[DOUBLE, DOUBLE])?.fold(SqlType::BigInt, Pairs::default(), |p| Ok((p.n as i64).into())));
     /// The mean of `x`.
     ["regr_avgx"] "(y, x)", "regr_avgx(y, x) FROM VALUES (1, 2), (3, 6) t(x, y)" => "2.0",

@@ -8,7 +8,7 @@ use crate::variant::{Encoded, Schema};
 
 functions! {
     /// A type that holds what all the variants do, as `schema_of_variant` names it.
-    ["schema_of_variant_agg"] "(variant)",
+    ["schema_of_variant_agg"] {nulls: NeverNull} "(variant)",
     "schema_of_variant_agg(parse_json(j)) FROM VALUES ('{\"a\": 1}'), ('{\"b\": true}') t(j)" => "OBJECT<a: BIGINT, b: BOOLEAN>",
     Aggregate(|call| call.takes(&[VARIANT])?.fold(SqlType::String, Schema::VOID, |schema| Ok(schema.to_string().into())));
 }

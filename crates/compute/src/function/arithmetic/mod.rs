@@ -15,14 +15,14 @@ use crate::{Error, Result, SqlType, coercion, decimal, interval};
 
 functions! {
     /// Adds numbers or intervals, or moves a date or timestamp forward.
-    ["+"] "(a, b)", "2 + 3" => "5",
+    ["+"] {nulls: IfAny} "(a, b)", "2 + 3" => "5",
     Scalar(|call| if call.arguments.len() == 1 { positive(call) } else { bind(call, Operator::Add) }), header::operator;
     /// Subtracts numbers, intervals, dates or timestamps, or moves a date or timestamp back.
-    ["-"] "(a, b)", "DATE '2024-03-01' - DATE '2024-02-01'" => "INTERVAL '29' DAY",
+    ["-"] {nulls: IfAny} "(a, b)", "DATE '2024-03-01' - DATE '2024-02-01'" => "INTERVAL '29' DAY",
     Scalar(|call| if call.arguments.len() == 1 { negative(call) } else { bind(call, Operator::Subtract) }),
     header::operator;
     /// Multiplies numbers, or an interval by a number.
-    ["*"] "(a, b)", "1.5 * 4" => "6.0",
+    ["*"] {nulls: IfAny} "(a, b)", "1.5 * 4" => "6.0",
     Scalar(|call| bind(call, Operator::Multiply)), header::operator;
     /// Divides, as doubles unless an operand is a decimal or an interval.
     ["/"] "(a, b)", "7 / 2" => "3.5",
@@ -52,13 +52,13 @@ functions! {
     ["try_mod"] {mode: EvalMode::Try} "(a, b)", "try_mod(4, 0)" => "NULL",
     Scalar(|call| bind(call, Operator::Remainder));
     /// The number or interval with the opposite sign.
-    ["negative"] "(x)", "negative(4)" => "-4",
+    ["negative"] {nulls: IfAny} "(x)", "negative(4)" => "-4",
     Scalar(negative);
     /// The number or interval unchanged.
-    ["positive"] "(x)", "positive(-4)" => "-4",
+    ["positive"] {nulls: IfAny} "(x)", "positive(-4)" => "-4",
     Scalar(positive), |_, arguments| header::operator("+", arguments);
     /// The number or interval without its sign.
-    ["abs"] "(x)", "abs(-2.5)" => "2.5",
+    ["abs"] {nulls: IfAny} "(x)", "abs(-2.5)" => "2.5",
     Scalar(|call| change_sign(call, &NUMBER_OR_INTERVAL, i128::abs, f64::abs));
 }
 

@@ -11,7 +11,8 @@ functions! {
     /// The number with commas and this many places, or in a pattern such as `$#,##0.00`. A half goes to the even neighbour.
     ["format_number"] "(x, places_or_pattern)", "format_number(1234567.125, 2)" => "1,234,567.12", Scalar(format_number);
     /// The values in a template with `%s`, `%d`, `%f` and so on, as Java's `String.format` has them.
-    ["format_string", "printf"] "(template, value, ...)", "format_string('%03d %-4s%.1f', 7, 'oak', 2.25D)" => "007 oak 2.3",
+    ["format_string", "printf"] {nulls: IfFirst}
+    "(template, value, ...)", "format_string('%03d %-4s%.1f', 7, 'oak', 2.25D)" => "007 oak 2.3",
     Scalar(format_string);
 }
 

@@ -25,10 +25,10 @@ use sort::{sort, spell_sort};
 
 functions! {
     /// The result of the lambda for each element, and optionally its position from 0.
-    ["transform"] "(array, x -> result)", "transform(array(1, 2), (x, i) -> x * 10 + i)" => "[10, 21]",
+    ["transform"] {nulls: Mapped} "(array, x -> result)", "transform(array(1, 2), (x, i) -> x * 10 + i)" => "[10, 21]",
     HigherOrder { parameters: element_parameters, bind: transform };
     /// The elements for which the lambda is true. It may take their positions too.
-    ["filter"] "(array, x -> condition)", "filter(array(1, 2, 3), x -> x > 1)" => "[2, 3]",
+    ["filter"] {nulls: LikeFirst} "(array, x -> condition)", "filter(array(1, 2, 3), x -> x > 1)" => "[2, 3]",
     HigherOrder { parameters: element_parameters, bind: filter };
     /// Whether the lambda is true of some element, or NULL if that is unknown.
     ["exists"] "(array, x -> condition)", "exists(array(1, 2), x -> x > 1)" => "true",
@@ -42,23 +42,29 @@ functions! {
     HigherOrder { parameters: fold_parameters, bind: fold },
     |name, a| header::with_defaults(name, a, 3, &["lambdafunction(namedlambdavariable(), namedlambdavariable())"]);
     /// The result of the lambda for the elements at each position. The shorter array gives NULLs.
-    ["zip_with"] "(a, b, (x, y) -> result)", "zip_with(array(1, 2), array(10, 20), (x, y) -> x + y)" => "[11, 22]",
+    ["zip_with"] {nulls: IfAny}
+    "(a, b, (x, y) -> result)", "zip_with(array(1, 2), array(10, 20), (x, y) -> x + y)" => "[11, 22]",
     HigherOrder { parameters: |call, count| declared(call, 2, count, elements(call, 2)?), bind: zip_with };
     /// The elements in order, with NULL last, or by a lambda that is negative where `x` comes first.
-    ["array_sort"] "(array[, (x, y) -> order])", "array_sort(array(1, 3, 2), (x, y) -> y - x)" => "[3, 2, 1]",
+    ["array_sort"] {nulls: LikeFirst}
+    "(array[, (x, y) -> order])", "array_sort(array(1, 3, 2), (x, y) -> y - x)" => "[3, 2, 1]",
     HigherOrder { parameters: |call, count| declared(call, 1, count, vec![elements(call, 1)?.remove(0); 2]), bind: sort },
     spell_sort;
     /// The entries for which the lambda is true.
-    ["map_filter"] "(map, (key, value) -> condition)", "map_filter(map('a', 1, 'b', 2), (k, v) -> v > 1)" => "{b -> 2}",
+    ["map_filter"] {nulls: LikeFirst}
+    "(map, (key, value) -> condition)", "map_filter(map('a', 1, 'b', 2), (k, v) -> v > 1)" => "{b -> 2}",
     HigherOrder { parameters: entry_parameters, bind: map_filter };
     /// With each key replaced by the result of the lambda.
-    ["transform_keys"] "(map, (key, value) -> key)", "transform_keys(map('a', 1), (k, v) -> upper(k))" => "{A -> 1}",
+    ["transform_keys"] {nulls: MappedKeys}
+    "(map, (key, value) -> key)", "transform_keys(map('a', 1), (k, v) -> upper(k))" => "{A -> 1}",
     HigherOrder { parameters: entry_parameters, bind: transform_keys };
     /// With each value replaced by the result of the lambda.
-    ["transform_values"] "(map, (key, value) -> value)", "transform_values(map('a', 1), (k, v) -> v + 1)" => "{a -> 2}",
+    ["transform_values"] {nulls: MappedValues}
+    "(map, (key, value) -> value)", "transform_values(map('a', 1), (k, v) -> v + 1)" => "{a -> 2}",
     HigherOrder { parameters: entry_parameters, bind: transform_values };
     /// For each key of either map, the result of the lambda for its two values.
-    ["map_zip_with"] "(a, b, (key, x, y) -> value)", "map_zip_with(map('a', 1), map('a', 2), (k, x, y) -> x + y)" => "{a -> 3}",
+    ["map_zip_with"] {nulls: IfAny}
+    "(a, b, (key, x, y) -> value)", "map_zip_with(map('a', 1), map('a', 2), (k, x, y) -> x + y)" => "{a -> 3}",
     HigherOrder { parameters: |call, count| declared(call, 2, count, zipped_entry_types(call)?), bind: map_zip_with };
 }
 

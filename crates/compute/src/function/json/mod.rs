@@ -37,7 +37,7 @@ functions! {
     ["to_json"] "(x[, options])", "to_json(named_struct('a', array(1), 'b', NULL))" => "{\"a\":[1]}",
     Scalar(typed::to_json), header::first_only;
     /// The type that `from_json` would need for a constant text.
-    ["schema_of_json"] "(json)", "schema_of_json('{\"a\": [1, 2.5]}')" => "STRUCT<a: ARRAY<DOUBLE>>",
+    ["schema_of_json"] {nulls: IfAny} "(json)", "schema_of_json('{\"a\": [1, 2.5]}')" => "STRUCT<a: ARRAY<DOUBLE>>",
     Scalar(typed::schema_of_json), header::first_only;
 }
 

@@ -21,17 +21,18 @@ use crate::{Error, Result, SqlType, quote_text};
 
 functions! {
     /// Whether the regular expression matches somewhere. Also `str RLIKE regexp`.
-    ["rlike", "regexp", "regexp_like"] "(str, regexp)", "'A-17' RLIKE '[0-9]+$'" => "true",
+    ["rlike", "regexp", "regexp_like"] {nulls: IfAny} "(str, regexp)", "'A-17' RLIKE '[0-9]+$'" => "true",
     Scalar(|call| bind(call, &[], 0, SqlType::Boolean, |regex, v| Ok(regex.is_match(v[0].text())?.into()))),
     header::capitals;
     /// A group of the first match, or the empty string if there is none. Group 0 is the whole match.
-    ["regexp_extract"] "(str, regexp[, group])", "regexp_extract('A-17', '-([0-9]+)')" => "17",
+    ["regexp_extract"] {nulls: IfAny} "(str, regexp[, group])", "regexp_extract('A-17', '-([0-9]+)')" => "17",
     Scalar(|call| bind(call, &[INT], 0, SqlType::String, |regex, v| {
         Ok(groups(regex, v)?.next().transpose()?.unwrap_or("").into())
     })),
     |name, a| header::with_defaults(name, a, 2, &["1"]);
     /// A group of every match.
-    ["regexp_extract_all"] "(str, regexp[, group])", "regexp_extract_all('a1 b22', '[0-9]+', 0)" => "[1, 22]",
+    ["regexp_extract_all"] {nulls: IfAny}
+    "(str, regexp[, group])", "regexp_extract_all('a1 b22', '[0-9]+', 0)" => "[1, 22]",
     Scalar(|call| bind(call, &[INT], 0, SqlType::array(SqlType::String), |regex, v| groups(regex, v)?.collect())),
     |name, a| header::with_defaults(name, a, 2, &["1"]);
     /// The first match, or NULL if there is none.
@@ -41,26 +42,28 @@ functions! {
         Ok(found.filter(|range| !range.is_empty()).map(|range| &v[0].text()[range]).into())
     }));
     /// The position of the first match, or 0.
-    ["regexp_instr"] "(str, regexp)", "regexp_instr('a1 b22', 'b')" => "4",
+    ["regexp_instr"] {nulls: IfAny} "(str, regexp)", "regexp_instr('a1 b22', 'b')" => "4",
     Scalar(|call| bind(call, &[INT], 0, SqlType::Int, |regex, v| {
         let found = regex.find_all(v[0].text())?.next().transpose()?;
         Ok(found.map_or(0, |range| v[0].text()[..range.start].chars().count() + 1).into())
     })),
     |name, a| header::with_defaults(name, a, 2, &["0"]);
     /// The number of matches.
-    ["regexp_count"] "(str, regexp)", "regexp_count('a1 b22', '[0-9]')" => "3",
+    ["regexp_count"] {nulls: IfAny} "(str, regexp)", "regexp_count('a1 b22', '[0-9]')" => "3",
     Scalar(|call| bind(call, &[], 0, SqlType::Int, |regex, v| {
         Ok(regex.find_all(v[0].text())?.try_fold(0, |count, found| found.map(|_| count + 1))?.into())
     }));
     /// With every match from position `pos` on replaced. In the replacement, `$1` stands for a group.
-    ["regexp_replace"] "(str, regexp, replacement[, pos])", "regexp_replace('A-17', '(.)-(.*)', '$2$1')" => "17A",
+    ["regexp_replace"] {nulls: IfAny}
+    "(str, regexp, replacement[, pos])", "regexp_replace('A-17', '(.)-(.*)', '$2$1')" => "17A",
     Scalar(regexp_replace), |name, a| header::with_defaults(name, a, 3, &["1"]);
     /// The parts between matches, of which there are at most `limit` if that is positive.
-    ["split"] "(str, regexp[, limit])", "split('a, b,c', ', ?')" => "[a, b, c]",
+    ["split"] {nulls: FilledArray} "(str, regexp[, limit])", "split('a, b,c', ', ?')" => "[a, b, c]",
     Scalar(|call| bind(call, &[INT], 0, SqlType::array(SqlType::String), split_row)),
     |name, a| header::with_defaults(name, a, 2, &["-1"]);
     /// The map in a text such as `a:1,b:2`. Both separators are regular expressions.
-    ["str_to_map"] "(str[, between_pairs[, within_pair]])", "str_to_map('a=1&b=2', '&', '=')" => "{a -> 1, b -> 2}",
+    ["str_to_map"] {nulls: IfAny}
+    "(str[, between_pairs[, within_pair]])", "str_to_map('a=1&b=2', '&', '=')" => "{a -> 1, b -> 2}",
     Scalar(str_to_map), |name, a| header::with_defaults(name, a, 1, &[",", ":"]);
 }
 
