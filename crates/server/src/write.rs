@@ -189,13 +189,9 @@ impl Write<'_> {
             )));
         }
         let insert = Insert {
-            replaces: None,
-            evolves_schema: false,
-            table,
             overwrite: Some(IfExists::Replace),
-            partition: Vec::new(),
             columns: InsertColumns::ByName,
-            query: rows,
+            ..Insert::new(table, rows)
         };
         let query = self.lowering.query.clone();
         let query = query.with_setting(&format!("spark.sql.sources.{OVERWRITE_OPTION}"), scope)?;

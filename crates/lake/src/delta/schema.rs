@@ -261,6 +261,7 @@ impl Kind {
             Some(Nested::Struct { fields }) => fields.iter().map(Column::nullability).collect(),
         };
         Nullability {
+            metadata: None,
             is_filled: !nullable,
             parts,
         }
