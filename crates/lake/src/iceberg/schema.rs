@@ -166,6 +166,7 @@ impl Column {
         // Of a map, only the values are listed.
         let keys = usize::from(matches!(self.kind, Kind::Map(_)));
         Nullability {
+            metadata: None,
             is_filled: self.required,
             parts: self.parts()[keys..].iter().map(Self::nullability).collect(),
         }
