@@ -54,6 +54,7 @@ def test_a_table_with_a_location(tenon, folder, sales):
     assert tenon.rows("SELECT * FROM found ORDER BY n") == SALES
     assert tenon.rows("MSCK REPAIR TABLE declared; SELECT * FROM declared ORDER BY n") == SALES
     assert tenon.rows("SELECT * FROM later") == []
+    assert f"LOCATION '{sales}'" in tenon.rows("SHOW CREATE TABLE found")[0][0]
     folder.put("later/a.parquet", numbers(5))
     assert tenon.rows("SELECT * FROM later") == [(5,)]
 

@@ -108,3 +108,10 @@ def test_an_iceberg_table_that_was_uploaded(tenon, folder, tmp_path):
     folder.put_all(tmp_path / "t")
     shutil.rmtree(tmp_path / "t")
     assert tenon.rows(f"SELECT * FROM '{folder.url}' ORDER BY id") == [(2, "a/b c%"), (3, None)]
+
+
+def test_a_lost_data_file_is_named(tenon, folder):
+    tenon.rows(f"CREATE TABLE t USING delta LOCATION '{folder.url}' AS SELECT 1 AS n")
+    name = folder.names()[-1]
+    folder.client.delete_object(Bucket="lake", Key=f"{folder.prefix}/{name}")
+    assert f"FILE_NOT_EXIST] {folder.url}/{name}" in tenon.error("FROM t")

@@ -18,7 +18,7 @@ use tenon_compute::{Batch, Field, QueryContext, Result, SqlType};
 
 use crate::options::Options;
 use crate::scan::RowReader;
-use crate::storage::{DataFile, Output};
+use crate::storage::{DataFile, FILES_AHEAD, Output};
 
 /// The outcome of decoding. Any failure means that the file is damaged.
 pub(crate) type Decoded<T> = Result<T, Box<dyn std::error::Error>>;
@@ -29,8 +29,6 @@ pub(crate) fn open_in_parallel<'a, T: Send>(
     files: &'a [DataFile],
     open: impl Fn(&'a DataFile) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    /// With these on their way, a thread rarely waits for an object store.
-    const FILES_AHEAD: usize = 16;
     let open_one = |(number, file)| {
         let following = files[number + 1..].iter().take(FILES_AHEAD);
         following.for_each(DataFile::will_open);

@@ -12,6 +12,15 @@ pub fn is_url(path: impl AsRef<Path>) -> bool {
     path.as_ref().to_str().and_then(Location::parse).is_some()
 }
 
+/// An absolute `path` as Spark shows it: with `file:`, unless it has a scheme already.
+pub fn with_scheme(path: &str) -> String {
+    if is_url(path) {
+        path.to_string()
+    } else {
+        format!("file:{path}")
+    }
+}
+
 /// The absolute path or the URL that `text` means. It may be relative, or start with `file:` or `~/`,
 /// and need not exist.
 pub fn resolve_path(text: &str) -> Result<PathBuf> {

@@ -1,18 +1,15 @@
-//! Files as plans see them: a [`Table`] to scan, and a [`WriteTarget`] for `COPY` and
-//! `INSERT OVERWRITE DIRECTORY`.
+//! Files as plans read them: a [`Table`] to scan.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use tenon_compute::source::{ScanRequest, Source};
 use tenon_compute::statistics::TableStatistics;
-use tenon_compute::{Batch, Field, QueryContext, Result, lock};
-use tenon_plan::{Append, Table, Transaction, Version, WriteTarget, check_unchanged};
+use tenon_compute::{Field, QueryContext, Result};
+use tenon_plan::{Table, Version};
 
 use crate::metadata::WithMetadata;
-use crate::spec::FileFormat;
 use crate::table::FileTable;
-use crate::writer::{Encoder, FileWriter};
 
 impl Table for FileTable {
     fn fields(&self) -> &[Field] {
@@ -75,85 +72,5 @@ impl Version for Listing {
 
     fn is_current(&self) -> bool {
         self.table.is_current()
-    }
-}
-
-/// What a statement writes at its path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Destination {
-    /// One file, whose name or options tell its format.
-    File,
-    /// A folder of part files in this format.
-    Folder(FileFormat),
-}
-
-/// A path that a query's rows are to be written to.
-pub struct FileTarget {
-    /// The path, as the statement has it.
-    pub path: String,
-    /// What is written there.
-    pub destination: Destination,
-    /// The columns of the rows.
-    pub fields: Vec<Field>,
-    /// The format's options.
-    pub options: Vec<(String, String)>,
-}
-
-impl WriteTarget for FileTarget {
-    fn describe(&self) -> String {
-        match self.destination {
-            Destination::File => self.path.clone(),
-            Destination::Folder(format) => format!("{} as {}", self.path, format.name()),
-        }
-    }
-
-    fn begin(&self, context: &QueryContext) -> Result<Box<dyn Transaction>> {
-        let Self {
-            path,
-            fields,
-            options,
-            ..
-        } = self;
-        let writer = match self.destination {
-            Destination::File => FileWriter::copy(path, fields, options, context)?,
-            Destination::Folder(format) => {
-                FileWriter::directory(path, format, fields, options, context)?
-            }
-        };
-        Ok(Box::new(FileTransaction {
-            encoder: writer.encoder(),
-            writer: Mutex::new(writer),
-        }))
-    }
-
-    fn follows_partitioning(&self) -> bool {
-        self.destination != Destination::File
-    }
-}
-
-struct FileTransaction {
-    encoder: Encoder,
-    writer: Mutex<FileWriter>,
-}
-
-impl Transaction for FileTransaction {
-    fn prepare(&self, batch: Batch) -> Result<Append<'_>> {
-        let encoded = self.encoder.encode(&batch)?;
-        Ok(Box::new(move || lock(&self.writer).append(&encoded)))
-    }
-
-    fn next_file(&self) -> Result<()> {
-        lock(&self.writer).next_file()
-    }
-
-    fn commit(self: Box<Self>, read: &[Arc<dyn Version>]) -> Result<()> {
-        let writer = self
-            .writer
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner);
-        if let Some(location) = writer.replaced_location() {
-            check_unchanged(read, &location)?;
-        }
-        writer.commit().map(drop)
     }
 }

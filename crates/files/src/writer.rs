@@ -44,6 +44,9 @@ pub struct FileWriter {
     /// The file that is open.
     sink: Option<Box<dyn Sink>>,
     staged: Box<dyn StagedWrite>,
+    mode: WriteMode,
+    /// The `key=value` folders that the next file goes into, each with its slash.
+    partition: String,
     files: usize,
     rows: u64,
 }
@@ -84,7 +87,7 @@ impl FileWriter {
             is_for_spark: false,
             context: context.clone(),
         };
-        Self::start(storage, format, request, mode)
+        Self::start(storage, format, request, mode)?.with_first_file()
     }
 
     /// A writer of a folder that Spark reads at its defaults, as `INSERT OVERWRITE DIRECTORY`
@@ -109,6 +112,20 @@ impl FileWriter {
         options: &[(String, String)],
         context: &QueryContext,
     ) -> Result<Self> {
+        let mode = WriteMode::ReplaceFolder;
+        Self::folder(storage, path, format, fields, options, mode, context)?.with_first_file()
+    }
+
+    /// A writer of a folder, which has opened no file yet.
+    pub(crate) fn folder(
+        storage: Arc<dyn Storage>,
+        path: &str,
+        format: FileFormat,
+        fields: &[Field],
+        options: &[(String, String)],
+        mode: WriteMode,
+        context: &QueryContext,
+    ) -> Result<Self> {
         let request = WriteRequest {
             options: write_options(format, options, DIRECTORY_OPTIONS)?,
             path: storage.path(path)?,
@@ -116,11 +133,9 @@ impl FileWriter {
             is_for_spark: true,
             context: context.clone(),
         };
-        Self::start(storage, format, request, WriteMode::ReplaceFolder)
+        Self::start(storage, format, request, mode)
     }
 
-    /// Opens the first file at once, so that bad options fail before the query runs, and no rows
-    /// still leave a file.
     fn start(
         storage: Arc<dyn Storage>,
         format: FileFormat,
@@ -138,23 +153,40 @@ impl FileWriter {
             .map_err(|error| placed(error, &request.path))?;
         check_unmanaged(&*storage, &request.path)?;
         let staged = storage.stage(&request.path, mode)?;
-        let mut started = Self {
+        Ok(Self {
             storage,
             format,
             request,
             writer,
             sink: None,
             staged,
+            mode,
+            partition: String::new(),
             files: 0,
             rows: 0,
-        };
-        started.sink = Some(started.open_sink()?);
-        Ok(started)
+        })
+    }
+
+    /// Opens the first file at once, so that bad options fail before the query runs, and no rows
+    /// still leave a file.
+    pub(crate) fn with_first_file(mut self) -> Result<Self> {
+        self.sink = Some(self.open_sink()?);
+        Ok(self)
+    }
+
+    /// Sends the rows that follow to the `key=value` `folders`, unless they go there already.
+    pub(crate) fn enter_partition(&mut self, folders: &str) -> Result<()> {
+        if self.partition.trim_end_matches('/') != folders {
+            self.close_sink()?;
+            self.partition = format!("{folders}/");
+        }
+        Ok(())
     }
 
     fn open_sink(&mut self) -> Result<Box<dyn Sink>> {
         let name = format!(
-            "part-{:05}.{}{}",
+            "{}part-{:05}.{}{}",
+            self.partition,
             self.files,
             self.format.extension(),
             self.writer.suffix()
@@ -212,12 +244,11 @@ impl FileWriter {
         }
     }
 
-    /// The target in the one spelling by which places are compared, if something is there now.
+    /// The target in the one spelling by which places are compared, if something there is replaced.
     pub(crate) fn replaced_location(&self) -> Option<PathBuf> {
         let path = &self.request.path;
-        self.storage
-            .exists(path)
-            .then(|| self.storage.real_path(path))
+        let replaces = self.mode != WriteMode::AppendToFolder && self.storage.exists(path);
+        replaces.then(|| self.storage.real_path(path))
     }
 
     /// Puts what was written in the target's place, in one step, and tells how many rows that was.

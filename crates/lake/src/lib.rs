@@ -67,9 +67,17 @@ fn file_at(storage: &dyn Storage, path: &Path) -> Result<Option<FileMeta>> {
 
 /// All bytes of `file`.
 fn read_whole(storage: &dyn Storage, file: &FileMeta) -> Result<Vec<u8>> {
-    let mut bytes = vec![0; file.bytes as usize];
+    // The size may come from a log, and be anything.
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(file.bytes as usize).map_err(|_| {
+        let message = format!("There is no memory for its {} bytes.", file.bytes);
+        Error::new("FAILED_READ_FILE.LIMIT_EXCEEDED", message).in_file(&file.path, None)
+    })?;
+    bytes.resize(file.bytes as usize, 0);
     if !bytes.is_empty() {
-        storage.open(file)?.read_at(0, &mut bytes)?;
+        let reader = storage.open(file)?;
+        reader.will_read(0..file.bytes);
+        reader.read_at(0, &mut bytes)?;
     }
     Ok(bytes)
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use tenon_compute::{Error, Result};
 use tenon_frontend::syntax::{
-    Alteration, At, CreateTable, Expr, Insert, InsertColumns, Query, Relation, SetOperator,
-    Statement, TableBody, TableName,
+    Alteration, At, CreateTable, Expr, Insert, InsertColumns, Query, Relation, SaveFolder,
+    SetOperator, Statement, TableBody, TableName,
 };
 use tenon_plan::{Buckets, ColumnDefinition, Definition, IfExists, ObjectKind, TableDefinition};
 use tenon_protocol::write_operation::save_table::TableSaveMethod;
@@ -305,6 +305,16 @@ impl Write<'_> {
                 directory_format,
                 options,
             });
+        }
+        if tenon_files::is_url(&folder) {
+            return self.execute(Statement::SaveFolder(Box::new(SaveFolder {
+                query: self.rows.clone(),
+                path: path.to_string(),
+                format: self.table.format.clone(),
+                options: self.table.options.clone().into_iter().collect(),
+                partitioned_by: self.partitioned_by.clone(),
+                overwrites: mode == SaveMode::Overwrite,
+            })));
         }
         check_partitioned_by(&folder, &self.partitioned_by)?;
         self.table.location = Some(folder.to_string_lossy().into_owned());

@@ -6,10 +6,8 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::array::{ArrayRef, AsArray};
-use tenon_compute::cast::{CastMode, cast};
-use tenon_compute::{Batch, Error, Field, QueryContext, Result, SqlType, lock, quote_name};
-use tenon_files::{FileWriter, is_hidden};
+use tenon_compute::{Batch, Error, Field, QueryContext, Result, lock, quote_name};
+use tenon_files::{FileWriter, is_hidden, split_by_partition};
 use tenon_plan::{
     Append, Definition, IfExists, ObjectName, Partition, PartitionPattern, Transaction, Version,
     WriteMode, WriteTarget, check_unchanged,
@@ -108,51 +106,6 @@ struct TableTransaction {
 }
 
 impl TableTransaction {
-    /// `batch` as stretches of rows of one partition each, without the partition columns.
-    fn by_partition(&self, mut batch: Batch) -> Result<Vec<(Partition, Batch)>> {
-        let columns = batch.columns.split_off(self.fields.len());
-        let mut texts: Vec<ArrayRef> = Vec::new();
-        for (column, declared) in columns
-            .iter()
-            .zip(self.target.folder.table.partition_columns())
-        {
-            let from = &declared.field.data_type;
-            texts.push(cast(
-                &column.to_array(),
-                from,
-                &SqlType::String,
-                CastMode::Strict,
-                &self.context.time_zone,
-            )?);
-        }
-        if texts.is_empty() || batch.rows == 0 {
-            return Ok((batch.rows > 0)
-                .then(|| (Partition::default(), batch))
-                .into_iter()
-                .collect());
-        }
-        let stretch = |rows: std::ops::Range<usize>| {
-            let value = |texts: &ArrayRef| {
-                texts
-                    .as_string_view()
-                    .slice(rows.start, 1)
-                    .iter()
-                    .flatten()
-                    .next()
-                    .map(str::to_string)
-            };
-            (
-                Partition::of(texts.iter().map(value).collect()),
-                batch.slice(rows.start, rows.len()),
-            )
-        };
-        Ok(arrow::compute::partition(&texts)?
-            .ranges()
-            .into_iter()
-            .map(stretch)
-            .collect())
-    }
-
     fn append(&self, partition: Partition, rows: &Batch) -> Result<()> {
         let mut files = lock(&self.files);
         if files.partitions.last() != Some(&partition) {
@@ -177,7 +130,8 @@ impl TableTransaction {
 
 impl Transaction for TableTransaction {
     fn prepare(&self, batch: Batch) -> Result<Append<'_>> {
-        let stretches = self.by_partition(batch)?;
+        let columns = self.target.folder.table.partition_columns();
+        let stretches = split_by_partition(batch, columns, &self.context.time_zone)?;
         Ok(Box::new(move || {
             stretches
                 .into_iter()

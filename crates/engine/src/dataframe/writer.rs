@@ -78,7 +78,8 @@ impl DataFrameWriter {
 
     /// Writes a folder that Spark reads at its defaults, as `INSERT OVERWRITE DIRECTORY` does.
     pub fn folder(self, path: impl AsRef<Path>, format: FileFormat) -> Result<u64> {
-        if path.as_ref().exists() && !self.overwrites {
+        let query = self.frame.session.query();
+        if !self.overwrites && query.path_exists(&query.local_path(&path_text(path.as_ref())?)?)? {
             return Err(
                 Error::new("PATH_ALREADY_EXISTS", "The folder exists already.")
                     .in_file(path, None)

@@ -202,7 +202,9 @@ fn location(query: &Query, name: &FullName, table: &TableDefinition) -> Result<S
         .join(&name.object.name)
         .display()
         .to_string();
-    Ok(format!("file:{}", table.location.clone().unwrap_or(usual)))
+    Ok(tenon_files::with_scheme(
+        table.location.as_ref().unwrap_or(&usual),
+    ))
 }
 
 fn bracketed(items: impl IntoIterator<Item = String>) -> Option<String> {

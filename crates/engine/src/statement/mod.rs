@@ -98,6 +98,7 @@ pub fn execute(query: &Query, statement: Statement) -> Result<Outcome> {
 
         Statement::Insert(_)
         | Statement::Export { .. }
+        | Statement::SaveFolder(_)
         | Statement::CreateTable(_)
         | Statement::Merge(_) => write::execute(query, vec![statement]),
         Statement::Inserts(statements) => write::execute(query, statements),

@@ -320,7 +320,7 @@ fn create_table(name: &str, table: &TableDefinition) -> Vec<String> {
             .location
             .as_ref()
             .filter(|_| table.is_external)
-            .map(|path| format!("LOCATION {}", quote_text(&format!("file:{path}")))),
+            .map(|path| format!("LOCATION {}", quote_text(&tenon_files::with_scheme(path)))),
         properties,
     ];
     lines.into_iter().flatten().collect()

@@ -182,29 +182,10 @@ pub fn place_of(columns: &[ColumnDefinition], name: &str, role: &str) -> Result<
         })
 }
 
-/// `table`, checked, with the columns that it is `partitioned_by` last, and its location absolute.
-pub fn settled(
-    query: &Query,
-    name: &FullName,
-    mut table: TableDefinition,
-    partitioned_by: &[String],
-) -> Result<TableDefinition> {
+/// Moves the columns that `table` is `partitioned_by` to its end, if they can name partitions.
+pub fn put_partitions_last(table: &mut TableDefinition, partitioned_by: &[String]) -> Result<()> {
     check_unique(table.columns.iter().map(|column| &column.field.name))?;
     check_unique(partitioned_by)?;
-    let is_indeterminate = |inner: &SqlType| *inner == SqlType::Collated(Collation::INDETERMINATE);
-    if let Some(column) = table
-        .columns
-        .iter()
-        .find(|column| column.field.data_type.contains(&is_indeterminate))
-    {
-        let message = format!(
-            "{} comes from columns of different collations.",
-            quote_name(&column.field.name)
-        );
-        return Err(
-            Error::new("INDETERMINATE_COLLATION_IN_SCHEMA", message).with_hint("Add a COLLATE.")
-        );
-    }
     for name in partitioned_by {
         let column = table
             .columns
@@ -234,6 +215,31 @@ pub fn settled(
             "ALL_PARTITION_COLUMNS_NOT_ALLOWED",
             "A table needs a column beside those of its partitions.",
         ));
+    }
+    Ok(())
+}
+
+/// `table`, checked, with the columns that it is `partitioned_by` last, and its location absolute.
+pub fn settled(
+    query: &Query,
+    name: &FullName,
+    mut table: TableDefinition,
+    partitioned_by: &[String],
+) -> Result<TableDefinition> {
+    put_partitions_last(&mut table, partitioned_by)?;
+    let is_indeterminate = |inner: &SqlType| *inner == SqlType::Collated(Collation::INDETERMINATE);
+    if let Some(column) = table
+        .columns
+        .iter()
+        .find(|column| column.field.data_type.contains(&is_indeterminate))
+    {
+        let message = format!(
+            "{} comes from columns of different collations.",
+            quote_name(&column.field.name)
+        );
+        return Err(
+            Error::new("INDETERMINATE_COLLATION_IN_SCHEMA", message).with_hint("Add a COLLATE.")
+        );
     }
     for name in table
         .buckets

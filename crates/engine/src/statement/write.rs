@@ -6,8 +6,8 @@ use std::sync::Arc;
 use tenon_compute::{Error, Result, lock};
 use tenon_files::{Destination, FileFormat, FileTarget};
 use tenon_frontend::bind::BoundQuery;
-use tenon_frontend::syntax::{CreateTable, Statement, TableBody};
-use tenon_plan::{IfExists, LakeFormat, TableDefinition};
+use tenon_frontend::syntax::{CreateTable, SaveFolder, Statement, TableBody};
+use tenon_plan::{IfExists, LakeFormat, TableDefinition, WriteMode};
 
 use super::{Bind, delta, insert, table};
 use crate::names::{self, Key, LakeTable, Lookup, Temporaries};
@@ -100,12 +100,15 @@ pub fn plan(query: &Query, statement: Statement, bind: Bind) -> Result<Option<Pl
                 .as_deref()
                 .map(FileFormat::named)
                 .transpose()?;
-            let destination = format.map_or(Destination::File, Destination::Folder);
+            let destination = format.map_or(Destination::File, |format| {
+                Destination::Folder(format, WriteMode::Overwrite)
+            });
             let bound = bind(query, &rows)?;
             let target = FileTarget {
                 path: query.settings.paths.local(&path),
                 destination,
                 fields: bound.fields(),
+                partition_columns: Vec::new(),
                 options,
             };
             Ok(Some(PlannedWrite::plain(
@@ -113,12 +116,60 @@ pub fn plan(query: &Query, statement: Statement, bind: Bind) -> Result<Option<Pl
                 |_| {},
             )))
         }
+        Statement::SaveFolder(save) => save_folder(query, *save, bind).map(Some),
         Statement::CreateTable(create) => {
             let at = create.name.at;
             create_table(query, *create, bind).map_err(|error| error.at(at.0))
         }
         _ => Ok(None),
     }
+}
+
+fn save_folder(query: &Query, mut save: SaveFolder, bind: Bind) -> Result<PlannedWrite> {
+    let is_mode = |(key, _): &mut (String, String)| key.eq_ignore_ascii_case(table::OVERWRITE_MODE);
+    let own_mode = save.options.extract_if(.., is_mode).last();
+    let is_dynamic = match own_mode.map(|(_, mode)| mode.to_lowercase()).as_deref() {
+        None => query.settings.overwrites_dynamically,
+        Some("dynamic") => true,
+        Some("static") => false,
+        Some(_) => {
+            let message = format!("{} takes STATIC or DYNAMIC.", table::OVERWRITE_MODE);
+            return Err(Error::new("INVALID_OPTIONS.INVALID_VALUE", message));
+        }
+    };
+    let mode = if !save.overwrites {
+        WriteMode::Append
+    } else if is_dynamic && !save.partitioned_by.is_empty() {
+        WriteMode::OverwritePartitions
+    } else {
+        WriteMode::Overwrite
+    };
+
+    let mut bound = bind(query, &save.query)?;
+    let mut layout = TableDefinition::new(table::columns_of(&bound));
+    table::put_partitions_last(&mut layout, &save.partitioned_by)?;
+    let place = |name: &String| {
+        layout
+            .columns
+            .iter()
+            .position(|own| own.field.name == *name)
+    };
+    bound.columns.sort_by_key(|(name, _)| place(name));
+    let target = FileTarget {
+        path: query.settings.paths.local(&save.path),
+        destination: Destination::Folder(FileFormat::named(&save.format)?, mode),
+        fields: layout
+            .data_columns()
+            .iter()
+            .map(|column| column.field.clone())
+            .collect(),
+        partition_columns: layout.partition_columns().to_vec(),
+        options: save.options,
+    };
+    Ok(PlannedWrite::plain(
+        bound.written_to(Arc::new(target)),
+        |_| {},
+    ))
 }
 
 fn create_table(query: &Query, create: CreateTable, bind: Bind) -> Result<Option<PlannedWrite>> {

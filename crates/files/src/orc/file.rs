@@ -1,5 +1,7 @@
 //! A file's footer, and the streams of its stripes.
 
+use std::collections::HashSet;
+
 use prost::Message;
 use tenon_compute::datetime::{parse_time_zone, system_time_zone};
 use tenon_compute::{Error, Field, Result, SqlType};
@@ -160,6 +162,21 @@ impl<'a> OpenStripe<'a> {
             .encodings
             .get(node.number)
             .ok_or("a column has no encoding")?)
+    }
+
+    /// Tells the storage that the streams of `nodes`, and of all below them, are about to be read.
+    pub fn will_read(&self, mut nodes: Vec<&Node>) {
+        let mut numbers = HashSet::new();
+        while let Some(node) = nodes.pop() {
+            numbers.insert(node.number);
+            nodes.extend(&node.children);
+        }
+        let ranges: Vec<_> = std::iter::zip(&self.footer.streams, &self.ends)
+            .filter(|(stream, _)| numbers.contains(&(stream.column as usize)))
+            .filter(|(stream, _)| StreamKind::try_from(stream.kind).is_ok())
+            .map(|(stream, &end)| end.saturating_sub(stream.length)..end)
+            .collect();
+        self.file.will_read_all(&ranges);
     }
 
     pub fn has_stream(&self, node: &Node, kind: StreamKind) -> bool {

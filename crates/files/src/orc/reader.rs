@@ -75,6 +75,8 @@ impl OrcReader {
     ) -> Decoded<Vec<Option<ColumnReader<'_>>>> {
         let orc = &self.files[file];
         let stripe = OpenStripe::new(orc, opened, stripe)?;
+        let node = |column: usize| Some(&orc.columns[self.positions[file][column]?]);
+        stripe.will_read(scan.stored_columns().into_iter().filter_map(node).collect());
         let mut readers: Vec<_> = self.fields.iter().map(|_| None).collect();
         for column in scan.stored_columns() {
             if let Some(position) = self.positions[file][column] {

@@ -17,7 +17,7 @@ use super::{Decoded, SHORT_PAGE, snappy};
 use crate::storage::{FileCursor, OpenFile};
 
 /// Enough for most page headers in one read.
-const HEADER_BYTES: usize = 256;
+pub(super) const HEADER_BYTES: usize = 256;
 
 impl Length for OpenFile {
     fn len(&self) -> u64 {

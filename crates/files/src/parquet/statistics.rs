@@ -1,7 +1,7 @@
 //! What the footers tell about a table: ranges, NULLs, distinct values and the order of rows.
 
 use std::cmp::Ordering;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use arrow::datatypes::{DataType, TimeUnit};
 use parquet::basic::ConvertedType;
@@ -12,9 +12,10 @@ use tenon_compute::statistics::{ColumnStatistics, TableStatistics};
 use tenon_compute::{Field, SqlType};
 
 use super::file::{ParquetFile, RowGroup};
-use super::pages::{FlatPage, Pages};
+use super::pages::{FlatPage, HEADER_BYTES, Pages};
 use super::plain::from_big_endian;
 use crate::errors::guarded;
+use crate::storage::OpenFile;
 
 /// Opening a table reads no dictionary larger than this to count its values.
 const MAX_COUNTED_DICTIONARY_BYTES: i64 = 64 << 10;
@@ -109,6 +110,8 @@ pub(super) fn of_table<'a>(
     fields: &[Field],
 ) -> TableStatistics {
     let groups = row_groups(files);
+    // While it is open, an object store fetches the dictionaries side by side.
+    let _announced = groups.first().map(|&first| announce_dictionaries(first));
     let of_column = |(column, field)| {
         let ranges = groups
             .iter()
@@ -152,11 +155,29 @@ fn distinct(groups: &[RowGroup], column: usize, field: &Field) -> Option<u64> {
     (!grows && count <= first.rows() as u64 / MIN_ROWS_PER_VALUE).then_some(count)
 }
 
+/// Where a chunk's dictionary is, if it has a small one.
+fn small_dictionary(chunk: &ColumnChunkMetaData) -> Option<Range<u64>> {
+    let start = chunk.dictionary_page_offset()?;
+    let end = chunk.data_page_offset();
+    (end - start <= MAX_COUNTED_DICTIONARY_BYTES).then_some(start as u64..end as u64)
+}
+
+/// Opens the file of `group`, and tells its storage which dictionaries are about to be counted.
+fn announce_dictionaries(group: RowGroup) -> Option<OpenFile> {
+    let file = group.file.data.open().ok()?;
+    let chunks = group.metadata.columns().iter().take(MAX_COUNTED_COLUMNS);
+    let with_header = |range: Range<u64>| range.start..range.end + HEADER_BYTES as u64;
+    let ranges: Vec<_> = chunks
+        .filter_map(small_dictionary)
+        .map(with_header)
+        .collect();
+    file.will_read_all(&ranges);
+    Some(file)
+}
+
 /// The number of values in a chunk's dictionary, if it has a small one.
 fn dictionary_size(file: &ParquetFile, chunk: &ColumnChunkMetaData) -> Option<u64> {
-    if chunk.data_page_offset() - chunk.dictionary_page_offset()? > MAX_COUNTED_DICTIONARY_BYTES {
-        return None;
-    }
+    small_dictionary(chunk)?;
     let file = file.data.open().ok()?;
     let first_page = guarded(file.path(), || {
         Ok(Pages::new(&file, chunk)

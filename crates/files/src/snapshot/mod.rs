@@ -26,7 +26,7 @@ use crate::errors::too_large;
 use crate::parquet::{MIN_MORSEL_ROWS, MappedFile, morsel_rows};
 use crate::partitions::Partitions;
 use crate::scan::{Scan, deferred};
-use crate::storage::{DataFile, Storage};
+use crate::storage::{DataFile, Entry, FILES_AHEAD, Storage};
 
 /// A guess, for a file whose rows the log has not counted.
 const BYTES_PER_ROW: u64 = 32;
@@ -223,6 +223,16 @@ impl Snapshot {
         })
     }
 
+    /// Lets an object store fetch the footer of `file`, unless that has been read.
+    fn will_open(&self, file: usize) {
+        let ListedFile { logged, opened, .. } = &self.files[file];
+        if opened.get().is_none()
+            && let Some(file) = self.storage.assumed(&logged.path, logged.bytes)
+        {
+            self.storage.will_open(&file);
+        }
+    }
+
     fn open(&self, file: usize, context: &QueryContext) -> Result<&OpenedFile> {
         let ListedFile {
             logged,
@@ -232,7 +242,11 @@ impl Snapshot {
         if let Some(opened) = opened.get() {
             return Ok(opened);
         }
-        let data = DataFile::at(&self.storage, &logged.path).map_err(|error| {
+        let data = match self.storage.assumed(&logged.path, logged.bytes) {
+            Some(file) => DataFile::listed(&self.storage, Entry::File(file)),
+            None => DataFile::at(&self.storage, &logged.path),
+        };
+        let data = data.map_err(|error| {
             if error.class() != "PATH_NOT_FOUND" {
                 return error;
             }
@@ -318,6 +332,9 @@ impl Source for SnapshotScan<'_> {
             let Some(file) = unread.files.next() else {
                 return Ok(None);
             };
+            for &following in unread.files.as_slice().iter().take(FILES_AHEAD) {
+                self.snapshot.will_open(following);
+            }
             // A file that is too small to share is opened by the thread that reads it.
             if self.snapshot.files[file].likely_rows() < 2 * MIN_MORSEL_ROWS as u64 {
                 return Ok(Some(deferred(move || {

@@ -51,6 +51,9 @@ fn already_exists() -> Error {
         .with_hint("To replace it, add OPTIONS (overwrite 'true').")
 }
 
+/// With so many files announced by [`Storage::will_open`], a thread rarely waits for an object store.
+pub const FILES_AHEAD: usize = 16;
+
 /// A tree of folders and files. The empty path is the folder that relative paths start from.
 pub trait Storage: Debug + Send + Sync {
     /// The path that a statement means by `text`.
@@ -65,6 +68,12 @@ pub trait Storage: Debug + Send + Sync {
 
     /// What is at `path`, if anything.
     fn metadata(&self, path: &Path) -> Result<Option<Entry>>;
+
+    /// The file at `path`, of which a log says that it has so many `bytes`, if the storage would rather
+    /// take that on trust than make a request. Reading it fails if that is not so.
+    fn assumed(&self, _path: &Path, _bytes: u64) -> Option<FileMeta> {
+        None
+    }
 
     /// Which of `paths` are folders. A remote store asks about all at once.
     fn are_folders(&self, paths: &[PathBuf]) -> Result<Vec<bool>> {
@@ -166,11 +175,24 @@ pub enum WriteMode {
     ReplaceFile,
     /// A folder of part files and `_SUCCESS`, in place of the part files that are there.
     ReplaceFolder,
+    /// As that, but only in the `key=value` folders that get new files. This is for object stores: on
+    /// the local disk the warehouse does it, in one step.
+    ReplacePartitions,
+    /// More part files beside those that are there. This too is for object stores.
+    AppendToFolder,
+}
+
+impl WriteMode {
+    /// Whether the path is a folder of part files.
+    pub fn is_folder(self) -> bool {
+        !matches!(self, Self::CreateFile | Self::ReplaceFile)
+    }
 }
 
 /// New data that nobody sees yet. Dropping it leaves the target as it was.
 pub trait StagedWrite: Send {
-    /// A new file, which in a folder gets this name. A write of one file calls this once.
+    /// A new file, which in a folder gets this name. In an object store `key=value` folders may come
+    /// before it. A write of one file calls this once.
     fn create(&mut self, name: &str) -> Result<Box<dyn Output>>;
 
     /// Puts the files, which are all closed, in the target's place. That is one step, but for a folder

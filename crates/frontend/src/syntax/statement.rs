@@ -74,6 +74,8 @@ pub enum Statement {
         directory_format: Option<String>,
         options: Options,
     },
+    /// `DataFrame.write` to a folder in an object store, with partitions or beside its files.
+    SaveFolder(Box<SaveFolder>),
     Load {
         table: TableName,
         partition: PartitionSpec,
@@ -321,6 +323,18 @@ pub struct CreateFunction {
     pub comment: Option<String>,
     /// What follows `RETURN`.
     pub sql: String,
+}
+
+/// Rows for a folder of part files.
+#[derive(Clone)]
+#[allow(missing_docs)]
+pub struct SaveFolder {
+    pub query: Query,
+    pub path: String,
+    pub format: String,
+    pub options: Options,
+    pub partitioned_by: Vec<String>,
+    pub overwrites: bool,
 }
 
 /// `INSERT INTO` or `INSERT OVERWRITE`.

@@ -24,7 +24,7 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader
 use percent_encoding::percent_decode_str;
 use tenon_compute::interrupt::Interrupt;
 use tenon_compute::{Error, Result};
-use tenon_files::storage::{self, Entry, Storage, WriteMode};
+use tenon_files::storage::{self, Entry, FILES_AHEAD, Storage, WriteMode};
 use url::Url;
 
 use super::actions::millis;
@@ -123,6 +123,20 @@ impl Handlers {
         bytes.map(Bytes::from).map_err(wrapped)
     }
 
+    /// The first of `files`. An object store meanwhile fetches the next ones.
+    fn read_first(&self, files: &[FileMeta]) -> KernelResult<Bytes> {
+        let storage = &*self.folder.storage;
+        let assumed =
+            |file: &FileMeta| storage.assumed(&self.path(&file.location).ok()?, file.size);
+        for following in files.iter().skip(1).take(FILES_AHEAD).filter_map(assumed) {
+            storage.will_open(&following);
+        }
+        match assumed(&files[0]).filter(|file| file.bytes > 0) {
+            Some(file) => read_whole(storage, &file).map(Bytes::from).map_err(wrapped),
+            None => self.read(&files[0].location),
+        }
+    }
+
     /// The batches that `decode` makes of each of `files`. A file is read when its turn comes.
     fn read_each<I>(
         &self,
@@ -133,18 +147,17 @@ impl Handlers {
         I: Iterator<Item = KernelResult<ArrowEngineData>> + Send + 'static,
     {
         let handlers = self.clone();
-        let urls: Vec<Url> = files.iter().map(|file| file.location.clone()).collect();
+        let files = files.to_vec();
         Box::new(
-            urls.into_iter()
-                .flat_map(move |url| -> FileDataReadResultIterator {
-                    match handlers
-                        .read(&url)
-                        .and_then(|bytes| decode(bytes, url.into()))
-                    {
-                        Ok(batches) => Box::new(batches.map(|batch| Ok(Box::new(batch?) as _))),
-                        Err(error) => Box::new(std::iter::once(Err(error))),
-                    }
-                }),
+            (0..files.len()).flat_map(move |number| -> FileDataReadResultIterator {
+                match handlers
+                    .read_first(&files[number..])
+                    .and_then(|bytes| decode(bytes, files[number].location.to_string()))
+                {
+                    Ok(batches) => Box::new(batches.map(|batch| Ok(Box::new(batch?) as _))),
+                    Err(error) => Box::new(std::iter::once(Err(error))),
+                }
+            }),
         )
     }
 }

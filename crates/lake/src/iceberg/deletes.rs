@@ -216,7 +216,7 @@ fn as_written(entry: &Entry) -> SnapshotFile {
 }
 
 fn read_vector(entry: &Entry, folder: &Folder, context: &QueryContext) -> Result<RoaringTreemap> {
-    let (storage, file) = folder.find(&entry.path, context)?;
+    let (storage, file) = folder.find(&entry.path, None, context)?;
     let mut blob = Vec::new();
     if let Content::Vector { offset, bytes } = entry.content
         && offset.saturating_add(bytes) <= file.bytes

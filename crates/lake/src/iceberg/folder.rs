@@ -105,14 +105,28 @@ impl Folder {
         }
     }
 
-    /// The file at `path`, which the table's metadata names, and its storage.
+    /// Lets an object store fetch the file that the table has `recorded` with so many `bytes`.
+    pub fn will_open(&self, recorded: &str, bytes: u64) {
+        if let Ok(path) = self.resolve(recorded)
+            && let Some(file) = self.storage.assumed(&path, bytes)
+        {
+            self.storage.will_open(&file);
+        }
+    }
+
+    /// The file at `path`, which the table's metadata names, perhaps with its `bytes`, and its
+    /// storage.
     pub fn find(
         &self,
         path: &Path,
+        bytes: Option<u64>,
         context: &QueryContext,
     ) -> Result<(Arc<dyn Storage>, FileMeta)> {
         context.interrupt.check()?;
         let storage = self.storage_of([path].into_iter(), context)?;
+        if let Some(file) = bytes.and_then(|bytes| storage.assumed(path, bytes)) {
+            return Ok((storage, file));
+        }
         let file = file_at(&*storage, path)?.ok_or_else(|| {
             let message = "The table's metadata lists this file, which is gone.";
             Error::new("FAILED_READ_FILE.FILE_NOT_EXIST", message).in_file(path, None)

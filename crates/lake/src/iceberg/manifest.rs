@@ -13,6 +13,7 @@ use apache_avro::types::Value as Avro;
 use apache_avro::validator::{RecordFieldNameValidator, set_record_field_name_validator};
 use rayon::prelude::*;
 use tenon_compute::{Error, QueryContext, Result};
+use tenon_files::storage::FILES_AHEAD;
 
 use super::folder::Folder;
 use super::metadata::{Metadata, Snapshot};
@@ -78,6 +79,7 @@ pub struct ColumnMetrics {
 #[derive(Default)]
 struct Manifest {
     name: String,
+    bytes: Option<u64>,
     spec_id: Option<i32>,
     sequence_number: i64,
 }
@@ -89,13 +91,16 @@ pub fn entries(
     snapshot: &Snapshot,
     context: &QueryContext,
 ) -> Result<Vec<Entry>> {
-    let read = |manifest: &Manifest| {
-        read_avro(folder, &manifest.name, context, |reader| {
+    let manifests = manifests(folder, snapshot, context)?;
+    let read = |(number, manifest): (usize, &Manifest)| {
+        for following in manifests[number + 1..].iter().take(FILES_AHEAD) {
+            folder.will_open(&following.name, following.bytes.unwrap_or(0));
+        }
+        read_avro(folder, &manifest.name, manifest.bytes, context, |reader| {
             manifest_entries(reader, manifest, folder, metadata)
         })
     };
-    let manifests = manifests(folder, snapshot, context)?;
-    let outcomes: Vec<_> = manifests.par_iter().map(read).collect();
+    let outcomes: Vec<_> = manifests.par_iter().enumerate().map(read).collect();
     let mut entries = Vec::new();
     for outcome in outcomes {
         entries.extend(outcome?);
@@ -126,11 +131,14 @@ fn manifests(
         record.check_unencrypted()?;
         Ok(Manifest {
             name: record.required("manifest_path", text)?,
+            bytes: record
+                .get("manifest_length", integer)?
+                .filter(|&bytes| bytes > 0),
             spec_id: record.get("partition_spec_id", integer)?,
             sequence_number: record.get("sequence_number", integer)?.unwrap_or(0),
         })
     };
-    read_avro(folder, list, context, |reader| {
+    read_avro(folder, list, None, context, |reader| {
         reader.map(manifest).collect()
     })
 }
@@ -237,10 +245,11 @@ fn metrics(file: Record) -> Result<HashMap<i32, ColumnMetrics>> {
     Ok(columns)
 }
 
-/// What `read` makes of the Avro file that the table calls `name`.
+/// What `read` makes of the Avro file that the table calls `name`, and whose `bytes` it may know.
 fn read_avro<T>(
     folder: &Folder,
     name: &str,
+    bytes: Option<u64>,
     context: &QueryContext,
     read: impl FnOnce(Reader<&[u8]>) -> Result<T>,
 ) -> Result<T> {
@@ -255,7 +264,7 @@ fn read_avro<T>(
     ALLOW_ANY_NAME.call_once(|| _ = set_record_field_name_validator(Box::new(AnyName)));
 
     let path = folder.resolve(name)?;
-    let (storage, file) = folder.find(&path, context)?;
+    let (storage, file) = folder.find(&path, bytes, context)?;
     let bytes = read_whole(&*storage, &file)?;
     let outcome = Reader::new(&bytes[..]).map_err(invalid).and_then(read);
     outcome.map_err(|error| placed(error, &path))

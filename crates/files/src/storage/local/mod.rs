@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use tenon_compute::Result;
+use tenon_compute::{Error, Result};
 
 use super::{Entry, FileMeta, Output, RangeReader, StagedWrite, Storage, WriteMode};
 use crate::errors::{changed, unreadable, write_failed};
@@ -81,6 +81,10 @@ impl Storage for LocalDisk {
             WriteMode::CreateFile => Target::file(path, false)?,
             WriteMode::ReplaceFile => Target::file(path, true)?,
             WriteMode::ReplaceFolder => Target::folder(path)?,
+            WriteMode::ReplacePartitions | WriteMode::AppendToFolder => {
+                let what = "changing part of a local folder that is no table";
+                return Err(Error::unsupported(what).in_file(path, None));
+            }
         }))
     }
 

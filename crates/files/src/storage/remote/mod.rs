@@ -27,6 +27,7 @@ mod web;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::UNIX_EPOCH;
 
 use tenon_compute::{Error, Result, StorageSettings, interrupt, lock};
 
@@ -138,6 +139,15 @@ impl Storage for ObjectStorage {
             return Ok(None);
         }
         self.place(path)?.metadata()
+    }
+
+    fn assumed(&self, path: &Path, bytes: u64) -> Option<FileMeta> {
+        Some(FileMeta {
+            path: path.into(),
+            bytes,
+            version: String::new(),
+            modified: UNIX_EPOCH,
+        })
     }
 
     fn are_folders(&self, paths: &[PathBuf]) -> Result<Vec<bool>> {

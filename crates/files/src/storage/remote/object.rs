@@ -4,9 +4,9 @@
 //! types and again for its rows. So pieces are kept for a while, in one list of bounded size for the
 //! whole process.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -33,18 +33,25 @@ static KEPT: Mutex<VecDeque<(Arc<Object>, Piece)>> = Mutex::new(VecDeque::new())
 static REQUESTS: Semaphore = Semaphore::const_new(MAX_REQUESTS);
 
 /// The storage that fetched a piece. No other gets it, since that may have other credentials.
-pub(super) struct Owner(u64);
+pub(super) struct Owner {
+    id: u64,
+    /// The versions of the files that were opened without one: the first that is seen of each.
+    first_seen: Mutex<HashMap<PathBuf, Arc<OnceLock<String>>>>,
+}
 
 impl Owner {
     pub fn new() -> Self {
         static COUNT: AtomicU64 = AtomicU64::new(0);
-        Self(COUNT.fetch_add(1, Relaxed))
+        Self {
+            id: COUNT.fetch_add(1, Relaxed),
+            first_seen: Mutex::default(),
+        }
     }
 }
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        lock(&KEPT).retain(|(object, _)| object.owner != self.0);
+        lock(&KEPT).retain(|(object, _)| object.owner != self.id);
     }
 }
 
@@ -63,18 +70,21 @@ pub(super) struct Object {
     store: Arc<dyn ObjectStore>,
     key: Key,
     file: FileMeta,
-    /// The version of `file`, or if it names none, the first that is seen.
-    version: OnceLock<String>,
+    /// The version that every piece must be of.
+    version: Arc<OnceLock<String>>,
 }
 
 impl Object {
     pub fn new(owner: &Owner, store: Arc<dyn ObjectStore>, key: Key, file: &FileMeta) -> Arc<Self> {
         let version = match file.version.as_str() {
-            "" => OnceLock::new(),
-            known => OnceLock::from(known.to_string()),
+            "" => lock(&owner.first_seen)
+                .entry(file.path.clone())
+                .or_default()
+                .clone(),
+            known => Arc::new(OnceLock::from(known.to_string())),
         };
         Arc::new(Self {
-            owner: owner.0,
+            owner: owner.id,
             store,
             key,
             file: file.clone(),
@@ -145,10 +155,13 @@ impl Object {
         match retrying(request).await {
             Ok(Some(bytes)) if bytes.len() as u64 == range.end - range.start => Ok(bytes),
             Ok(_) => Err(changed(self.path())),
-            Err(failure) if failure.kind == Kind::NotFound && self.file.version.is_empty() => Err(
-                Error::new("FAILED_READ_FILE.FILE_NOT_EXIST", "The file is gone.")
-                    .in_file(self.path(), None),
-            ),
+            Err(failure) if failure.kind == Kind::NotFound && self.file.version.is_empty() => {
+                Err(Error::new(
+                    "FAILED_READ_FILE.FILE_NOT_EXIST",
+                    "The table's log lists this file, which is gone.",
+                )
+                .in_file(self.path(), None))
+            }
             Err(failure) if failure.kind == Kind::NotFound => Err(changed(self.path())),
             Err(failure) if failure.status == Some(OUT_OF_RANGE) => Err(changed(self.path())),
             Err(failure) => Err(failure.into_read_error(self.path())),

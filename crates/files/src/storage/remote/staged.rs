@@ -5,8 +5,9 @@
 //! removes `_SUCCESS`, publishes the new files, deletes the old ones, and writes `_SUCCESS`. No old
 //! file goes before all new ones are there, so a kill loses nothing, and the missing mark shows it.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use futures::{StreamExt, stream};
@@ -19,7 +20,9 @@ use super::runtime::Task;
 use super::upload::Upload;
 use crate::paths::{is_hidden, name};
 use crate::storage::part_files::{SUCCESS, is_part_name, not_table_data};
-use crate::storage::{COMMIT_STATE_UNKNOWN, Entry, Output, StagedWrite, WriteMode, already_exists};
+use crate::storage::{
+    COMMIT_STATE_UNKNOWN, Entry, FileMeta, Output, StagedWrite, WriteMode, already_exists,
+};
 
 const MAX_PUBLISHING: usize = 16;
 
@@ -34,7 +37,7 @@ pub(super) struct StagedObjects {
 impl StagedObjects {
     /// Starts a write to `place`, unless what is there now rules it out.
     pub fn new(place: Place, mode: WriteMode) -> Result<Self> {
-        let is_folder = mode == WriteMode::ReplaceFolder;
+        let is_folder = mode.is_folder();
         let in_the_way = |what: &str| {
             Error::new("PATH_ALREADY_EXISTS", format!("This is {what}.")).in_file(&place.path, None)
         };
@@ -43,8 +46,10 @@ impl StagedObjects {
             Some(Entry::File(_)) if mode == WriteMode::CreateFile => {
                 return Err(already_exists().in_file(&place.path, None));
             }
-            Some(Entry::Folder(_)) if is_folder => _ = replaced_files(&place)?,
-            Some(Entry::Folder(_)) => return Err(in_the_way("a folder, not a file")),
+            Some(Entry::Folder(_)) if mode == WriteMode::ReplaceFolder => {
+                replaced_files(&place, |_| true)?;
+            }
+            Some(Entry::Folder(_)) if !is_folder => return Err(in_the_way("a folder, not a file")),
             _ => {}
         }
         Ok(Self {
@@ -79,15 +84,25 @@ impl StagedObjects {
 
     fn commit_folder(&self, mut uploads: Vec<Upload>) -> Result<()> {
         let place = &self.place;
-        let old = replaced_files(place)?;
+        let filled: HashSet<&Path> = uploads
+            .iter()
+            .filter_map(|new| new.path().parent())
+            .collect();
+        let old = match self.mode {
+            WriteMode::ReplaceFolder => replaced_files(place, |_| true)?,
+            WriteMode::ReplacePartitions => replaced_files(place, |own| filled.contains(own))?,
+            _ => Vec::new(),
+        };
         let new: Vec<Key> = uploads.iter().map(|upload| upload.key().clone()).collect();
         let mut mark = self.upload(place.child(SUCCESS)?);
         let failed = |outcome: Outcome<()>, hint: &str| {
             outcome.map_err(|failure| failure.into_write_error(&place.path).with_hint(hint))
         };
 
-        let unmarking = place.delete_all(vec![mark.key().clone()]);
-        failed(Task::start(unmarking)?.finish()?, "No rows were changed.")?;
+        if !old.is_empty() {
+            let unmarking = place.delete_all(vec![mark.key().clone()]);
+            failed(Task::start(unmarking)?.finish()?, "No rows were changed.")?;
+        }
 
         let publishing: Vec<_> = uploads.iter_mut().map(Upload::publish).collect();
         // All are awaited, so that none appears after the others were taken back.
@@ -116,14 +131,16 @@ impl StagedObjects {
 
 impl StagedWrite for StagedObjects {
     fn create(&mut self, name: &str) -> Result<Box<dyn Output>> {
-        let is_alone = self.mode != WriteMode::ReplaceFolder;
+        let is_alone = !self.mode.is_folder();
         let place = if is_alone {
             self.place.clone()
         } else {
             // As Spark has it: part-00000-<uuid>.snappy.parquet.
-            let (stem, extensions) = name.split_once('.').unwrap_or((name, ""));
-            let unique = format!("{stem}-{}.{extensions}", self.job);
-            self.place.child(unique.trim_end_matches('.'))?
+            let own_start = name.rfind('/').unwrap_or(0);
+            let dot = name[own_start..].find('.').map(|dot| own_start + dot);
+            let (stem, extensions) = name.split_at(dot.unwrap_or(name.len()));
+            self.place
+                .child(&format!("{stem}-{}{extensions}", self.job))?
         };
         Ok(Box::new(ObjectOutput {
             upload: self.upload(place),
@@ -135,7 +152,7 @@ impl StagedWrite for StagedObjects {
 
     fn commit(self: Box<Self>) -> Result<()> {
         let mut uploads = std::mem::take(&mut *lock(&self.closed));
-        if self.mode == WriteMode::ReplaceFolder {
+        if self.mode.is_folder() {
             return self.commit_folder(uploads);
         }
         let upload = uploads.pop();
@@ -143,13 +160,16 @@ impl StagedWrite for StagedObjects {
     }
 }
 
-/// The part files in and below `folder`. Any other file that a reader would take for rows is refused.
-fn replaced_files(folder: &Place) -> Result<Vec<Key>> {
+/// The part files of those folders in and below `folder` for which `is_replaced` holds. Any other file
+/// there that a reader would take for rows is refused.
+fn replaced_files(folder: &Place, is_replaced: impl Fn(&Path) -> bool) -> Result<Vec<Key>> {
     let files = folder.list_below()?;
     let mark = folder.path.join(SUCCESS);
     let is_marked = files.iter().any(|file| file.path == mark);
     let mut replaced = Vec::new();
-    for file in files.iter().filter(|file| file.path != mark) {
+    let is_concerned =
+        |file: &&FileMeta| file.path != mark && file.path.parent().is_some_and(&is_replaced);
+    for file in files.iter().filter(is_concerned) {
         let below = file.path.strip_prefix(&folder.path).unwrap_or(&file.path);
         let folders = names(below.parent().unwrap_or(Path::new("")));
         let is_in_partition = folders.iter().all(|name| name.contains('='));
@@ -163,7 +183,9 @@ fn replaced_files(folder: &Place) -> Result<Vec<Key>> {
 }
 
 fn names(path: &Path) -> Vec<String> {
-    path.iter().map(|part| name(&PathBuf::from(part))).collect()
+    path.iter()
+        .map(|part| part.to_string_lossy().into())
+        .collect()
 }
 
 struct ObjectOutput {

@@ -8,7 +8,7 @@
 //! upload has a random mark, which it stores with the object and looks for after a failure.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use object_store::multipart::PartId;
@@ -66,6 +66,10 @@ impl Upload {
             in_flight: VecDeque::new(),
             sent: Vec::new(),
         }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     pub fn key(&self) -> &Key {
