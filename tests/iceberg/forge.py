@@ -40,7 +40,6 @@ def entry_schema(levels: list[dict]) -> dict:
         referenced_data_file="string",
         content_offset="long",
         content_size_in_bytes="long",
-        key_metadata="bytes",
     )
     return record("entry", status="int", sequence_number="long", data_file=file)
 

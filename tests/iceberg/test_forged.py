@@ -141,7 +141,6 @@ def test_a_partition_gives_the_column_that_a_file_lacks(tenon, tmp_path):
     [
         ({"file_format": "ORC"}, "ORC"),
         ({"file_format": "avro"}, "AVRO"),
-        ({"key_metadata": b"k"}, "encrypted"),
         ({"content": 2, "equality_ids": [9]}, "field 9"),
         ({"content": 2, "equality_ids": [2]}, "`tag`"),
         ({"content": 1}, "`file_path`"),
@@ -163,6 +162,13 @@ def test_what_is_not_implemented_is_named(tenon, tmp_path):
         table = Table(tmp_path / str(number), [column(1, "id", kind)], version)
         table.commit()
         assert named in tenon.error(f"FROM {table.relation}")
+
+
+def test_an_encrypted_table_is_refused(tenon, tmp_path):
+    table = Table(tmp_path / "t", COLUMNS)
+    table.metadata["properties"] = {"encryption.key-id": "k"}
+    table.commit()
+    assert "encrypted" in tenon.error(f"FROM {table.relation}")
 
 
 def test_damage_is_an_error_and_no_crash(tenon, tmp_path):

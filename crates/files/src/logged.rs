@@ -61,7 +61,8 @@ const LOG_FOLDERS: [(&str, LogKind); 4] = [
 impl LoggedTable {
     /// The table whose top folder is `folder`.
     pub fn at(storage: &dyn Storage, folder: &Path) -> Result<Option<Self>> {
-        let present = storage.are_folders(&LOG_FOLDERS.map(|(name, _)| folder.join(name)))?;
+        let present = storage.are_folders(&LOG_FOLDERS.map(|(name, _)| folder.join(name)));
+        let present = present.map_err(|error| error.in_file(folder, None))?;
         let mut kinds = LOG_FOLDERS.iter().zip(present).filter(|(_, is)| *is);
         let found = kinds.find(|((_, kind), _)| {
             *kind != LogKind::Iceberg || has_iceberg_metadata(storage, folder)

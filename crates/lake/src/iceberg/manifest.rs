@@ -91,6 +91,10 @@ pub fn entries(
     snapshot: &Snapshot,
     context: &QueryContext,
 ) -> Result<Vec<Entry>> {
+    // An entry's `key_metadata` does not tell, since some writers fill it in for plain files.
+    if snapshot.key_id.is_some() || metadata.property("encryption.key-id").is_some() {
+        return Err(Error::unsupported("an encrypted Iceberg table"));
+    }
     let manifests = manifests(folder, snapshot, context)?;
     let read = |(number, manifest): (usize, &Manifest)| {
         for following in manifests[number + 1..].iter().take(FILES_AHEAD) {
@@ -113,9 +117,6 @@ fn manifests(
     snapshot: &Snapshot,
     context: &QueryContext,
 ) -> Result<Vec<Manifest>> {
-    if snapshot.key_id.is_some() {
-        return Err(encrypted());
-    }
     let Some(list) = &snapshot.manifest_list else {
         let names = snapshot.manifests.as_ref();
         let names = names.ok_or_else(|| invalid("a snapshot has no manifests"))?;
@@ -128,7 +129,6 @@ fn manifests(
     let manifest = |record: apache_avro::AvroResult<Avro>| {
         let record = record.map_err(invalid)?;
         let record = Record(&record);
-        record.check_unencrypted()?;
         Ok(Manifest {
             name: record.required("manifest_path", text)?,
             bytes: record
@@ -170,7 +170,6 @@ fn manifest_entries(
             continue;
         }
         let file = record.required("data_file", |file| Some(Record(file)))?;
-        file.check_unencrypted()?;
         let name = file.required("file_path", text)?;
         let levels = file.get("partition", fields)?.unwrap_or_default();
         let values: Option<Vec<_>> = levels
@@ -270,10 +269,6 @@ fn read_avro<T>(
     outcome.map_err(|error| placed(error, &path))
 }
 
-fn encrypted() -> Error {
-    Error::unsupported("an encrypted Iceberg table")
-}
-
 #[derive(Clone, Copy)]
 struct Record<'a>(&'a Avro);
 
@@ -293,13 +288,6 @@ impl<'a> Record<'a> {
     fn required<T>(self, name: &str, convert: impl FnOnce(&'a Avro) -> Option<T>) -> Result<T> {
         self.get(name, convert)?
             .ok_or_else(|| invalid(format!("an entry has no {name}")))
-    }
-
-    fn check_unencrypted(self) -> Result<()> {
-        match self.get("key_metadata", bytes)? {
-            Some(key) if !key.is_empty() => Err(encrypted()),
-            _ => Ok(()),
-        }
     }
 }
 

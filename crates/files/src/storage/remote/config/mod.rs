@@ -178,7 +178,8 @@ fn no_credentials(hint: &str) -> Error {
 /// The error of a builder. A parser quotes what it stumbled over, so the text ends before any quote.
 pub(super) fn not_built(error: object_store::Error) -> Error {
     let cause = without_urls(&error.to_string());
-    let cause = cause.split(['"', '`']).next().unwrap_or_default().trim();
+    let cause = cause.split(['"', '`']).next().unwrap_or_default();
+    let cause = cause.trim_end_matches([' ', '.']);
     invalid(format!("The store cannot be set up: {cause}."))
 }
 
