@@ -58,6 +58,32 @@ def test_every_way_to_name_it(tenon, table):
     assert "no Iceberg table" in tenon.error("FROM iceberg.`t/data`")
 
 
+def test_a_key_among_the_properties_is_not_shown(tenon, create):
+    create(numbers().schema, properties={"s3.secret-access-key": "hunter2"})
+    tenon.rows("CREATE TABLE t USING iceberg LOCATION 't'")
+    shown = str(tenon.rows("SHOW TBLPROPERTIES t; DESCRIBE EXTENDED t; SHOW CREATE TABLE t"))
+    assert "s3.secret-access-key" in shown and "hunter2" not in shown
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pa.array([True, False]),
+        pa.array([1.5, -2.25], pa.float32()),
+        pa.array([dt.time(1, 2, 3, 4), dt.time(0)]),
+        pa.array([b"ab", b"\xff\x00"], pa.binary(2)),
+        pa.array([Decimal("-1.00"), Decimal(10**27)], pa.decimal128(30, 2)),
+        pa.array([dt.datetime(1969, 12, 31, 23), dt.datetime(2024, 1, 1)], pa.timestamp("us", "UTC")),
+    ],
+    ids=lambda values: str(values.type),
+)
+def test_a_partition_has_the_value_that_its_rows_have(tenon, create, values):
+    table = create(pa.schema({"part": values.type, "copy": values.type}))
+    table.update_spec().add_identity("part").commit()
+    table.append(pa.table({"part": values, "copy": values}))
+    assert tenon.rows("SELECT count(DISTINCT part) FROM 't' WHERE part = copy") == [(2,)]
+
+
 def test_a_moved_table_with_compressed_metadata_and_a_stale_hint(tenon, table, tmp_path):
     newest = local(table.metadata_location)
     compressed = newest.with_name(newest.name.replace(".metadata", ".gz.metadata"))

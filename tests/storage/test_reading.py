@@ -103,6 +103,28 @@ def test_partitions_cost_no_listings(tenon, folder, proxy):
     assert len(proxy.requests) < 40 + 30
 
 
+def test_a_slow_store_is_asked_side_by_side(tenon, folder, proxy):
+    for day in range(32):
+        folder.put(f"t/day={day}/a.parquet", numbers(day))
+    folder.put("groups.parquet", numbers(*range(400_000)), row_group_size=10_000)
+    waiting = []
+    crowds = []
+
+    def delay(request):
+        waiting.append(request)
+        crowds.append(len(waiting))
+        time.sleep(0.1)
+        waiting.pop()
+
+    proxy.fault = delay
+    for path, count in {"t/day=*": 32, "t/*/*.parquet": 32, "t/*/a.parquet": 32, "groups.parquet": 400_000}.items():
+        crowds.clear()
+        assert tenon.rows(f"SELECT count(n) FROM '{folder.url}/{path}'", "--threads", "1") == [(count,)]
+        alone = crowds.count(1)
+        print(f"{path}: {len(crowds)} requests, {alone} of them alone")
+        assert alone < 30
+
+
 @pytest.mark.parametrize("group_rows", [None, 10_000_000])
 def test_two_columns_of_lineitem_fetch_little(tenon, folder, proxy, group_rows):
     generate = ["tpchgen-cli", "parquet", "--scale-factor", "0.1", "--tables", "lineitem", "--output-dir", tenon.folder]

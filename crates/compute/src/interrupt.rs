@@ -62,6 +62,11 @@ thread_local! {
     static OF_THREAD: RefCell<Option<Interrupt>> = const { RefCell::new(None) };
 }
 
+/// The switch of the thread's statement, for a thread that helps it.
+pub fn of_thread() -> Interrupt {
+    OF_THREAD.with_borrow(Option::clone).unwrap_or_default()
+}
+
 /// Fails if the thread's statement should stop. This is for work that outlives one query, such as
 /// the storage of a table, and so cannot hold the switch itself.
 pub fn check_thread() -> Result<()> {

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use tenon_compute::{Error, Result};
 
 use crate::paths::{is_url, name};
-use crate::storage::{FileMeta, Storage};
+use crate::storage::{FileMeta, Storage, ask_each};
 
 /// The file that makes a folder a table of the warehouse.
 pub const TABLE_DEFINITION: &str = "_tenon.json";
@@ -102,6 +102,26 @@ impl<'a> TableFinder<'a> {
         }
     }
 
+    /// Looks at those of `folders` that are in an object store, and at all above them, side by side.
+    pub fn look_at<'p>(&mut self, folders: impl Iterator<Item = &'p Path>) -> Result<()> {
+        let folders: HashSet<&Path> = folders.filter(|folder| is_url(folder)).collect();
+        let real: Vec<PathBuf> = folders
+            .iter()
+            .map(|folder| self.storage.real_path(folder))
+            .collect();
+        let all: HashSet<&Path> = real.iter().flat_map(|folder| folder.ancestors()).collect();
+        let mut unknown: Vec<&Path> = all
+            .into_iter()
+            .filter(|folder| !self.known.contains_key(*folder))
+            .collect();
+        // The deepest comes first, since what lies above a bucket is no URL.
+        unknown.sort_by(|a, b| b.cmp(a));
+        let tables = ask_each(&unknown, |folder| LoggedTable::at(self.storage, folder))?;
+        self.known
+            .extend(unknown.into_iter().map(PathBuf::from).zip(tables));
+        Ok(())
+    }
+
     /// The table whose top folder is `folder`.
     pub fn at(&mut self, folder: &Path) -> Result<Option<LoggedTable>> {
         self.at_real(&self.storage.real_path(folder))
@@ -162,7 +182,9 @@ pub(crate) fn check_unmanaged(storage: &dyn Storage, path: &Path) -> Result<()> 
 
 /// Refuses a `path` within a table that has a log, such as a Delta table.
 pub fn check_logs(storage: &dyn Storage, path: &Path) -> Result<()> {
-    let Some(table) = TableFinder::new(storage).enclosing(path)? else {
+    let mut finder = TableFinder::new(storage);
+    finder.look_at([path].into_iter())?;
+    let Some(table) = finder.enclosing(path)? else {
         return Ok(());
     };
     Err(belongs_to(

@@ -10,7 +10,8 @@ pub const REDACTED: &str = "*********(redacted)";
 
 const CREDENTIAL_WORDS: [&str; 5] = ["secret", "password", "token", "accesskey", "access.key"];
 /// How the object stores name the keys that Spark's rule misses.
-const STORAGE_WORDS: [&str; 9] = [
+const STORAGE_WORDS: [&str; 10] = [
+    "access-key",
     "azure.sas",
     "account.key",
     "account_key",

@@ -18,9 +18,11 @@ pub use temporaries::{Cache, Temporaries, Temporary, Variable};
 use tenon_compute::{Error, Result, lock};
 use tenon_files::{FileSpec, FileTable};
 use tenon_frontend::bind::{Body, View, quote_path, suggestion};
+use tenon_frontend::secrets::{REDACTED, is_secret};
 use tenon_frontend::syntax::{Context, TableName};
 use tenon_plan::{
-    Catalog, DataSource, Definition, Entry, Namespace, ObjectKind, ObjectName, TableDefinition,
+    Catalog, DataSource, Definition, Entry, LakeFormat, Namespace, ObjectKind, ObjectName,
+    TableDefinition,
 };
 use tenon_warehouse::Warehouse;
 
@@ -215,7 +217,18 @@ pub fn definition(query: &Query, key: &Key) -> Result<Option<Definition>> {
     };
     let opened = lake.open(query, None)?;
     let columns = || opened.fields().iter().cloned().map(Into::into).collect();
-    let logged = opened.definition().cloned();
+    let mut logged = opened.definition().cloned();
+    // Iceberg's properties may hold a store's keys. They are only ever shown.
+    if let Some(logged) = logged
+        .as_mut()
+        .filter(|_| lake.format == LakeFormat::Iceberg)
+    {
+        for (key, value) in &mut logged.labels.properties {
+            if is_secret(key, value) {
+                *value = REDACTED.to_string();
+            }
+        }
+    }
     Ok(Some(Definition::Table(TableDefinition {
         format: table.format.clone(),
         location: table.location.clone(),

@@ -45,7 +45,7 @@ pub fn check_partitioned(table: &TableDefinition, class: &str) -> Result<()> {
         let class = "INVALID_PARTITION_OPERATION.PARTITION_MANAGEMENT_IS_UNSUPPORTED";
         return Err(Error::new(
             class,
-            format!("The log of a {format} table keeps its partitions itself."),
+            format!("The log of this {format} table keeps its partitions itself."),
         )
         .with_hint("SELECT DISTINCT lists them, and DELETE removes one."));
     }

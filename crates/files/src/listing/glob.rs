@@ -10,7 +10,7 @@ use regex::Regex;
 use tenon_compute::{Error, Result};
 
 use crate::paths::{is_hidden, is_url, name};
-use crate::storage::{Entry, Storage};
+use crate::storage::{Entry, Storage, ask_each};
 
 /// The most patterns that the braces of one glob may stand for.
 const MAX_ALTERNATIVES: usize = 10_000;
@@ -120,25 +120,32 @@ pub(super) fn expand(
     }
 }
 
-fn folders(entries: &[Entry]) -> impl Iterator<Item = &Path> {
-    entries
+pub(super) fn folders(entries: &[Entry]) -> Vec<&Path> {
+    let folders = entries
         .iter()
-        .filter(|entry| matches!(entry, Entry::Folder(_)))
-        .map(Entry::path)
+        .filter(|entry| matches!(entry, Entry::Folder(_)));
+    folders.map(Entry::path).collect()
+}
+
+/// What lies directly in the folders among `entries`.
+fn contents(
+    storage: &dyn Storage,
+    entries: &[Entry],
+) -> Result<impl Iterator<Item = Entry> + use<>> {
+    let listings = ask_each(&folders(entries), |folder| storage.list(folder))?;
+    Ok(listings.into_iter().flatten())
 }
 
 /// What has this `name` in the folders among `entries`.
 fn named_entries(storage: &dyn Storage, entries: &[Entry], name: &str) -> Result<Vec<Entry>> {
-    let mut found = Vec::new();
-    for path in folders(entries).map(|folder| folder.join(name)) {
-        match storage.metadata(&path) {
-            Ok(entry) => found.extend(entry),
-            // A request that failed must not leave files out.
-            Err(error) if is_url(&path) => return Err(error),
-            Err(_) => {}
+    let found = ask_each(&folders(entries), |folder| {
+        match storage.metadata(&folder.join(name)) {
+            // On an object store a request that failed must not leave files out.
+            Err(_) if !is_url(folder) => Ok(None),
+            outcome => outcome,
         }
-    }
-    Ok(found)
+    })?;
+    Ok(found.into_iter().flatten().collect())
 }
 
 /// What matches `pattern` in the folders among `entries`.
@@ -152,26 +159,17 @@ fn matching_entries(
         let name = name(entry.path());
         pattern.matches(&name) && (wants_hidden || !is_hidden(&name))
     };
-    let mut matches = Vec::new();
-    for folder in folders(entries) {
-        matches.extend(storage.list(folder)?.into_iter().filter(is_match));
-    }
-    Ok(matches)
+    Ok(contents(storage, entries)?.filter(is_match).collect())
 }
 
-/// The folders among `pending`, and all below them that are not hidden.
-fn with_subfolders(storage: &dyn Storage, mut pending: Vec<Entry>) -> Result<Vec<Entry>> {
+/// The folders among `level`, and all below them that are not hidden.
+fn with_subfolders(storage: &dyn Storage, mut level: Vec<Entry>) -> Result<Vec<Entry>> {
     let mut found = Vec::new();
-    while let Some(entry) = pending.pop() {
-        if let Entry::Folder(folder) = &entry {
-            pending.extend(
-                storage
-                    .list(folder)?
-                    .into_iter()
-                    .filter(|inner| !is_hidden(&name(inner.path()))),
-            );
-            found.push(entry);
-        }
+    while !level.is_empty() {
+        level.retain(|entry| matches!(entry, Entry::Folder(_)));
+        let below = contents(storage, &level)?.filter(|inner| !is_hidden(&name(inner.path())));
+        found.append(&mut level);
+        level.extend(below);
     }
     Ok(found)
 }

@@ -54,6 +54,7 @@ pub(super) fn committed(
     finder: &mut TableFinder,
     files: Vec<ListedFile>,
 ) -> Result<Vec<ListedFile>> {
+    finder.look_at(files.iter().filter_map(|file| file.path().parent()))?;
     let mut tables = HashMap::new();
     let mut logs = HashMap::new();
     let mut kept = Vec::new();
@@ -94,11 +95,18 @@ fn may_be_columnar(path: &Path) -> bool {
 }
 
 fn refusal(table: &LoggedTable, reached: &Path) -> Error {
-    Error::unsupported(format!("reading {}, which {} is", table.kind, table.root.display()))
-        .with_hint(
-            "Its files include replaced and deleted rows. Export the table as Parquet, or query it with --remote.",
-        )
-        .in_file(reached, None)
+    let root = table.root.display();
+    let remedy = match table.kind {
+        LogKind::Delta => format!("Read delta.`{root}`."),
+        LogKind::Iceberg => format!("Read iceberg.`{root}`."),
+        _ => "Export the table as Parquet, or query it with --remote.".to_string(),
+    };
+    Error::unsupported(format!(
+        "reading the plain files of {}, which {root} is",
+        table.kind
+    ))
+    .with_hint(format!("They include replaced and deleted rows. {remedy}"))
+    .in_file(reached, None)
 }
 
 /// One line of a sink's log.

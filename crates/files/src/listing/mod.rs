@@ -19,7 +19,7 @@ use crate::logged::TableFinder;
 use crate::options::Options;
 use crate::paths::{is_hidden, is_url, name};
 use crate::spec::FileFormat;
-use crate::storage::{DataFile, Entry, FileMeta, Storage};
+use crate::storage::{DataFile, Entry, FileMeta, Storage, ask_each};
 use glob::NamePattern;
 pub use glob::is_glob;
 
@@ -132,8 +132,15 @@ impl Search {
     pub fn files(&self, notes: &Notes) -> Result<Vec<ListedFile>> {
         let mut found = Vec::new();
         let mut tables = TableFinder::new(&*self.storage);
-        for root in self.roots()? {
-            found.extend(self.below(root, &mut tables)?);
+        let roots = self.roots()?;
+        let listings = ask_each(&glob::folders(&roots), |folder| {
+            self.storage.list_below(folder)
+        })?;
+        let mut listings = listings.into_iter();
+        for root in roots {
+            let is_folder = matches!(root, Entry::Folder(_));
+            let listed = is_folder.then(|| listings.next()).flatten().flatten();
+            found.extend(self.below(root, listed, &mut tables)?);
         }
         let is_partitioned = found.iter().any(|found| found.table_folder.is_some());
         if is_partitioned && !self.is_short {
@@ -174,11 +181,16 @@ impl Search {
         }
     }
 
-    /// The files that `root` is or holds, each with its partition.
-    fn below(&self, root: Entry, tables: &mut TableFinder) -> Result<Vec<Found>> {
+    /// The files that `root` is or holds, each with its partition. The storage may have `listed`
+    /// them already.
+    fn below(
+        &self,
+        root: Entry,
+        listed: Option<Vec<FileMeta>>,
+        tables: &mut TableFinder,
+    ) -> Result<Vec<Found>> {
         let mut entries = Vec::new();
         let top = if let Entry::Folder(folder) = &root {
-            let listed = self.storage.list_below(folder)?;
             if let Some(files) = &listed {
                 tables.learn(folder, files);
             }

@@ -9,7 +9,7 @@ use tenon_compute::statistics::TableStatistics;
 use tenon_compute::{Column, Error, Field, QueryContext, Result};
 
 use super::file::ParquetFile;
-use super::reader::{Cursors, RowRange};
+use super::reader::{Cursors, RowRange, read_ahead};
 use super::statistics;
 use crate::errors::type_mismatch;
 use crate::scan::{Scan, deferred};
@@ -84,17 +84,23 @@ impl MappedFile {
         morsel_rows: usize,
         first_id: i64,
     ) -> Vec<impl FnOnce() -> Morsel<'a> + Send + use<'a>> {
-        let mut morsels = Vec::new();
+        let mut ranges = Vec::new();
         let mut group_id = first_id;
         for group in self.file.row_groups() {
             let wanted = RowRange::wanted(0, group, &self.fields, &scan);
-            for range in wanted.into_iter().flat_map(|all| all.split(morsel_rows)) {
-                let scan = scan.clone();
-                morsels.push(move || {
-                    deferred(move || self.batches(scan, fields, names, range, group_id))
-                });
-            }
+            let parts = wanted.into_iter().flat_map(|all| all.split(morsel_rows));
+            ranges.extend(parts.map(|range| (range, group_id)));
             group_id += group.rows() as i64;
+        }
+        let groups: Arc<[_]> = ranges.iter().map(|(range, _)| range.group).collect();
+        let mut morsels = Vec::new();
+        for (number, (range, group_id)) in ranges.into_iter().enumerate() {
+            let scan = scan.clone();
+            let groups = groups.clone();
+            morsels.push(move || {
+                read_ahead(&groups, number, &scan);
+                deferred(move || self.batches(scan, fields, names, range, group_id))
+            });
         }
         morsels
     }

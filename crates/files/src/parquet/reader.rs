@@ -18,6 +18,7 @@ use super::plain::PlainLayout;
 use super::{Decoded, statistics};
 use crate::errors::guarded;
 use crate::native::reshape;
+use crate::paths::is_url;
 use crate::scan::{Morsels, RowReader, Scan, deferred};
 use crate::storage::OpenFile;
 
@@ -112,13 +113,15 @@ impl RowReader for ParquetReader {
             .flat_map(|range| range.split(morsel_rows))
             .collect();
 
-        let morsel = move |range| {
+        let groups: Vec<_> = ranges.iter().map(|range| range.group).collect();
+        let morsel = move |(number, range)| {
+            read_ahead(&groups, number, &scan);
             let scan = scan.clone();
             Ok(deferred(move || self.batches(scan, range)))
         };
         Morsels {
             count: ranges.len(),
-            iter: Box::new(ranges.into_iter().map(morsel)),
+            iter: Box::new(ranges.into_iter().enumerate().map(morsel)),
         }
     }
 }
@@ -135,6 +138,39 @@ impl ParquetReader {
     }
 }
 
+/// Lets an object store fetch the row groups after the one of this `number`, which is about to be
+/// read. It starts with few, since a `LIMIT` may soon end the scan.
+pub(super) fn read_ahead(groups: &[RowGroup], number: usize, scan: &Scan) {
+    const MAX_GROUPS: usize = 8;
+    const MAX_BYTES: u64 = 24 << 20;
+    let mut bytes = 0;
+    for &group in groups[number + 1..].iter().take(MAX_GROUPS.min(2 * number)) {
+        let data = &group.file.data;
+        let Some(file) = is_url(data.path()).then(|| data.open().ok()).flatten() else {
+            return;
+        };
+        let ranges = wanted_ranges(&file, group, scan);
+        bytes += ranges
+            .iter()
+            .map(|range| range.end - range.start)
+            .sum::<u64>();
+        if bytes > MAX_BYTES {
+            return;
+        }
+        file.will_read_all(&ranges);
+    }
+}
+
+/// The bytes of `file` that hold the columns of `group` which `scan` may read.
+fn wanted_ranges(file: &OpenFile, group: RowGroup, scan: &Scan) -> Vec<Range<u64>> {
+    let columns = scan.stored_columns().into_iter();
+    columns
+        .filter_map(|column| *group.file.positions.get(column)?)
+        .flat_map(|position| group.chunks_at(position))
+        .map(|chunk| read_range(file, chunk))
+        .collect()
+}
+
 /// Reads the columns of a row group. Each is opened when a batch first needs it, which a filter may
 /// prevent for good.
 pub(super) struct Cursors<'a> {
@@ -148,13 +184,10 @@ impl<'a> Cursors<'a> {
     /// Opens the file, and tells its storage which chunks `scan` may read.
     pub fn open(group: RowGroup<'a>, fields: &'a [Field], scan: &Scan) -> Result<Self> {
         let file = group.file.data.open()?;
-        let columns = scan.stored_columns().into_iter();
-        let ranges: Vec<_> = columns
-            .filter_map(|column| *group.file.positions.get(column)?)
-            .flat_map(|position| group.chunks_at(position))
-            .map(|chunk| read_range(&file, chunk))
-            .collect();
-        file.will_read_all(&ranges);
+        // Finding the chunks of a wide table takes time, which the local disk would not repay.
+        if is_url(file.path()) {
+            file.will_read_all(&wanted_ranges(&file, group, scan));
+        }
         Ok(Self {
             file,
             group,

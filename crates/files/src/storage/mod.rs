@@ -10,6 +10,7 @@
 //! A table remembers the version of each of its files. So it can tell when it is stale, and a file
 //! that is rewritten during a scan gives an error and never a mixture of old and new rows.
 
+mod concurrent;
 mod file;
 pub(crate) mod local;
 mod part_files;
@@ -25,6 +26,7 @@ use std::time::SystemTime;
 use tenon_compute::{Error, QueryContext, Result};
 
 pub use crate::errors::changed;
+pub(crate) use concurrent::ask_each;
 pub(crate) use file::{DataFile, FileCursor, OpenFile};
 pub use local::LocalDisk;
 pub(crate) use remote::Location;
