@@ -56,3 +56,9 @@ def test_with_field_leaves_the_other_members_as_they_were(frame):
 def test_to_ddl(spark):
     schema = StructType().add("a b", "integer", False, {"comment": "it's"}).add("c", ArrayType(MEMBERS))
     assert schema.toDDL() == r"`a b` INT NOT NULL COMMENT 'it\'s',c ARRAY<STRUCT<x: INT NOT NULL>>"
+
+
+def test_from_ddl_is_its_reverse(spark):
+    schema = StructType().add("a", "integer", False, {"comment": "it's"})
+    schema.add("c", ArrayType(StructType().add("x", "integer", False)))
+    assert StructType.fromDDL(schema.toDDL()) == schema

@@ -126,6 +126,19 @@ def test_the_catalog_lists_functions(spark):
     spark.sql("DROP FUNCTION twice")
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_an_external_table_is_made_once_and_follows_its_path(spark, tmp_path):
+    spark.range(2).write.parquet(path := str(tmp_path / "out"))
+    assert spark.catalog.createExternalTable("outside", path).count() == 2
+    spark.catalog.cacheTable("outside")
+    assert spark.table("outside").count() == 2
+    for file in (tmp_path / "out").glob("*.parquet"):
+        file.unlink()
+    spark.catalog.refreshByPath(path)
+    assert spark.table("outside").count() == 0
+    spark.sql("DROP TABLE outside")
+
+
 def test_write_to(spark):
     """Spark has all modes but `create` only for tables such as Delta's. The rows are those that its manual says."""
 

@@ -1,16 +1,21 @@
 //! Types and schemas in Spark's syntax, such as `id BIGINT, tags ARRAY<STRING>`.
 
 use crate::datetime::time;
-use crate::{Collation, Error, Field, Result, SqlType, interval, quote_text};
+use crate::{Collation, Error, Field, Nullability, Result, SqlType, interval, quote_text};
 
 /// How deep arrays, maps and structs may nest in a type.
 pub const MAX_TYPE_DEPTH: usize = 100;
 
 /// Reads a type. `CHAR(n)` and `VARCHAR(n)` are STRING.
 pub fn parse_type(text: &str) -> Result<SqlType> {
+    Ok(parse_declared_type(text)?.0)
+}
+
+/// The same, with the `NOT NULL` and `COMMENT` of the members within it.
+pub fn parse_declared_type(text: &str) -> Result<(SqlType, Nullability)> {
     let mut parser = Parser { rest: text };
-    let data_type = parser.data_type(0)?;
-    parser.finish(data_type)
+    let declared = parser.data_type(0)?;
+    parser.finish(declared)
 }
 
 /// Reads a list of columns, or a STRUCT type.
@@ -21,10 +26,10 @@ pub fn parse_schema(text: &str) -> Result<Vec<Field>> {
         .collect())
 }
 
-/// Reads a list of columns, each with whether it may hold NULL.
-pub fn parse_columns(text: &str) -> Result<Vec<(Field, bool)>> {
-    if let Ok(SqlType::Struct(fields)) = parse_type(text) {
-        return Ok(fields.iter().map(|field| (field.clone(), true)).collect());
+/// Reads a list of columns, each with its `NOT NULL` and `COMMENT`.
+pub fn parse_columns(text: &str) -> Result<Vec<(Field, Nullability)>> {
+    if let Ok((SqlType::Struct(fields), declared)) = parse_declared_type(text) {
+        return Ok(fields.iter().cloned().zip(declared.parts).collect());
     }
     let mut parser = Parser { rest: text };
     let columns = parser.columns(0)?;
@@ -113,15 +118,7 @@ impl<'a> Parser<'a> {
         Some(text)
     }
 
-    fn fields(&mut self, depth: usize) -> Result<Vec<Field>> {
-        Ok(self
-            .columns(depth)?
-            .into_iter()
-            .map(|(field, _)| field)
-            .collect())
-    }
-
-    fn columns(&mut self, depth: usize) -> Result<Vec<(Field, bool)>> {
+    fn columns(&mut self, depth: usize) -> Result<Vec<(Field, Nullability)>> {
         let mut fields = Vec::new();
         while fields.is_empty() || self.eat(',') {
             let name = self
@@ -129,13 +126,13 @@ impl<'a> Parser<'a> {
                 .or_else(|| self.word(|word| Some(word.to_string())));
             let name = name.ok_or_else(|| self.expected("a name"))?;
             self.eat(':');
-            let field = Field::new(name, self.data_type(depth)?);
-            fields.push((field, !self.keywords("not null")));
+            let (data_type, mut declared) = self.data_type(depth)?;
+            declared.is_filled = self.keywords("not null");
             if self.keyword("comment") {
-                self.quoted('\'')
-                    .or_else(|| self.quoted('"'))
-                    .ok_or_else(|| self.expected("a string"))?;
+                let comment = self.quoted('\'').or_else(|| self.quoted('"'));
+                declared.set_comment(&comment.ok_or_else(|| self.expected("a string"))?);
             }
+            fields.push((Field::new(name, data_type), declared));
         }
         Ok(fields)
     }
@@ -154,7 +151,7 @@ impl<'a> Parser<'a> {
         Ok(sizes)
     }
 
-    fn data_type(&mut self, depth: usize) -> Result<SqlType> {
+    fn data_type(&mut self, depth: usize) -> Result<(SqlType, Nullability)> {
         if depth > MAX_TYPE_DEPTH {
             return Err(Error::unsupported(format!(
                 "types nested more than {MAX_TYPE_DEPTH} deep"
@@ -166,7 +163,11 @@ impl<'a> Parser<'a> {
         if matches!(name.as_str(), "ARRAY" | "MAP" | "STRUCT") {
             return self.nested(&name, depth + 1);
         }
-        Ok(match (name.as_str(), &self.sizes()?[..]) {
+        Ok((self.flat_type(&name)?, Nullability::default()))
+    }
+
+    fn flat_type(&mut self, name: &str) -> Result<SqlType> {
+        Ok(match (name, &self.sizes()?[..]) {
             ("VOID", []) => SqlType::Void,
             ("BOOLEAN", []) => SqlType::Boolean,
             ("TINYINT" | "BYTE", []) => SqlType::TinyInt,
@@ -239,7 +240,7 @@ impl<'a> Parser<'a> {
             .ok_or_else(|| self.expected("a smaller unit of that kind"))
     }
 
-    fn nested(&mut self, name: &str, depth: usize) -> Result<SqlType> {
+    fn nested(&mut self, name: &str, depth: usize) -> Result<(SqlType, Nullability)> {
         if !self.eat('<') {
             let message = format!("The type {name} needs the types inside it, as in ARRAY<INT>.");
             return Err(Error::new(
@@ -247,20 +248,36 @@ impl<'a> Parser<'a> {
                 message,
             ));
         }
-        let data_type = match name {
-            "ARRAY" => SqlType::array(self.data_type(depth)?),
+        let (data_type, parts) = match name {
+            "ARRAY" => {
+                let (element, declared) = self.data_type(depth)?;
+                (SqlType::array(element), vec![declared])
+            }
             "MAP" => {
-                let key = self.data_type(depth)?;
+                let (key, of_key) = self.data_type(depth)?;
                 if key.has_collation() {
                     return Err(Error::unsupported("a collation in the key of a map"));
                 }
                 self.expect(',')?;
-                SqlType::map(key, self.data_type(depth)?)
+                let (value, of_value) = self.data_type(depth)?;
+                (SqlType::map(key, value), vec![of_value, of_key])
             }
-            _ if self.rest.trim_start().starts_with('>') => SqlType::Struct([].into()),
-            _ => SqlType::Struct(self.fields(depth)?.into()),
+            _ if self.rest.trim_start().starts_with('>') => {
+                (SqlType::Struct([].into()), Vec::new())
+            }
+            _ => {
+                let (members, declared): (Vec<_>, _) = self.columns(depth)?.into_iter().unzip();
+                (SqlType::Struct(members.into()), declared)
+            }
         };
-        self.expect('>').map(|()| data_type)
+        self.expect('>')?;
+        Ok((
+            data_type,
+            Nullability {
+                parts,
+                ..Nullability::default()
+            },
+        ))
     }
 }
 

@@ -23,6 +23,11 @@ impl Nullability {
         }
     }
 
+    /// Makes `comment` its metadata, which is how Spark shows a column's `COMMENT`.
+    pub fn set_comment(&mut self, comment: &str) {
+        self.metadata = Some(serde_json::json!({ "comment": comment }).to_string().into());
+    }
+
     /// That of the part at `position`.
     pub fn part(&self, position: usize) -> Self {
         self.parts.get(position).cloned().unwrap_or_default()

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tenon_compute::{Error, Result, lock};
+use tenon_compute::{Error, Result, ddl, lock};
 use tenon_engine::{ExplainMode, Outcome};
 use tenon_frontend::syntax::{Query, Statement};
 use tenon_protocol::analyze_plan_request::{Analyze, Explain, explain};
@@ -57,10 +57,10 @@ pub fn answer(client: &Client, question: Option<Analyze>) -> Result<Answer> {
         Analyze::DdlParse(ask) => {
             let parsed = match types::parse_columns(&ask.ddl_string) {
                 Ok(columns) => types::schema(&columns)?,
-                Err(_) => types::to_message(
-                    &tenon_protocol::types::parse(&ask.ddl_string)?,
-                    &Default::default(),
-                )?,
+                Err(_) => {
+                    let (data_type, declared) = ddl::parse_declared_type(&ask.ddl_string)?;
+                    types::to_message(&data_type, &declared)?
+                }
             };
             Answer::DdlParse(response::DdlParse {
                 parsed: Some(parsed),

@@ -1,6 +1,6 @@
 //! One client's session, with what the server keeps for it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -24,6 +24,8 @@ pub struct Client {
     pub checkpoints: Mutex<HashMap<String, Query>>,
     /// The storage levels of the frames that `cache` was called on, by the frames' ids.
     pub storage_levels: Mutex<HashMap<i64, proto::StorageLevel>>,
+    /// The ids of the frames that `catalog.createTable` has given.
+    pub created_tables: Mutex<HashSet<i64>>,
     pub artifacts: Artifacts,
     executions: Mutex<HashMap<String, Arc<Execution>>>,
     last_call: Mutex<Instant>,
@@ -38,6 +40,7 @@ impl Client {
             workers: Arc::default(),
             checkpoints: Mutex::default(),
             storage_levels: Mutex::default(),
+            created_tables: Mutex::default(),
             artifacts: Artifacts::default(),
             executions: Mutex::default(),
             last_call: Mutex::new(Instant::now()),

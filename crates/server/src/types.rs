@@ -190,9 +190,7 @@ pub fn parse_columns(text: &str) -> Result<Vec<Column>> {
     if let Ok(json) = serde_json::from_str::<Value>(text) {
         return json_columns(&json);
     }
-    let column =
-        |(field, is_nullable): (Field, bool)| (field, Nullability::filled_if(!is_nullable));
-    Ok(ddl::parse_columns(text)?.into_iter().map(column).collect())
+    ddl::parse_columns(text)
 }
 
 /// The columns of a struct in Spark's JSON.

@@ -4,6 +4,8 @@
 //! still be in sight. A frame that occurs twice, as in a self-join, gives two columns. Spark then
 //! takes the one of a direct input of the step, and otherwise calls the name ambiguous.
 
+use std::sync::Arc;
+
 use hashbrown::HashMap;
 use tenon_compute::{Error, Result, SqlType, quote_name};
 use tenon_plan::{Attribute, AttributeSet, Expr, Node, Plan, Scan};
@@ -24,10 +26,35 @@ pub struct Frames {
 struct BoundFrame {
     id: FrameId,
     depth: usize,
-    scope: Scope,
+    /// Those that a step left alone are shared with the frame before, since a chain of a thousand
+    /// steps may have a thousand columns.
+    columns: Vec<Arc<Named>>,
+}
+
+impl BoundFrame {
+    fn scope(&self) -> Scope {
+        self.columns
+            .iter()
+            .map(|column| Named::clone(column))
+            .collect()
+    }
 }
 
 impl Frames {
+    fn push(&mut self, id: FrameId, scope: &Scope) {
+        let before = self.bound.last().map_or(&[][..], |frame| &frame.columns);
+        let shared = |(position, column): (usize, &Named)| match before.get(position) {
+            Some(same) if **same == *column => same.clone(),
+            _ => Arc::new(column.clone()),
+        };
+        let columns = scope.columns.iter().enumerate().map(shared).collect();
+        self.bound.push(BoundFrame {
+            id,
+            depth: self.depth,
+            columns,
+        });
+    }
+
     /// Lets the columns of the first input stand for those of `output`, by position. Its frames
     /// start at `start`.
     fn pass_first_input(&mut self, start: usize, output: &Scope) {
@@ -36,15 +63,16 @@ impl Frames {
             return;
         };
         let attribute = |column: &Named| column.attribute.clone();
-        let before = frames[first].scope.visible().map(attribute);
+        let input = frames[first].scope();
+        let before = input.visible().map(attribute);
         let passed: HashMap<Attribute, Attribute> =
             before.zip(output.visible().map(attribute)).collect();
         for column in frames[..=first]
             .iter_mut()
-            .flat_map(|frame| &mut frame.scope.columns)
+            .flat_map(|frame| &mut frame.columns)
         {
             if let Some(after) = passed.get(&column.attribute) {
-                column.attribute = after.clone();
+                Arc::make_mut(column).attribute = after.clone();
             }
         }
     }
@@ -117,11 +145,7 @@ impl Binder<'_> {
             self.frames.pass_first_input(start, &bound.scope);
         }
         self.frames.depth -= 1;
-        self.frames.bound.push(BoundFrame {
-            id,
-            depth: self.frames.depth,
-            scope: bound.scope.clone(),
-        });
+        self.frames.push(id, &bound.scope);
         Ok(bound)
     }
 
@@ -158,7 +182,7 @@ impl Binder<'_> {
             } else {
                 &mut deeper
             };
-            found.extend(find(&frame.scope)?);
+            found.extend(find(&frame.scope())?);
         }
         let mut found = if direct.is_empty() { deeper } else { direct };
         if found.len() > 1 {
@@ -177,7 +201,7 @@ impl Binder<'_> {
     pub(super) fn frame_column(&mut self, id: FrameId, parts: &[String], at: At) -> Result<Value> {
         let mut occurrences = self.frames.bound.iter().filter(|frame| frame.id == id);
         if let Some(frame) = occurrences.next()
-            && frame.scope.find(parts)?.is_none()
+            && frame.scope().find(parts)?.is_none()
         {
             return Err(self.unresolved(parts));
         }

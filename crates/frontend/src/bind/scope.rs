@@ -6,7 +6,7 @@ use tenon_plan::Attribute;
 use super::{quote_path, same_name};
 
 /// One name of a column.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Named {
     pub name: String,
     pub qualifier: Vec<String>,

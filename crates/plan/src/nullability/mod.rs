@@ -94,7 +94,6 @@ fn of_plan(plan: &Plan, shared: &mut HashMap<SharedId, Nullabilities>) -> Nullab
     Nullabilities(known)
 }
 
-/// Spark shows a column's `COMMENT` as its metadata.
 fn of_scanned(scan: &Scan, position: usize) -> Nullability {
     let mut known = scan.table.nullability(position);
     let declared = scan
@@ -102,7 +101,7 @@ fn of_scanned(scan: &Scan, position: usize) -> Nullability {
         .definition()
         .and_then(|table| table.columns.get(position));
     if let Some(comment) = declared.and_then(|column| column.comment.as_ref()) {
-        known.metadata = Some(serde_json::json!({ "comment": comment }).to_string().into());
+        known.set_comment(comment);
     }
     known
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tenon_compute::{Error, Result, Scalar, SqlType, function, quote_name, quote_text};
+use tenon_compute::{Error, Result, Scalar, SqlType, function, lock, quote_name, quote_text};
 use tenon_frontend::bind::quote_path;
 use tenon_frontend::syntax::{
-    At, CreateTable, Definition, Expr, Query, Relation, Statement, TableBody,
+    At, CreateTable, Definition, Expr, FrameId, Query, Relation, Statement, TableBody,
 };
 use tenon_plan::{ColumnDefinition, IfExists};
 use tenon_protocol as proto;
@@ -44,7 +44,14 @@ impl Calls<'_> {
             .collect())
     }
 
-    pub fn create_table(&self, call: &proto::CreateTable) -> Result<Query> {
+    /// Makes the table, and gives its rows. The client sends the frame `id` again to read those.
+    pub fn create_table(&self, id: Option<FrameId>, call: &proto::CreateTable) -> Result<Query> {
+        let name = table_name(&call.table_name)?;
+        let rows = Arc::new(Relation::Named(name.parts.clone(), name.at));
+        let created = &self.0.client.created_tables;
+        if id.is_some_and(|id| lock(created).contains(&id)) {
+            return Ok(rows);
+        }
         let mut table = write::layout(call.source.as_ref(), &call.options);
         if let Some(path) = &call.path {
             table.location = Some(path.clone());
@@ -63,8 +70,6 @@ impl Calls<'_> {
             });
         }
         table.labels.comment = call.description.clone();
-        let name = table_name(&call.table_name)?;
-        let rows = Relation::Named(name.parts.clone(), name.at);
         let create = CreateTable {
             name,
             existing: IfExists::Fail,
@@ -76,7 +81,8 @@ impl Calls<'_> {
         self.0
             .query
             .execute_statement(Statement::CreateTable(Box::new(create)))?;
-        Ok(Arc::new(rows))
+        lock(created).extend(id);
+        Ok(rows)
     }
 
     pub fn drop_temporary(&self, database: &str, view: &str) -> Result<Query> {

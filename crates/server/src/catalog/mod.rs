@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tenon_compute::{Result, quote_name, quote_text};
 use tenon_frontend::bind::quote_path;
-use tenon_frontend::syntax::{Expr, Query, Select};
+use tenon_frontend::syntax::{Expr, FrameId, Query, Select};
 use tenon_protocol::{self as proto, catalog::CatType};
 
 use crate::lower::{Lowering, table_name};
@@ -73,8 +73,8 @@ fn exists<T>(outcome: Result<T>) -> Result<bool> {
     }
 }
 
-/// The rows that answer `call`.
-pub fn answer(lowering: &Lowering, call: &CatType) -> Result<Query> {
+/// The rows that answer `call`, which is the frame `id`.
+pub fn answer(lowering: &Lowering, call: &CatType, id: Option<FrameId>) -> Result<Query> {
     let calls = Calls(lowering);
     let succeeds = |sql: String| Ok(constant(Expr::literal(exists(calls.run(&sql))?)));
     let sql = match call {
@@ -168,16 +168,19 @@ pub fn answer(lowering: &Lowering, call: &CatType) -> Result<Query> {
         CatType::ListColumns(call) => {
             return calls.columns(&name_in(&call.db_name, &call.table_name)?);
         }
-        CatType::CreateTable(call) => return calls.create_table(call),
+        CatType::CreateTable(call) => return calls.create_table(id, call),
         CatType::CreateExternalTable(call) => {
-            return calls.create_table(&proto::CreateTable {
-                table_name: call.table_name.clone(),
-                path: call.path.clone(),
-                source: call.source.clone(),
-                description: None,
-                schema: call.schema.clone(),
-                options: call.options.clone(),
-            });
+            return calls.create_table(
+                id,
+                &proto::CreateTable {
+                    table_name: call.table_name.clone(),
+                    path: call.path.clone(),
+                    source: call.source.clone(),
+                    description: None,
+                    schema: call.schema.clone(),
+                    options: call.options.clone(),
+                },
+            );
         }
         CatType::ListFunctions(call) => return calls.functions(&call.db_name, &call.pattern),
         CatType::GetFunction(call) => {

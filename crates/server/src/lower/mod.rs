@@ -153,9 +153,11 @@ impl<'a> Lowering<'a> {
             RelType::UnresolvedTableValuedFunction(call) => self.table_function(call),
             RelType::Sql(_) => self.sql(relation).map(Sql::into_query),
             RelType::WithRelations(with) => self.with_relations(relation, with),
-            RelType::Catalog(call) => {
-                catalog::answer(self, required(call.cat_type.as_ref(), "call")?)
-            }
+            RelType::Catalog(call) => catalog::answer(
+                self,
+                required(call.cat_type.as_ref(), "call")?,
+                frame_id(relation),
+            ),
 
             RelType::Project(step) => self.project(step),
             RelType::WithColumns(step) => self.with_columns(step),

@@ -76,15 +76,15 @@ class Call:
     def arrow_schema(self) -> pa.Schema:
         return to_arrow_schema(self.columns, timezone="UTC")
 
-    def series(self, table: pa.Table) -> list[Any]:
-        """Return the columns of a table as pandas has them. A struct is a DataFrame."""
-        return ArrowBatchTransformer.to_pandas(table, timezone=self.zone, schema=schema_of(table), df_for_struct=True)
+    def series(self, table: pa.Table, splits_structs: bool = True) -> list[Any]:
+        """Return the columns of a table as pandas has them. A struct that is split is a DataFrame."""
+        schema = schema_of(table)
+        return ArrowBatchTransformer.to_pandas(table, timezone=self.zone, schema=schema, df_for_struct=splits_structs)
 
     def frame(self, table: pa.Table) -> Any:
         import pandas as pd
 
-        columns = ArrowBatchTransformer.to_pandas(table, timezone=self.zone, schema=schema_of(table))
-        return pd.concat(columns, axis=1, keys=table.column_names)
+        return pd.concat(self.series(table, splits_structs=False), axis=1, keys=table.column_names)
 
     def from_series(self, columns: list[Any]) -> pa.Table:
         batch = PandasToArrowConversion.convert(columns, self.columns, timezone=self.zone, assign_cols_by_name=True)
@@ -92,6 +92,10 @@ class Call:
 
     def from_frame(self, frame: Any) -> pa.Table:
         """As in Spark, columns are matched by name if they have names, and else by position."""
+        import pandas as pd
+
+        if not isinstance(frame, pd.DataFrame):
+            raise TypeError(f"The function must give a pandas.DataFrame, and gave a {type(frame).__name__}.")
         if frame.empty:
             return self.arrow_schema().empty_table()
         if len(frame.columns) != len(self.columns):
@@ -218,7 +222,8 @@ def for_groups(call: Call, kind: int, layout: dict[str, int]) -> Iterator[pa.Tab
             arguments = [call.frame(side) for side in sides] if is_pandas else sides
         if takes_key:
             keys = columns_between(first.slice(0, 1), 0, layout["keys"])
-            arguments.insert(0, tuple(column[0] for column in (call.series(keys) if is_pandas else keys.columns)))
+            columns = call.series(keys, splits_structs=False) if is_pandas else keys.columns
+            arguments.insert(0, tuple(column[0] for column in columns))
         given = call.function(*arguments)
         for result in given if iterates else [given]:
             yield call.from_frame(result) if is_pandas else call.from_table(pa.table(result))
