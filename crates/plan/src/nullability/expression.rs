@@ -120,6 +120,9 @@ impl Nullabilities {
             Nulls::IfAnyInAnsi if !is_ansi => Nullability::default(),
             // Outside ANSI mode, a decimal that overflows is NULL.
             Nulls::IfAny if !is_ansi && is_decimal && args.len() == 2 => Nullability::default(),
+            Nulls::ArrayOfArguments => {
+                with_parts(true, vec![self.of_choice(call.args.iter(), false)])
+            }
             Nulls::Mapped => {
                 let index = Nullability::filled_if(true);
                 let element = self.of_body(&call.args[1], vec![args[0].part(0), index]);
@@ -199,6 +202,7 @@ pub fn by_rule(rule: Nulls, args: Vec<Nullability>) -> Nullability {
     let (is_filled, parts) = match rule {
         // The others need more than their arguments, and do not come here.
         Nulls::MaybeNull
+        | Nulls::ArrayOfArguments
         | Nulls::Mapped
         | Nulls::MappedKeys
         | Nulls::MappedValues
@@ -248,7 +252,6 @@ pub fn by_rule(rule: Nulls, args: Vec<Nullability>) -> Nullability {
             args.last().is_some_and(|count| count.is_filled),
             vec![first],
         ),
-        Nulls::ArrayOfArguments => (true, vec![any_of(args)]),
         Nulls::StructOfArguments => (true, args),
     };
     with_parts(is_filled, parts)
