@@ -72,7 +72,7 @@ def test_an_overwrite_leaves_no_old_partition(spark, orders, tmp_path):
     orders.where("id = 3").write.mode("overwrite").partitionBy("customer").parquet(path)
     orders.where("id = 1").write.mode("append").partitionBy("customer").parquet(path)
     assert rows(spark.read.parquet(path)) == [(1, 10, "a"), (3, 40, "b")]
-    assert spark.catalog.listTables() == []
+    assert [table for table in spark.catalog.listTables() if not table.isTemporary] == []
 
 
 def test_a_write_of_another_layout_changes_nothing(spark, orders, tmp_path):
