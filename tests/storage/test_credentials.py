@@ -83,6 +83,11 @@ def test_a_signed_url_is_read_and_never_shown(tenon, folder, proxy):
     assert signed.split("Signature=")[1] not in shown and KEY_ID not in shown
 
 
+def test_an_ordinary_url_can_be_stored(tenon):
+    link = "https://shop.invalid/?key=7&author=somebody&design=striped-blue"
+    assert tenon.rows(f"CREATE VIEW v AS SELECT '{link}' AS link; FROM v") == [(link,)]
+
+
 def test_https_on_a_server_without_ranges(tenon):
     (tenon.folder / "a b.csv").write_text("n\n1\n2\n")
     authority = trustme.CA()

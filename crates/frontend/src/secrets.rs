@@ -22,9 +22,10 @@ const STORAGE_WORDS: [&str; 10] = [
     "client-provided-key",
     "private.key",
 ];
-/// What the name of a parameter has in it that signs a URL.
-const SIGNATURE_WORDS: [&str; 7] = [
+/// How the name of a parameter ends that signs a URL.
+const SIGNATURE_WORDS: [&str; 8] = [
     "sig",
+    "signature",
     "token",
     "key",
     "credential",
@@ -32,6 +33,8 @@ const SIGNATURE_WORDS: [&str; 7] = [
     "password",
     "auth",
 ];
+/// A shorter value signs nothing, as in `?key=7`.
+const MIN_SIGNATURE_BYTES: usize = 8;
 /// The words before a list of keys and values.
 const OPTION_LISTS: [&str; 6] = [
     "OPTIONS",
@@ -160,9 +163,10 @@ pub fn hide_url_secrets(text: &str) -> String {
 fn signed_queries(text: &str) -> impl Iterator<Item = &str> {
     let is_end = |c: char| c.is_whitespace() || "'\"`".contains(c);
     let is_signature = |parameter: &str| {
-        let name = parameter.split_once('=').unwrap_or_default().0;
+        let (name, value) = parameter.split_once('=').unwrap_or_default();
         let name = name.to_ascii_lowercase();
-        SIGNATURE_WORDS.iter().any(|word| name.contains(word))
+        value.len() >= MIN_SIGNATURE_BYTES
+            && SIGNATURE_WORDS.iter().any(|word| name.ends_with(word))
     };
     text.match_indices("://").filter_map(move |(start, _)| {
         let (_, query) = text[start..].split(is_end).next()?.split_once('?')?;
