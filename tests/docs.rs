@@ -4,13 +4,23 @@
 
 use std::process::Command;
 
-const PAGES: [&str; 3] = ["README.md", "docs/joins.md", "docs/diagnosis.md"];
+const PAGES: [&str; 4] = [
+    "README.md",
+    "docs/joins.md",
+    "docs/diagnosis.md",
+    "docs/lake.md",
+];
 
 fn printed(setup: &str, sql: &str) -> String {
     let init = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&init, setup).unwrap();
+    let warehouse = tempfile::tempdir().unwrap();
     let mut shell = Command::new(env!("CARGO_BIN_EXE_tenon"));
     let output = shell
+        .args([
+            "--conf",
+            &format!("spark.sql.warehouse.dir={}", warehouse.path().display()),
+        ])
         .args(["--threads", "2", "-i"])
         .arg(init.path())
         .args(["-e", sql])

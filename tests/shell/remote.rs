@@ -210,11 +210,11 @@ fn a_file_of_too_many_rows_or_bytes_is_not_uploaded() {
 
 #[test]
 fn a_statement_whose_assertion_cannot_be_checked_is_not_sent() {
-    let views = "CREATE TEMP VIEW w AS SELECT n FROM v VERSION AS OF 1;
+    let views = "CREATE TEMP VIEW w AS SELECT TRANSFORM(n) USING 'cat' AS n FROM v;
         CREATE OR REPLACE TEMP VIEW v AS SELECT /*+ ASSERT_UNIQUE(b) */ n FROM a JOIN b USING (n);";
     for sql in [
         "DELETE FROM t WHERE n IN (SELECT /*+ ASSERT_MATCHED(a) */ n FROM a JOIN b USING (n))",
-        "SELECT n FROM v VERSION AS OF 1",
+        "SELECT TRANSFORM(n) USING 'cat' FROM v",
         "SELECT n FROM w",
         "USE other; SELECT n FROM v",
         "SET CATALOG other; SELECT n FROM v",

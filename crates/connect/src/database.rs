@@ -9,8 +9,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use tenon_compute::{Error, Field, Result, Scalar, TimeZone};
 use tenon_diagnosis::Database;
 use tenon_frontend::bind::{Binder, Body, BoundQuery, Resolved, Resolver, View, quote_path};
-use tenon_frontend::syntax::{At, Context, Relation};
-use tenon_plan::{DataSource, MemoryTable, Namespace, Table, ViewColumn};
+use tenon_frontend::syntax::{At, Context, Expr, Relation, Travel};
+use tenon_plan::{AsOf, DataSource, MemoryTable, Namespace, Table, ViewColumn};
 
 use crate::errors;
 use crate::session::RemoteSession;
@@ -117,6 +117,23 @@ impl Resolver for Cluster<'_> {
         Err(errors::file_in_query())
     }
 
+    fn earlier(&self, table: &Relation, as_of: AsOf, _: &Context) -> Result<Resolved> {
+        let travel = match as_of {
+            AsOf::Version(version) => Travel::Version(version),
+            AsOf::Timestamp(micros) => {
+                Travel::Timestamp(Expr::call("timestamp_micros", vec![Expr::literal(micros)]))
+            }
+        };
+        let Relation::Named(name, at) = table else {
+            return Err(errors::file_in_query());
+        };
+        let fields = self.fields(&Relation::Earlier(Arc::new(table.clone()), travel, *at))?;
+        Ok(Resolved {
+            qualifier: name.clone(),
+            body: Body::Table(empty_table(fields)),
+        })
+    }
+
     /// The cluster reads ``format.`path` `` as it does a table's name.
     fn is_format(&self, _: &str) -> bool {
         false
@@ -136,6 +153,10 @@ impl Database for Cluster<'_> {
         Binder::new(self, self.context(), now)
             .recording_joins()
             .bind(query)
+    }
+
+    fn fields(&self, query: &Relation) -> Result<Vec<Field>> {
+        Cluster::fields(self, query)
     }
 
     /// Spark's places are in the text that is written here, which the user never sees.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, StringViewArray};
 use tenon_compute::{Batch, Error, Field, Result, Scalar, SqlType, TimeZone};
-use tenon_diagnosis::Diagnosis;
-use tenon_frontend::syntax::Statement;
+use tenon_diagnosis::Answer;
+use tenon_frontend::syntax::{Query, Statement};
 use tenon_plan::{MemoryTable, Table};
 
 use crate::Session;
@@ -41,20 +41,24 @@ impl Outcome {
         })?;
         Ok(MemoryTable::new(fields, batches))
     }
-}
 
-impl TryFrom<Diagnosis> for Outcome {
-    type Error = Error;
-
-    fn try_from(diagnosis: Diagnosis) -> Result<Self> {
-        let constants = Statement::Query(Arc::new(diagnosis.as_data()?));
-        match Session::with_settings([("tenon.threads", "1")])?.execute_statement(constants)? {
-            Self::Rows(data) => Ok(Self::Report {
-                text: diagnosis.to_string(),
-                data,
-            }),
+    /// The outcome of an inquiry. A query that is left to run is given to `run`.
+    #[doc(hidden)]
+    pub fn of_answer(answer: Answer, run: impl FnOnce(Query) -> Result<Rows>) -> Result<Self> {
+        let constants = |query| match Session::with_settings([("tenon.threads", "1")])?
+            .execute_statement(Statement::Query(query))?
+        {
+            Self::Rows(rows) => Ok(rows),
             _ => Err(Error::internal("A query gave no rows.")),
-        }
+        };
+        Ok(match answer {
+            Answer::Report(text, data) => Self::Report {
+                text,
+                data: constants(data)?,
+            },
+            Answer::Table(table) => Self::Rows(constants(table)?),
+            Answer::Rows(query) => Self::Rows(run(query)?),
+        })
     }
 }
 

@@ -45,11 +45,15 @@ pub fn prepare(query: &Query, relation: &Relation) -> Result<BoundQuery> {
 fn prepare_with(lookup: &Lookup, relation: &Relation) -> Result<BoundQuery> {
     let bound = bind_with_caches(lookup, relation)?;
     lookup.query.warn(bound.warnings.iter().cloned());
+    let recorded = || lookup.binder().recording_joins().bind(relation);
     if diagnosis::has_assertions(&bound) {
-        diagnosis::check_assertions(
-            &lookup.binder().recording_joins().bind(relation)?,
-            &Local(lookup),
-        )?;
+        diagnosis::check_assertions(&recorded()?, &Local(lookup))?;
+    }
+    if bound.has_wide_natural_join && lookup.query.settings.warns {
+        // What fails here is for the query itself to report.
+        let warnings =
+            recorded().and_then(|bound| diagnosis::natural_join_warnings(&bound, &Local(lookup)));
+        lookup.query.warn(warnings.unwrap_or_default());
     }
     Ok(bound)
 }
@@ -110,13 +114,16 @@ fn optimized(query: &Query, bound: &BoundQuery) -> Result<Plan> {
     }
 }
 
-fn physical(query: &Query, bound: &BoundQuery, observer: &mut dyn Observer) -> Result<Physical> {
-    planner::plan(
-        &optimized(query, bound)?,
-        &attributes(bound),
-        &query.settings.planner,
-        observer,
-    )
+fn physical(query: &Query, bound: &BoundQuery, watches: Option<&mut Watches>) -> Result<Physical> {
+    let plan = optimized(query, bound)?;
+    let observer: &mut dyn Observer = match watches {
+        Some(watches) => {
+            watches.survey(&plan);
+            watches
+        }
+        None => &mut Unobserved,
+    };
+    planner::plan(&plan, &attributes(bound), &query.settings.planner, observer)
 }
 
 fn execution(query: &Query) -> Execution {
@@ -138,7 +145,7 @@ fn watched<T>(
     run: impl FnOnce(Execution, &Physical) -> Result<T>,
 ) -> Result<T> {
     let mut watches = Watches::new(query.settings.warns, query.settings.time_zone.clone());
-    let physical = physical(query, bound, &mut watches)?;
+    let physical = physical(query, bound, Some(&mut watches))?;
     query.warn(watches.take_hint_warnings());
     let outcome = run(execution(query), &physical)?;
     query.warn(watches.findings());
@@ -184,7 +191,7 @@ pub fn write(query: &Query, bound: &BoundQuery) -> Result<u64> {
 /// The plan of `bound` as `EXPLAIN` shows it.
 pub fn explain(query: &Query, bound: &BoundQuery, mode: ExplainMode) -> Result<String> {
     let mut watches = Watches::new(false, query.settings.time_zone.clone());
-    let physical = physical(query, bound, &mut watches)?;
+    let physical = physical(query, bound, Some(&mut watches))?;
     query.warn(
         bound
             .warnings
@@ -224,13 +231,17 @@ impl Database for Local<'_> {
         self.0.binder().recording_joins().bind(relation)
     }
 
+    fn fields(&self, relation: &Relation) -> Result<Vec<Field>> {
+        Ok(bind_with_caches(self.0, relation)?.fields())
+    }
+
     /// These queries are not the user's, so they check no assertion and give no warning.
     fn rows(&self, relation: &Relation) -> Result<Vec<Vec<Scalar>>> {
         let query = self.0.query;
         let bound = self.0.binder().bind(relation)?;
         let fields = bound.fields();
         let mut rows = Vec::new();
-        execution(query).stream(&physical(query, &bound, &mut Unobserved)?, &mut |batch| {
+        execution(query).stream(&physical(query, &bound, None)?, &mut |batch| {
             rows.extend(outcome::values(&fields, &batch));
             Ok(ControlFlow::Continue(()))
         })?;

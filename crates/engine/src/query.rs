@@ -97,6 +97,14 @@ impl Query {
         })
     }
 
+    /// The same query, for joins that the user did not write.
+    pub(crate) fn without_warnings(&self) -> Self {
+        Self {
+            warnings: Notes::default(),
+            ..self.clone()
+        }
+    }
+
     /// What a view or a function that is made now keeps of the session.
     pub(crate) fn origin(&self) -> Origin {
         Origin {

@@ -107,6 +107,11 @@ pub struct Traits {
     /// For an aggregate: whether it adds its values up, so that rows which a join repeats distort
     /// it.
     pub adds_values: bool,
+    /// For one of those: whether it then divides by their number, and so may be meant to weigh
+    /// repeated rows more.
+    pub is_average: bool,
+    /// For an aggregate: whether a row that comes twice gives the same result as if it came once.
+    pub ignores_repeats: bool,
     /// For an aggregate: whether its result depends on the order in which its rows come.
     pub depends_on_order: bool,
     /// For an aggregate or a window function: whether it takes `IGNORE NULLS` and `RESPECT NULLS`.
@@ -130,6 +135,8 @@ impl Traits {
         is_outer: false,
         counts_rows: false,
         adds_values: false,
+        is_average: false,
+        ignores_repeats: false,
         depends_on_order: false,
         takes_ignore_nulls: false,
         needs_whole_partition: false,

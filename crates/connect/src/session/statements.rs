@@ -8,7 +8,8 @@ use tenon_diagnosis::{self as diagnosis, Database};
 use tenon_engine::Outcome;
 use tenon_frontend::parse::parse_query;
 use tenon_frontend::syntax::{
-    Describe, ExplainMode, Lifetime, Query, Relation, Statement, TableBody, ViewBody,
+    Comparison, Describe, ExplainMode, Inquiry, Lifetime, Query, Relation, Statement, TableBody,
+    ViewBody,
 };
 use tenon_plan::DataSource;
 
@@ -25,7 +26,7 @@ fn is_local_file(query: &Relation) -> bool {
 fn computed_query(statement: &Statement) -> Option<Query> {
     match statement {
         Statement::Query(query)
-        | Statement::Summarize(query)
+        | Statement::Inquiry(Inquiry::Summarize(query))
         | Statement::Export { query, .. }
         | Statement::Cache {
             query: Some(query), ..
@@ -56,27 +57,18 @@ impl RemoteSession {
             {
                 self.local.execute_statement(statement)
             }
-            Statement::Summarize(file) | Statement::Describe(Describe::Query(file))
+            Statement::Inquiry(Inquiry::Summarize(file))
+            | Statement::Describe(Describe::Query(file))
                 if is_local_file(file) =>
             {
                 self.local()?.execute_statement(statement)
             }
-            Statement::Summarize(query) => {
-                let cluster = self.cluster()?;
-                diagnosis::summarize(query, &cluster.fields(query)?, &cluster)
-                    .map(|summary| Outcome::Rows(summary.into()))
+            Statement::Inquiry(
+                Inquiry::Compare(Comparison { sides, .. }) | Inquiry::SuggestJoin(sides),
+            ) if sides.iter().all(|side| is_local_file(side)) => {
+                self.local()?.execute_statement(statement)
             }
-            Statement::Diagnose(Some(query)) => {
-                diagnosis::diagnose(query, &self.cluster()?)?.try_into()
-            }
-            Statement::Diagnose(None) => {
-                let sql = lock(&self.last_query)
-                    .clone()
-                    .ok_or_else(diagnosis::no_last_query)?;
-                let diagnosis = parse_query(&sql)
-                    .and_then(|query| diagnosis::diagnose(&query, &self.cluster()?));
-                diagnosis.map_err(Error::without_position)?.try_into()
-            }
+            Statement::Inquiry(inquiry) => self.inquire(inquiry, words),
             Statement::Explain(ExplainMode::Analyze, _) => {
                 Err(errors::not_remotely("EXPLAIN ANALYZE")
                     .with_hint("Use EXPLAIN FORMATTED, or Spark's own web page for the query."))
@@ -124,6 +116,29 @@ impl RemoteSession {
                 self.record(statement, words, outcome)
             }
         }
+    }
+
+    /// Answers `inquiry` here, from queries that run on the cluster.
+    fn inquire(&self, inquiry: &Inquiry, words: &Words) -> Result<Outcome> {
+        let mut last = None;
+        match inquiry {
+            Inquiry::Diagnose { subject: None, .. } => {
+                let sql = lock(&self.last_query).clone();
+                last = sql
+                    .map(|sql| parse_query(&sql))
+                    .transpose()
+                    .map_err(Error::without_position)?;
+            }
+            Inquiry::Compare(Comparison { sides, .. }) | Inquiry::SuggestJoin(sides) => {
+                sides.iter().try_for_each(|side| self.check(side, words))?
+            }
+            _ => {}
+        }
+        let answer = diagnosis::answer(inquiry, last, &self.cluster()?)?;
+        Outcome::of_answer(answer, |rows| {
+            self.query(&rows.as_query())
+                .map_err(Error::without_position)
+        })
     }
 
     /// Keeps up with what Spark has done for `statement`.

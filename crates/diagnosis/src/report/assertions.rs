@@ -2,13 +2,13 @@
 //! about each.
 
 use tenon_compute::{Error, Result};
-use tenon_frontend::bind::{BoundQuery, WrittenJoin};
+use tenon_frontend::bind::{BoundQuery, WrittenJoin, WrittenTerm};
 use tenon_frontend::syntax::ExprKind;
 use tenon_plan::{Hint, HintKind, Node};
 
-use super::Database;
-use super::count::EXAMPLES;
+use super::repeats::EXAMPLES;
 use super::subject::Subject;
+use crate::ask::Database;
 use tenon_compute::figures::counted;
 
 fn assertions(query: &BoundQuery) -> Vec<Hint> {
@@ -61,10 +61,13 @@ pub fn check_assertions(query: &BoundQuery, database: &dyn Database) -> Result<(
     }
     let mut failures = Vec::new();
     for (hint, join, side) in checks {
-        failures.extend(
-            check(hint, &Subject::new(join, database), side)?
-                .map(|failure| (format!("{hint} failed: {failure}"), hint.position)),
-        );
+        check_checkable(hint, join)?;
+        let failure = match hint.kind {
+            HintKind::AssertUnique => repeats(&Subject::of_candidates(join, database), side)?,
+            _ => unmatched(&Subject::as_written(join, database), side)?,
+        };
+        failures
+            .extend(failure.map(|failure| (format!("{hint} failed: {failure}"), hint.position)));
     }
     let Some((_, position)) = failures.first() else {
         return Ok(());
@@ -79,70 +82,81 @@ pub fn check_assertions(query: &BoundQuery, database: &dyn Database) -> Result<(
         .at(*position))
 }
 
-/// What is wrong, if anything.
-fn check(hint: &Hint, subject: &Subject, side: usize) -> Result<Option<String>> {
-    let join = &subject.join;
-    let is_uniqueness = matches!(hint.kind, HintKind::AssertUnique);
-    if join.is_correlated {
-        return Err(cannot_check(
-            hint,
-            "its join reads columns of the query around it",
-        ));
+fn check_checkable(hint: &Hint, join: &WrittenJoin) -> Result<()> {
+    let own = join.without_where();
+    let is_constant = |term: &WrittenTerm| matches!(term.expr.kind, ExprKind::Literal(_));
+    let why = if join.is_correlated {
+        "its join reads columns of the query around it"
     } else if join.is_volatile {
-        return Err(cannot_check(
-            hint,
-            "a side of its join is random, and has other rows each time",
-        ));
-    } else if join.keys.is_empty()
-        && join
-            .residual
-            .iter()
-            .all(|term| matches!(term.kind, ExprKind::Literal(_)))
-    {
-        return Err(cannot_check(
-            hint,
-            "the first join of that relation has no condition",
-        ));
-    } else if is_uniqueness && join.keys.is_empty() {
-        return Err(cannot_check(
-            hint,
-            "its join has no equality, and so no key",
-        ));
-    }
-    let own = &join.origin.names[side];
-    let other = &join.origin.names[1 - side];
-    let such_as = |examples: &[String]| {
-        if examples.is_empty() {
-            String::new()
-        } else {
-            format!(", such as {}", examples.join(", "))
-        }
+        "a side of its join is random, and has other rows each time"
+    } else if own.keys.is_empty() && own.residual.iter().all(is_constant) {
+        "the first join of that relation has no condition"
+    } else {
+        return Ok(());
     };
-    if is_uniqueness {
-        let (keys, examples) = subject.repeated_keys(side)?;
-        return Ok((keys > 0).then(|| {
-            format!(
-                "{own} has {}{}.",
-                counted(keys, "repeated key"),
-                such_as(&examples)
-            )
-        }));
+    Err(cannot_check(hint, why))
+}
+
+/// `examples` after these `words`, if there are any.
+fn listed(words: &str, examples: &[String]) -> String {
+    if examples.is_empty() {
+        String::new()
+    } else {
+        format!(", {words} {}", examples.join(", "))
     }
+}
+
+/// How a row of the other side can meet two of `side`, if it can. Where the condition is too free to
+/// tell what could be, the rows that are there decide.
+fn repeats(subject: &Subject, side: usize) -> Result<Option<String>> {
+    let own = subject.name(side);
+    if subject.residual.is_empty() && !subject.join.keys.is_empty() {
+        let (keys, examples) = subject.repeated_keys(side)?;
+        let repeats = counted(keys, "repeated key");
+        return Ok(
+            (keys > 0).then(|| format!("{own} has {repeats}{}.", listed("such as", &examples)))
+        );
+    }
+    if let Some(range) = subject
+        .validity()
+        .filter(|range| range.side == side && subject.is_only_validity())
+    {
+        let breaks = subject.breaks(&range)?;
+        let overlaps = counted(breaks.overlaps, "overlap");
+        let examples = listed("such as", &breaks.overlap_examples);
+        return Ok((breaks.overlaps > 0)
+            .then(|| format!("the ranges of {own} have {overlaps}{examples}.")));
+    }
+    let added = subject.counts()?.added_by(side);
+    let other = subject.name(1 - side);
+    Ok((added > 0).then(|| {
+        format!(
+            "rows of {other} meet several of {own}, which adds {}.",
+            counted(added, "row")
+        )
+    }))
+}
+
+/// Which rows of `side` find no partner, if any.
+fn unmatched(subject: &Subject, side: usize) -> Result<Option<String>> {
     let causes = subject.unmatched(side)?;
     let rows: u128 = causes.iter().map(|cause| cause.rows).sum();
-    let examples: Vec<String> = (0..EXAMPLES)
-        .flat_map(|rank| {
-            causes
-                .iter()
-                .filter_map(move |cause| cause.examples.get(rank).cloned())
-        })
-        .take(EXAMPLES)
+    let of_rank = |rank| {
+        causes
+            .iter()
+            .filter_map(move |cause| cause.examples.get(rank))
+    };
+    let examples = (0..EXAMPLES).flat_map(of_rank).take(EXAMPLES);
+    let examples: Vec<String> = examples
+        .map(|(key, _)| subject.database.text_of(key))
         .collect();
     Ok((rows > 0).then(|| {
         format!(
-            "{} of {own} found no match in {other}{}.",
+            "{} of {} found no match in {}{}.",
             counted(rows, "row"),
-            such_as(&examples).replace("such as", "with keys such as")
+            subject.name(side),
+            subject.name(1 - side),
+            listed("with keys such as", &examples)
         )
     }))
 }

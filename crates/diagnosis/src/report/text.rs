@@ -1,372 +1,252 @@
-//! The report, for people.
+//! The short report: a line for a healthy join, and for a sick one its faults and the best mend.
 
 use std::fmt::{self, Display, Formatter};
 
-use tenon_frontend::lexer::{Kind, lex};
-
-use super::{Cause, Diagnosis, Finding, JoinCounts, JoinReport};
 use tenon_compute::figures::{count, counted};
 
-const WIDTH: usize = 100;
-const BAR: u128 = 20;
+use super::near::{difference, is_near_miss};
+use super::{Cause, Diagnosis, Finding, JoinCounts, JoinReport, Mend};
+use crate::wrap::{Page, WIDTH, shortened};
 
-/// Writes `words` on lines of at most [`WIDTH`] characters, the later ones indented further.
-fn wrap<'a>(f: &mut Formatter, indent: usize, words: impl Iterator<Item = &'a str>) -> fmt::Result {
-    let mut line = " ".repeat(indent);
-    let mut is_empty = true;
-    for word in words {
-        if !is_empty && line.chars().count() + 1 + word.chars().count() > WIDTH {
-            writeln!(
-                f,
-                "{}",
-                std::mem::replace(&mut line, " ".repeat(indent + 2))
-            )?;
-        } else if !is_empty {
-            line.push(' ');
-        }
-        line.push_str(word);
-        is_empty = false;
-    }
-    writeln!(f, "{line}")
-}
+/// A longer mend is shown only where it differs from the query.
+const MAX_WHOLE_MEND: usize = 3 * WIDTH;
+const SHOWN_EXAMPLES: usize = 2;
 
-/// The parts of `sql` between which a line may break: never within a string or a name.
-fn sql_words(sql: &str) -> impl Iterator<Item = &str> {
-    let mut start = 0;
-    let gaps = lex(sql)
-        .filter(|lexeme| lexeme.kind == Kind::Space)
-        .map(|lexeme| lexeme.range)
-        .chain(std::iter::once(sql.len()..sql.len()));
-    gaps.map(move |gap| &sql[std::mem::replace(&mut start, gap.end)..gap.start])
-}
-
-/// A sentence, then keys, which are cut only between one another.
-fn sentence(f: &mut Formatter, indent: usize, text: &str, examples: &[String]) -> fmt::Result {
-    let examples = examples.join(", ");
-    wrap(
-        f,
-        indent,
-        text.split(' ')
-            .chain(sql_words(&examples).filter(|word| !word.is_empty())),
-    )
-}
-
-/// The label is a comment, so that it can be pasted with the query.
-fn offer(f: &mut Formatter, label: &str, sql: &str) -> fmt::Result {
-    writeln!(
-        f,
-        "    -- {}",
-        label
-            .chars()
-            .filter(|c| !c.is_control())
-            .take(WIDTH - 7)
-            .collect::<String>()
-    )?;
-    wrap(f, 4, sql_words(&format!("{sql};")))
-}
-
-fn table(f: &mut Formatter, counts: &JoinCounts) -> fmt::Result {
-    let names = counts
-        .sides
-        .each_ref()
-        .map(|side| side.name.chars().take(24).collect::<String>());
-    let name_width = names
-        .iter()
-        .map(|name| name.chars().count())
-        .max()
-        .unwrap_or(0);
-    let width = counts
-        .sides
-        .iter()
-        .map(|side| count(side.rows).len())
-        .fold("unmatched".len(), usize::max);
-    writeln!(
-        f,
-        "  {:name_width$}  {:>width$}  {:>width$}  {:>width$}",
-        "", "rows", "matched", "unmatched"
-    )?;
-    for (name, side) in names.iter().zip(&counts.sides) {
-        // Even one row shows.
-        let empty = ((side.rows - side.matched) * BAR)
-            .div_ceil(side.rows.max(1))
-            .min(BAR - side.matched.min(1)) as usize;
-        let bar = if side.rows == 0 {
-            String::new()
-        } else {
-            format!(
-                "  {}{}",
-                "█".repeat(BAR as usize - empty),
-                "░".repeat(empty)
-            )
-        };
-        writeln!(
-            f,
-            "  {name:name_width$}  {:>width$}  {:>width$}  {:>width$}{bar}",
-            count(side.rows),
-            count(side.matched),
-            count(side.rows - side.matched)
-        )?;
-    }
-    Ok(())
-}
-
-fn describe(finding: &Finding, counts: &JoinCounts) -> String {
+/// The sentence of `finding`, with up to so many `examples`.
+pub(super) fn sentence(finding: &Finding, counts: &JoinCounts, examples: usize) -> String {
     let own = &counts.sides[finding.side];
+    let name = &own.name;
     let other = &counts.sides[1 - finding.side].name;
     let rows = counted(finding.rows, "row");
-    let why = match finding.cause {
-        Cause::RepeatedKeys => {
-            let name = &own.name;
-            let keys = counted(own.repeated_keys, "key");
-            return match (finding.rows, finding.mends.is_empty()) {
-                (0, _) => format!("{name} repeats {keys}, which added no rows. The worst:"),
-                (_, true) => {
-                    format!(
-                        "{name} repeats {keys}, so a sum over {other} would count {rows} too many. The worst:"
-                    )
-                }
-                (_, false) => format!(
-                    "{name} repeats {keys}, which added {rows}: rows of {other} come out more than once. The worst:"
-                ),
-            };
-        }
-        Cause::LostToWhere => {
-            return format!(
-                "WHERE turns this outer join into an inner one, and so loses {rows} of {}. It drops their NULLs with:",
-                own.name
-            );
-        }
-        Cause::NullKey => return format!("{rows}: the key is NULL."),
-        Cause::Spaces => "a match but for spaces".to_string(),
-        Cause::LetterCase => "a match but for letter case".to_string(),
-        Cause::LeadingZeros => "a match but for leading zeros".to_string(),
-        Cause::TimeOfDay => "a match but for the time of day".to_string(),
-        Cause::Condition => "the key matched, and the rest of the condition failed".to_string(),
-        Cause::NoCounterpart => format!("no counterpart in {other}"),
+    let listed = finding.examples[..examples.min(finding.examples.len())].join(", ");
+    let such_as = if listed.is_empty() {
+        String::new()
+    } else {
+        format!(", such as {listed}")
     };
-    format!(
-        "{rows}: {why}{}",
-        if finding.examples.is_empty() {
-            "."
-        } else {
-            ", as with"
+    let remark = finding
+        .remark
+        .as_ref()
+        .map(|remark| format!(" {remark}"))
+        .unwrap_or_default();
+    let keys = counted(own.repeated_keys, "key");
+    match finding.cause {
+        Cause::RepeatedKeys if finding.is_fault => {
+            format!("{rows} added: {name} repeats {keys}{such_as}.{remark}")
         }
+        Cause::RepeatedKeys => format!("{name} repeats {keys}{such_as}."),
+        Cause::Overlap if finding.rows == 0 => {
+            format!("Ranges of {name} overlap where no row falls{such_as}.{remark}")
+        }
+        Cause::Overlap => format!("{rows} added: ranges of {name} overlap{such_as}.{remark}"),
+        Cause::LostToWhere => format!(
+            "{rows} of {name} lost: the outer join kept them with NULLs, and WHERE dropped those with {}.",
+            finding.examples.join(" AND ")
+        ),
+        Cause::KeyColumn => format!("Without {listed}, {rows} would match."),
+        Cause::Segment if finding.rows == own.unmatched() => format!("All of them have {listed}."),
+        Cause::Segment => format!("{} of them have {listed}.", count(finding.rows)),
+        Cause::FailedCast => format!("{rows}: the key cannot be cast{such_as}.{remark}"),
+        Cause::NullKey => format!("{rows}: the key is NULL."),
+        Cause::Marker => format!("{rows}: the key stands for a missing value{such_as}."),
+        Cause::Gap => format!("{rows}: in a gap between ranges of {other}{such_as}."),
+        Cause::Condition => format!("{rows}: the condition or a filter rules out every partner."),
+        Cause::NoCounterpart => format!("{rows}: no counterpart in {other}{such_as}."),
+        near => format!("{rows}: a match but for {}{such_as}.", difference(near)),
+    }
+}
+
+/// Whether the sentence of `finding` stands under that of its side's unmatched rows.
+pub(super) fn is_of_unmatched(finding: &Finding) -> bool {
+    !matches!(
+        finding.cause,
+        Cause::RepeatedKeys | Cause::Overlap | Cause::LostToWhere
     )
+}
+
+/// The lower, the sooner a fault should be mended. Other findings can change with it.
+fn urgency(finding: &Finding) -> u8 {
+    match finding.cause {
+        Cause::FailedCast => 0,
+        Cause::KeyColumn => 1,
+        Cause::RepeatedKeys | Cause::Overlap => 2,
+        Cause::LostToWhere => 3,
+        cause if is_near_miss(cause) => 4,
+        _ => 5,
+    }
 }
 
 impl JoinReport {
-    fn write(&self, f: &mut Formatter, counts: &JoinCounts) -> fmt::Result {
+    pub(super) fn place(&self) -> String {
+        let view = self.view.as_ref().map(|view| format!(", in view {view}"));
+        let line = self
+            .position
+            .map(|position| format!(", line {}", position.line));
+        view.or(line).unwrap_or_default()
+    }
+
+    /// Why it has no counts.
+    pub(super) fn why_uncounted(&self) -> &'static str {
+        if self.follows_explosion {
+            "a join that feeds it gives too many rows"
+        } else if self.follows_failure {
+            "a join that feeds it fails"
+        } else {
+            "it reads columns of the query around it"
+        }
+    }
+
+    pub(super) fn verdict(&self) -> String {
+        let mut verbs = Vec::new();
+        for finding in self.faults() {
+            let keeps = self
+                .counts
+                .as_ref()
+                .is_some_and(|counts| counts.sides[finding.side].keeps_unmatched);
+            let verb = match finding.cause {
+                Cause::FailedCast => "meets bad keys",
+                Cause::RepeatedKeys | Cause::Overlap => "multiplies rows",
+                Cause::LostToWhere => "loses rows",
+                _ if keeps => "misses matches",
+                _ => "loses rows",
+            };
+            if !verbs.contains(&verb) {
+                verbs.push(verb);
+            }
+        }
+        if verbs.is_empty() {
+            "is healthy".to_string()
+        } else {
+            verbs.join(" and ")
+        }
+    }
+
+    pub(super) fn totals(counts: &JoinCounts) -> String {
         let [left, right] = &counts.sides;
-        let rows = counted(left.rows, "row");
-        let output = counted(counts.output_rows, "row");
         let relationship = if counts.pairs == 0 {
-            "No rows match.".to_string()
+            "with no match".to_string()
         } else {
-            format!("The relationship is {}.", counts.relationship())
+            counts.relationship()
         };
-        sentence(
-            f,
-            2,
-            &format!(
-                "{rows} of {} and {} of {} give {output}. {relationship}",
-                left.name,
-                count(right.rows),
-                right.name
-            ),
-            &[],
-        )?;
-        writeln!(f)?;
-        table(f, counts)?;
-        for (place, (side, (key, rows))) in counts
-            .sides
-            .iter()
-            .filter_map(|side| Some((side, side.hottest_key.as_ref()?)))
-            .enumerate()
-        {
-            f.write_str(if place == 0 { "\n" } else { "" })?;
-            match rows {
-                1 => sentence(f, 2, &format!("{} has no key twice.", side.name), &[])?,
-                _ => sentence(
-                    f,
-                    2,
-                    &format!(
-                        "The hottest key of {}, with {}, is",
-                        side.name,
-                        counted(*rows, "row")
-                    ),
-                    std::slice::from_ref(key),
-                )?,
-            }
-        }
-        self.write_findings(f, counts)?;
-        self.write_queries(f)
-    }
-
-    fn write_findings(&self, f: &mut Formatter, counts: &JoinCounts) -> fmt::Result {
-        let stands_alone =
-            |finding: &Finding| matches!(finding.cause, Cause::RepeatedKeys | Cause::LostToWhere);
-        let mut numbers = 1..;
-        for group in self
-            .findings
-            .chunk_by(|a, b| a.side == b.side && !stands_alone(a) && !stands_alone(b))
-        {
-            let side = &counts.sides[group[0].side];
-            let indent = if stands_alone(&group[0]) { 2 } else { 4 };
-            writeln!(f)?;
-            if !stands_alone(&group[0]) {
-                sentence(
-                    f,
-                    2,
-                    &format!(
-                        "{} of {} found no match.",
-                        counted(side.rows - side.matched, "row"),
-                        side.name
-                    ),
-                    &[],
-                )?;
-            }
-            for (finding, number) in group.iter().zip(&mut numbers) {
-                let examples = if finding.cause == Cause::NullKey {
-                    &[]
-                } else {
-                    &finding.examples[..]
-                };
-                let is_listed = finding.cause == Cause::RepeatedKeys;
-                sentence(
-                    f,
-                    indent,
-                    &format!("[{number}] {}", describe(finding, counts)),
-                    if is_listed { &[] } else { examples },
-                )?;
-                examples
-                    .iter()
-                    .filter(|_| is_listed)
-                    .try_for_each(|example| wrap(f, indent + 4, sql_words(example)))?;
-            }
-        }
-        Ok(())
-    }
-
-    fn gist(&self) -> Option<String> {
-        let sides = &self.counts.as_ref()?.sides;
-        let repeats = self
-            .findings
-            .iter()
-            .filter(|finding| finding.cause == Cause::RepeatedKeys && !finding.mends.is_empty());
-        let repeats = repeats.map(|finding| {
-            format!(
-                "repeated keys in {} added {}",
-                sides[finding.side].name,
-                counted(finding.rows, "row")
-            )
-        });
-        let unmatched = sides.iter().filter(|side| side.matched < side.rows);
-        let unmatched = unmatched.map(|side| {
-            format!(
-                "{} of {} found no match",
-                counted(side.rows - side.matched, "row"),
-                side.name
-            )
-        });
-        let lost = self
-            .findings
-            .iter()
-            .filter(|finding| finding.cause == Cause::LostToWhere);
-        let lost =
-            lost.map(|finding| format!("WHERE dropped those of {}", sides[finding.side].name));
-        Some(
-            repeats
-                .chain(unmatched)
-                .chain(lost)
-                .collect::<Vec<_>>()
-                .join("; "),
+        format!(
+            "{} of {} and {} of {} give {}, {relationship}.",
+            counted(left.rows, "row"),
+            left.name,
+            count(right.rows),
+            right.name,
+            count(counts.output_rows),
         )
-        .filter(|gist| !gist.is_empty())
     }
 
-    /// The mends come last, where they are nearest to the prompt.
-    fn write_queries(&self, f: &mut Formatter) -> fmt::Result {
-        let lists: Vec<_> = self
-            .findings
-            .iter()
-            .zip(1..)
-            .filter_map(|(finding, number): (_, usize)| Some((number, finding.list_sql.as_ref()?)))
-            .collect();
-        f.write_str(if lists.is_empty() {
-            ""
-        } else {
-            "\n  To list the rows:\n"
-        })?;
-        lists
-            .into_iter()
-            .try_for_each(|(number, sql)| offer(f, &format!("[{number}]"), sql))?;
-        let mut mends: Vec<(String, &(String, String))> = Vec::new();
-        for (finding, number) in self.findings.iter().zip(1..) {
-            for mend in &finding.mends {
-                match mends.iter_mut().find(|(_, known)| *known == mend) {
-                    Some((numbers, _)) => *numbers += &format!(" [{number}]"),
-                    None => mends.push((format!("[{number}]"), mend)),
-                }
+    fn write_healthy(&self, page: &mut Page, number: usize) {
+        let (verdict, facts) = match &self.counts {
+            None => ("is not counted", self.why_uncounted().to_string()),
+            Some(counts) => {
+                let mut facts = Vec::from_iter((counts.pairs > 0).then(|| counts.relationship()));
+                facts.push(counted(counts.output_rows, "row"));
+                let padded: u128 = counts
+                    .sides
+                    .iter()
+                    .filter(|side| side.keeps_unmatched)
+                    .map(|side| side.unmatched())
+                    .sum();
+                facts.extend((padded > 0).then(|| format!("{} without a match", count(padded))));
+                ("is healthy", facts.join(", "))
             }
+        };
+        let start = format!("Join {number} {verdict}: ");
+        let room = WIDTH.saturating_sub(start.len() + facts.len() + 3).max(20);
+        page.line(&format!(
+            "{start}{}, {facts}.",
+            shortened(&self.short_title, room)
+        ));
+    }
+
+    fn write_sick(&self, page: &mut Page, number: usize, counts: &JoinCounts) {
+        page.add(
+            0,
+            &format!(
+                "Join {number} {}: {}",
+                self.verdict(),
+                shortened(&self.title, 2 * WIDTH)
+            ),
+        );
+        page.add(2, &Self::totals(counts));
+        let faults: Vec<&Finding> = self.faults().collect();
+        for group in
+            faults.chunk_by(|a, b| a.side == b.side && is_of_unmatched(a) && is_of_unmatched(b))
+        {
+            if !is_of_unmatched(group[0]) {
+                page.add(2, &sentence(group[0], counts, SHOWN_EXAMPLES));
+                continue;
+            }
+            let (clues, causes): (Vec<&Finding>, Vec<&Finding>) = group
+                .iter()
+                .partition(|finding| matches!(finding.cause, Cause::KeyColumn | Cause::Segment));
+            let side = &counts.sides[group[0].side];
+            let rows = causes.iter().map(|finding| finding.rows).sum::<u128>();
+            let mut head = vec![format!(
+                "{} of {} found no match.",
+                counted(rows, "row"),
+                side.name
+            )];
+            head.extend(clues.iter().map(|clue| sentence(clue, counts, 1)));
+            page.add(2, &head.join(" "));
+            causes
+                .iter()
+                .for_each(|cause| page.add(4, &sentence(cause, counts, SHOWN_EXAMPLES)));
         }
-        f.write_str(if mends.is_empty() {
-            ""
-        } else {
-            "\n  To mend it:\n"
-        })?;
-        mends
-            .into_iter()
-            .try_for_each(|(numbers, (what, sql))| offer(f, &format!("{numbers} {what}"), sql))?;
-        Ok(())
+        let mendable = faults.iter().filter(|finding| !finding.mends.is_empty());
+        if let Some(finding) = mendable.min_by_key(|finding| urgency(finding)) {
+            write_mend(page, &finding.mends[0]);
+        }
     }
 }
 
+fn write_mend(
+    page: &mut Page,
+    Mend {
+        description,
+        sql,
+        excerpt,
+    }: &Mend,
+) {
+    match excerpt {
+        _ if sql.len() <= MAX_WHOLE_MEND => page.offer(2, description, &format!("{sql};")),
+        Some(excerpt) => page.offer(2, description, &format!("… {excerpt} …")),
+        None => page.add(
+            2,
+            &format!("{description}. DIAGNOSE EXTENDED has the query."),
+        ),
+    }
+}
+
+/// The sick joins come first.
 impl Display for Diagnosis {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let mut page = Page::default();
         if self.joins.is_empty() {
-            return writeln!(f, "The query has no join to diagnose.");
+            page.line("The query has no join to diagnose.");
         }
-        for (join, number) in self.joins.iter().zip(1..) {
-            let place = join
-                .view
-                .as_ref()
-                .map(|view| format!(", in view {view}"))
-                .or(join
-                    .position
-                    .map(|position| format!(", line {}", position.line)));
-            f.write_str(if number == 1 { "" } else { "\n" })?;
-            sentence(
-                f,
-                0,
-                &format!(
-                    "Join {number} of {}{}:",
-                    self.joins.len(),
-                    place.unwrap_or_default()
-                ),
-                std::slice::from_ref(&join.title),
-            )?;
-            match &join.counts {
-                Some(counts) => join.write(f, counts)?,
-                None if join.follows_explosion => writeln!(
-                    f,
-                    "  It is not counted, because a join that feeds it gives too many rows. Mend that one first."
-                )?,
-                None => writeln!(
-                    f,
-                    "  It reads columns of the query around it, so it cannot be counted alone."
-                )?,
-            }
-        }
-        // The queries push the findings off the screen, so the gist comes again at the end.
-        let gist = self
+        let (sick, healthy): (Vec<_>, Vec<_>) = self
             .joins
             .iter()
             .zip(1..)
-            .filter_map(|(join, number): (_, usize)| Some((number, join.gist()?)));
-        for (place, (number, gist)) in gist.enumerate() {
-            f.write_str(if place == 0 { "\n" } else { "" })?;
-            sentence(f, 0, &format!("In short, join {number}: {gist}."), &[])?;
+            .partition(|(join, _)| join.faults().next().is_some());
+        for (join, number) in &sick {
+            if let Some(counts) = &join.counts {
+                page.0.push_str(if page.0.is_empty() { "" } else { "\n" });
+                join.write_sick(&mut page, *number, counts);
+            }
         }
-        Ok(())
+        page.0.push_str(if sick.is_empty() || healthy.is_empty() {
+            ""
+        } else {
+            "\n"
+        });
+        for (join, number) in healthy {
+            join.write_healthy(&mut page, number);
+        }
+        f.write_str(&page.0)
     }
 }

@@ -13,6 +13,8 @@ use tenon_exec::observer::{JoinObserver, PairObserver, Pairs};
 use tenon_exec::{compact, hash_keys};
 use tenon_plan::{Expr, Side};
 
+use super::overlaps::OverlapWatch;
+
 /// No more rows than this are numbered.
 pub const MAX_ROW_IDS: u64 = 1 << 28;
 /// A watch stops this many sightings after its first finding.
@@ -65,6 +67,7 @@ pub struct JoinWatch {
     pub time_zone: TimeZone,
     pub key_types: Vec<SqlType>,
     pub many_to_many: Option<Mutex<ManyToMany>>,
+    pub overlaps: Option<OverlapWatch>,
     pub casts: Vec<CastWatch>,
     /// For the left and the right side. Each adds a column to the join's output.
     pub row_ids: [Option<Arc<RowIds>>; 2],
@@ -78,7 +81,8 @@ struct TableWatch {
     join: Arc<JoinWatch>,
     rows: usize,
     first_id: OnceLock<u64>,
-    /// How often the row was the first of several matches of a probe row.
+    /// How often the row was the first of several matches of a probe row. A watch of overlaps notes
+    /// here whether it has matched at all.
     counts: OnceLock<Vec<AtomicU8>>,
 }
 
@@ -109,6 +113,13 @@ impl JoinObserver for JoinWatch {
     }
 }
 
+impl TableWatch {
+    fn counts(&self) -> &[AtomicU8] {
+        self.counts
+            .get_or_init(|| (0..self.rows).map(|_| AtomicU8::new(0)).collect())
+    }
+}
+
 impl PairObserver for TableWatch {
     fn saw_pairs(&self, pairs: &Pairs, output: &mut Batch) -> Result<()> {
         self.join.look(pairs, self, output)
@@ -116,6 +127,17 @@ impl PairObserver for TableWatch {
 }
 
 impl JoinWatch {
+    /// Whether it has seen keys that repeat on both sides, or ranges that overlap.
+    pub fn has_found_repeats(&self) -> bool {
+        self.many_to_many
+            .as_ref()
+            .is_some_and(|found| lock(found).example.is_some())
+            || self
+                .overlaps
+                .as_ref()
+                .is_some_and(|watch| watch.example.get().is_some())
+    }
+
     fn look(&self, pairs: &Pairs, table: &TableWatch, output: &mut Batch) -> Result<()> {
         if let Some(found) = self
             .many_to_many
@@ -123,6 +145,9 @@ impl JoinWatch {
             .filter(|_| pairs.may_repeat && !self.has_seen_enough.load(Relaxed))
         {
             self.look_for_many_to_many(pairs, table, found)?;
+        }
+        if let Some(overlaps) = &self.overlaps {
+            overlaps.look(pairs, || table.counts(), self);
         }
         self.casts
             .iter()
@@ -148,9 +173,7 @@ impl JoinWatch {
         let mut again = Vec::new();
         for repeat in pairs.repeats() {
             let row = pairs.build_rows.value(repeat.start);
-            let count = &table
-                .counts
-                .get_or_init(|| (0..table.rows).map(|_| AtomicU8::new(0)).collect())[row as usize];
+            let count = &table.counts()[row as usize];
             let before = count
                 .fetch_update(Relaxed, Relaxed, |count| count.checked_add(1))
                 .unwrap_or(u8::MAX);

@@ -1,12 +1,13 @@
 //! Warnings from the run of a query.
 //!
 //! [`Watches`] goes along with the planner, and decides what is worth watching. The operators then
-//! show their rows to those watches (`joins`, `null_keys`, `sums`), and afterwards `wording` says
+//! show their rows to those watches (`joins`, `overlaps`, `null_keys`, `sums`), and afterwards `wording` says
 //! what was seen. The query runs only once, so a warning describes a join as it ran, which may pair
 //! other tables than the written one does.
 
 mod joins;
 mod null_keys;
+mod overlaps;
 mod sums;
 mod wording;
 
@@ -23,8 +24,10 @@ use tenon_plan::{
     NullCheck, NullKeys, Op, Plan, Predicate, Projection, Side, Substitution,
 };
 
+use crate::sight::visit_masked_joins;
 use joins::{CastWatch, JoinWatch, RowIds};
 use null_keys::{NullKey, NullKeyWatch};
+use overlaps::OverlapWatch;
 use sums::{RepeatedSum, SumWatch, SumWatches};
 
 /// One side of a join, whose rows are numbered.
@@ -39,6 +42,7 @@ struct Suspect {
     /// The plan whose rows the sum adds.
     input: *const Plan,
     text: String,
+    is_average: bool,
     counts: Vec<Expr>,
     /// The keys of the groups that are summed apart.
     groups: Vec<Expr>,
@@ -63,7 +67,7 @@ pub struct Watches {
     /// The columns that a filter above wants to be NULL. A join on one of them only looks for rows
     /// without a match.
     wanted_null: AttributeSet,
-    /// The joins within relations that `ALLOW_REPEATS` names.
+    /// The joins within relations that `ALLOW_REPEATS` names, and those whose repeats change nothing.
     allowed: HashSet<*const Plan>,
 }
 
@@ -149,6 +153,11 @@ impl Watches {
         }
     }
 
+    /// Looks at the whole `plan`, before it is planned.
+    pub fn survey(&mut self, plan: &Plan) {
+        visit_masked_joins(plan, &mut |join| _ = self.allowed.insert(join));
+    }
+
     /// The warnings of hints, which are known once the query is planned.
     pub fn take_hint_warnings(&mut self) -> Vec<Warning> {
         std::mem::take(&mut self.hint_warnings)
@@ -164,7 +173,10 @@ impl Watches {
         // A sum is blamed on the highest join that repeats its rows.
         let mut blamed = HashSet::new();
         let is_first_for_its_sum = |suspect: &&Suspect| {
+            // An average over a lookup weighs each value by the rows that use it, as is mostly meant.
+            let distorts = !suspect.is_average || self.is_distorting(&suspect.join);
             suspect.found.example_key.get().is_some()
+                && distorts
                 && blamed.insert((suspect.input, suspect.text.clone()))
         };
         of_joins
@@ -172,9 +184,19 @@ impl Watches {
                 self.suspects
                     .iter()
                     .filter(is_first_for_its_sum)
-                    .map(wording::of_sum),
+                    .map(|suspect| wording::of_sum(suspect, self.is_distorting(&suspect.join))),
             )
             .collect()
+    }
+
+    /// Whether `join` was seen to be many-to-many, or to have ranges that overlap.
+    fn is_distorting(&self, join: &Join) -> bool {
+        let origin = |join: &Join| join.origin.as_ref().map(Arc::as_ptr);
+        let mut watches = self
+            .joins
+            .iter()
+            .filter(|(own, _)| origin(own) == origin(join));
+        watches.any(|(_, watch)| watch.has_found_repeats())
     }
 
     /// Whether the user wrote this join to match rows, and has not said that repeats are meant.
@@ -249,6 +271,7 @@ impl Watches {
             Suspect {
                 input,
                 text,
+                is_average: call.function.traits.is_average,
                 counts: counts.clone(),
                 groups: groups.to_vec(),
                 join: join.clone(),
@@ -433,6 +456,9 @@ impl Observer for Watches {
         let keeps_no_match = keys.any(|key| key.is_null_without(&self.wanted_null));
         let may_repeat =
             self.may_warn(plan, logical) && !join.keys.is_empty() && !join.is_provisional;
+        let overlaps = (self.may_warn(plan, logical) && !join.is_provisional && !keeps_no_match)
+            .then(|| OverlapWatch::of(plan, logical, &mut tap))
+            .flatten();
         let drops_all = join.kind == JoinKind::Anti
             && join.null_check == Some(NullCheck::InSubquery)
             && join.keys.is_empty()
@@ -444,7 +470,9 @@ impl Observer for Watches {
                 .iter()
                 .map(|key| key.sides[0].data_type.clone())
                 .collect(),
-            many_to_many: (may_repeat && !keeps_no_match).then(Default::default),
+            many_to_many: (may_repeat && !keeps_no_match && overlaps.is_none())
+                .then(Default::default),
+            overlaps,
             casts,
             row_ids,
             dropped_rows: drops_all.then(Default::default),

@@ -11,6 +11,7 @@ use tenon_plan::{Hint, Join};
 use super::Suspect;
 use super::joins::{CastWatch, JoinWatch, ManyToMany};
 use super::null_keys::NullKey;
+use super::overlaps::OverlapWatch;
 
 pub fn of_hint(hint: &Hint, outcome: HintOutcome) -> Warning {
     let ignored = |why: String| format!("The hint {hint} is ignored, because {why}.");
@@ -69,8 +70,13 @@ pub fn of_join(join: &Join, watch: &JoinWatch) -> Vec<Warning> {
         .as_ref()
         .map(|rows| rows.load(Relaxed))
         .filter(|&rows| rows > 0);
+    let overlaps = watch
+        .overlaps
+        .as_ref()
+        .and_then(|watch| overlap(join, watch));
     let messages = repeats
         .into_iter()
+        .chain(overlaps)
         .chain(casts)
         .chain(dropped.map(not_in_with_null));
     messages
@@ -94,7 +100,29 @@ fn many_to_many(join: &Join, found: &ManyToMany) -> Option<String> {
     Some(format!(
         "The join of {left} and {right} is many-to-many: at least {keys} {repeat} on both sides. \
          Key {key} has at least {on_left} rows in {left} and {on_right} in {right}. \
-         Remove the repeats from one side, or run DIAGNOSE for the full picture. If they are meant, {}.",
+         DIAGNOSE says which side should be unique. If the repeats are meant, {}.",
+        allowing(join),
+    ))
+}
+
+fn overlap(join: &Join, watch: &OverlapWatch) -> Option<String> {
+    let (point, key) = watch.example.get()?;
+    let names = names(join);
+    let key = key
+        .as_ref()
+        .map(|key| format!(" for key {key}"))
+        .unwrap_or_default();
+    let advice = if watch.is_closed {
+        "If each ends where the next starts, compare the end with <. "
+    } else {
+        ""
+    };
+    Some(format!(
+        "Ranges of {} overlap, and doubled a row of {}: {} = {point} lies in two{key}. \
+         {advice}DIAGNOSE names the overlaps. If they are meant, {}.",
+        names[watch.side as usize],
+        names[watch.side.other() as usize],
+        watch.point,
         allowing(join),
     ))
 }
@@ -151,7 +179,8 @@ fn not_in_with_null(dropped_rows: u64) -> String {
     )
 }
 
-pub fn of_sum(suspect: &Suspect) -> Warning {
+/// The warning of a sum whose join `is_distorting`, or else a plain lookup.
+pub fn of_sum(suspect: &Suspect, is_distorting: bool) -> Warning {
     let Suspect {
         text,
         join,
@@ -170,12 +199,17 @@ pub fn of_sum(suspect: &Suspect) -> Warning {
     let names = names(join);
     let own = &names[*side as usize];
     let other = &names[side.other() as usize];
-    let message = format!(
-        "{text} added up rows of {own} that the join with {other} had repeated: at least {} too many{example}. \
-         Aggregate or deduplicate {other} before the join, or run DIAGNOSE. If it is meant, {}.",
-        counted(found.extra_values.load(Relaxed), "value"),
-        allowing(join),
-    );
+    let extra = counted(found.extra_values.load(Relaxed), "value");
+    let message = if is_distorting {
+        format!(
+            "{text} added up rows of {own} that the join with {other} had repeated: at least {extra} too many{example}."
+        )
+    } else {
+        format!(
+            "{text} counts a row of {own} once for each row of {other} that matches it, which adds at least {extra}{example}; if that is meant, {}.",
+            allowing(join),
+        )
+    };
     Warning {
         message,
         position: join.position,

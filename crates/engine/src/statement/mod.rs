@@ -17,7 +17,9 @@ mod write;
 use tenon_compute::{Error, Result, lock, quote_name};
 use tenon_diagnosis as diagnosis;
 use tenon_frontend::bind::BoundQuery;
-use tenon_frontend::syntax::{self, ExplainMode, Relation, Statement, TableBody, TableName};
+use tenon_frontend::syntax::{
+    Comparison, ExplainMode, Inquiry, Relation, Statement, TableBody, TableName,
+};
 use tenon_plan::{Change, ObjectChange, ObjectKind};
 
 use crate::names::{self, Key, Lookup};
@@ -50,13 +52,7 @@ pub fn execute(query: &Query, statement: Statement) -> Result<Outcome> {
                 text,
             })
         }
-        Statement::Diagnose(relation) => diagnose(query, relation),
-        Statement::Summarize(relation) => {
-            let fields = pipeline::prepare(query, &relation)?.fields();
-            Ok(rows(
-                diagnosis::summarize(&relation, &fields, &Local(&Lookup::new(query)))?.into(),
-            ))
-        }
+        Statement::Inquiry(inquiry) => inquire(query, &inquiry),
 
         Statement::CreateDatabase {
             name,
@@ -193,17 +189,31 @@ pub fn explain(query: &Query, statement: Statement, mode: ExplainMode) -> Result
     pipeline::explain(query, &bound, mode)
 }
 
-fn diagnose(query: &Query, relation: Option<syntax::Query>) -> Result<Outcome> {
-    let diagnose = |query, relation| diagnosis::diagnose(relation, &Local(&Lookup::new(query)));
-    if let Some(relation) = relation {
-        return diagnose(query, &relation)?.try_into();
+fn inquire(query: &Query, inquiry: &Inquiry) -> Result<Outcome> {
+    let mut query = query.clone();
+    let mut last = None;
+    match inquiry {
+        Inquiry::Diagnose { subject: None, .. } => {
+            let remembered = lock(&query.session.0.last_query).clone();
+            if let Some((relation, parameters)) = remembered {
+                query = query.with_parameters(parameters);
+                last = Some(relation);
+            }
+        }
+        Inquiry::Diagnose { .. } => {}
+        // These read rows as any query does, so their assertions must hold.
+        Inquiry::Summarize(relation) => drop(pipeline::prepare(&query, relation)?),
+        Inquiry::Compare(Comparison { sides, .. }) | Inquiry::SuggestJoin(sides) => sides
+            .iter()
+            .try_for_each(|side| pipeline::prepare(&query, side).map(drop))?,
     }
-    let last = lock(&query.session.0.last_query).clone();
-    let (relation, parameters) = last.ok_or_else(diagnosis::no_last_query)?;
-    // Places in an earlier statement mean nothing in this one.
-    diagnose(&query.clone().with_parameters(parameters), &relation)
-        .map_err(Error::without_position)?
-        .try_into()
+    let answer = diagnosis::answer(inquiry, last, &Local(&Lookup::new(&query)))?;
+    Outcome::of_answer(answer, |rows| {
+        Ok(pipeline::rows(
+            &query.without_warnings(),
+            pipeline::bind(&query, &rows)?,
+        ))
+    })
 }
 
 /// Makes `change` to the stored table or view `name`, and has the caches that read it do so again.

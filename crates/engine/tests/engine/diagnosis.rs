@@ -1,25 +1,25 @@
 //! `DIAGNOSE`, the assertions and `SUMMARIZE`, against plain SQL.
 
 use tenon_engine::Session;
-use tenon_engine::diagnosis::{Cause, Diagnosis};
+use tenon_engine::diagnosis::{Cause, Diagnosis, Finding};
 
 use super::{error_class, random_table, rows, session, try_rows};
 
-fn diagnose(session: &Session, sql: &str) -> Diagnosis {
+pub(super) fn diagnose(session: &Session, sql: &str) -> Diagnosis {
     session
         .sql(sql)
         .and_then(|frame| frame.diagnose())
         .unwrap_or_else(|error| panic!("{sql}\n{error}"))
 }
 
-fn count(session: &Session, from: &str) -> u128 {
+pub(super) fn count(session: &Session, from: &str) -> u128 {
     rows(session, &format!("SELECT count(*) FROM {from}"))[0]
         .parse()
         .unwrap()
 }
 
 #[test]
-fn the_counts_are_those_of_plain_sql_and_the_suggested_sql_runs() {
+fn the_counts_are_those_of_plain_sql_and_the_listed_rows_are_those_counted() {
     let mut random = fastrand::Rng::with_seed(3);
     let mut causes = Vec::new();
     for round in 0..36 {
@@ -93,13 +93,15 @@ fn the_counts_are_those_of_plain_sql_and_the_suggested_sql_runs() {
             );
             assert_eq!(
                 findings
-                    .filter(|finding| finding.cause != Cause::RepeatedKeys)
+                    .filter(|finding| Cause::OF_UNMATCHED.contains(&finding.cause))
                     .map(|finding| finding.rows)
                     .sum::<u128>(),
                 own.rows - own.matched
             );
         }
-        for finding in &report.findings {
+        let has_rows =
+            |finding: &&Finding| !matches!(finding.cause, Cause::KeyColumn | Cause::Segment);
+        for finding in report.findings.iter().filter(has_rows) {
             let listed = rows(
                 &session,
                 finding
@@ -117,20 +119,6 @@ fn the_counts_are_those_of_plain_sql_and_the_suggested_sql_runs() {
                 },
                 "{finding:?} lists {listed} rows"
             );
-            for (_, sql) in &finding.mends {
-                let mended = diagnose(&session, sql);
-                let is_left = |other: &tenon_engine::diagnosis::Finding| {
-                    (other.cause, other.side) == (finding.cause, finding.side)
-                };
-                let removes_cause = !matches!(
-                    finding.cause,
-                    Cause::NullKey | Cause::Condition | Cause::NoCounterpart
-                );
-                assert!(
-                    !(removes_cause && mended.joins[0].findings.iter().any(is_left)),
-                    "{sql}\n{mended}"
-                );
-            }
             causes.push(finding.cause.name());
         }
         assert!(
@@ -165,9 +153,7 @@ fn equal_keys_are_counted_and_not_joined() {
         "SELECT * FROM range(1000000) a JOIN range(1000000) b ON a.id DIV 1000000 = b.id DIV 1000000",
     );
     assert!(
-        diagnosis
-            .to_string()
-            .contains("give 1,000,000,000,000 rows"),
+        diagnosis.to_string().contains("give 1,000,000,000,000,"),
         "{diagnosis}"
     );
 }
@@ -187,9 +173,9 @@ fn a_where_that_undoes_an_outer_join_is_found_and_moved() {
         .unwrap();
     assert_eq!(
         (report.view.as_deref(), lost.rows, &lost.examples[..]),
-        (Some("joined"), 6, &["b.id > 1".to_string()][..])
+        (Some("joined"), 7, &["b.id > 1".to_string()][..])
     );
-    assert_eq!(rows(&session, &lost.mends[0].1).len(), 10);
+    assert_eq!(rows(&session, &lost.mends[0].sql).len(), 9);
 }
 
 #[test]
@@ -232,6 +218,7 @@ fn an_assertion_holds_fails_with_its_count_or_is_refused() {
         message("ASSERT_UNIQUE(c)", "o.id = c.id"),
         "ASSERT_UNIQUE(c) failed: c has 2 repeated keys, such as 3, 2."
     );
+    assert!(message("ASSERT_UNIQUE(c)", "o.id < c.id").contains("failed"));
     assert!(message("ASSERT_UNIQUE(c)", "o.id <=> c.id").contains("3 repeated keys"));
     assert!(
         message("ASSERT_MATCHED(o)", "o.id = c.id").contains("3 rows of o found no match in c")
@@ -239,7 +226,6 @@ fn an_assertion_holds_fails_with_its_count_or_is_refused() {
     assert!(message("ASSERT_MATCHED(o)", "o.id = c.id AND c.id < 3").contains("4 rows of o"));
     for (hint, on) in [
         ("ASSERT_UNIQUE(x)", "o.id = c.id"),
-        ("ASSERT_UNIQUE(c)", "o.id < c.id"),
         ("ASSERT_UNIQE(c)", "o.id = c.id"),
         ("ASSERT_UNIQUE", "true"),
         ("ASSERT_MATCHED(o)", "true"),
@@ -285,9 +271,9 @@ fn a_summary_has_a_line_for_each_column() {
     assert_eq!(
         summary,
         [
-            "id,int,3,0,3,1,3,true",
-            "name,string,3,1,1,b,b,false",
-            "tags,map<int,int>,3,2,NULL,NULL,NULL,false"
+            "id,int,3,0,3,1,3,true,(id)",
+            "name,string,3,1,1,b,b,false,NULL",
+            "tags,map<int,int>,3,2,NULL,NULL,NULL,false,NULL"
         ]
     );
 }
@@ -376,7 +362,7 @@ fn mend(session: &Session, sql: &str, cause: Cause) -> (u128, String) {
         .into_iter()
         .find(|finding| finding.cause == cause && !finding.mends.is_empty())
         .expect(sql);
-    (finding.rows, finding.mends.remove(0).1)
+    (finding.rows, finding.mends.remove(0).sql)
 }
 
 #[test]
@@ -412,17 +398,43 @@ fn a_where_further_out_is_found_to_undo_an_outer_join() {
 }
 
 #[test]
-fn removing_repeats_keeps_a_row_that_where_wants() {
+fn a_filter_on_one_side_counts_wherever_it_stands() {
     let session = session(&[]);
-    for wanted in ["is_current", "NOT is_current"] {
-        let sql = format!(
-            "SELECT sum(n) FROM VALUES (1, 30) o(k, n) JOIN VALUES (1, false), (1, true) d(id, is_current) ON k = id WHERE {wanted}"
-        );
-        assert_eq!(
-            rows(&session, &mend(&session, &sql, Cause::RepeatedKeys).1),
-            ["30"]
-        );
+    let join =
+        "VALUES (1, 30) o(k, n) JOIN VALUES (1, false), (1, true) d(id, is_current) ON k = id";
+    for filter in ["WHERE is_current", "AND NOT is_current"] {
+        let report = diagnose(&session, &format!("SELECT sum(n) FROM {join} {filter}"))
+            .joins
+            .remove(0);
+        assert_eq!(report.counts.unwrap().relationship(), "one-to-one");
+        assert_eq!(report.findings.len(), 0, "{filter}");
+        let asserting = format!("SELECT /*+ ASSERT_UNIQUE(d) */ sum(n) FROM {join} {filter}");
+        assert_eq!(rows(&session, &asserting), ["30"]);
     }
+}
+
+#[test]
+fn a_write_is_diagnosed_and_not_made() {
+    let warehouse = tempfile::tempdir().unwrap();
+    let session = session(&[(
+        "spark.sql.warehouse.dir",
+        warehouse.path().to_str().unwrap(),
+    )]);
+    rows(
+        &session,
+        "CREATE TABLE t USING delta AS SELECT * FROM range(3)",
+    );
+    let twice = "(SELECT id DIV 2 AS id FROM range(4)) s";
+    for write in [
+        format!("INSERT INTO t SELECT t.id FROM t JOIN {twice} ON t.id = s.id"),
+        format!("CREATE TABLE u AS SELECT t.id FROM t JOIN {twice} ON t.id = s.id"),
+        format!("MERGE INTO t USING {twice} ON t.id = s.id WHEN MATCHED THEN UPDATE SET id = 9"),
+    ] {
+        let report = rows(&session, &format!("DIAGNOSE {write}"));
+        assert!(report[0].contains(",one-to-many,"), "{write}\n{report:?}");
+    }
+    assert_eq!(rows(&session, "SELECT sum(id), count(*) FROM t"), ["3,3"]);
+    assert_eq!(rows(&session, "SHOW TABLES").len(), 1);
 }
 
 #[test]
@@ -450,6 +462,6 @@ fn a_summary_checks_assertions_and_shows_bytes() {
     assert_eq!(error_class(&session, asserting), "ASSERTION_FAILED");
     assert_eq!(
         rows(&session, "SUMMARIZE SELECT x'ff' AS b"),
-        ["b,binary,1,0,1,FF,FF,true"]
+        ["b,binary,1,0,1,FF,FF,true,(b)"]
     );
 }

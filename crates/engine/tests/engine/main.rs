@@ -3,12 +3,15 @@
 
 mod closest;
 mod dataframes;
+mod delta;
 mod diagnosis;
 mod joins;
 mod limits;
+mod mends;
 mod optimizer;
 mod partitions;
 mod providers;
+mod questions;
 mod runtime;
 mod sharing;
 mod spilling;

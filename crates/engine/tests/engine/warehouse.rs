@@ -154,16 +154,21 @@ fn inserting_by_name_never_stores_a_member_under_another_name() {
         &session,
         "INSERT INTO t BY NAME SELECT named_struct('A', 1, 'b', 2) AS s",
     );
-    let swapped = error_class(
+    rows(
         &session,
-        "INSERT INTO t BY NAME SELECT named_struct('b', 1, 'a', 2) AS s",
+        "INSERT INTO t BY NAME SELECT named_struct('b', 3, 'a', 4) AS s",
+    );
+    let misnamed = error_class(
+        &session,
+        "INSERT INTO t BY NAME SELECT named_struct('c', 5, 'a', 6) AS s",
+    );
+    assert!(
+        misnamed.starts_with("INCOMPATIBLE_DATA_FOR_TABLE"),
+        "{misnamed}"
     );
     assert_eq!(
-        (swapped.as_str(), rows(&session, "SELECT s.a FROM t")),
-        (
-            "INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_FIND_DATA",
-            vec!["1".to_string()]
-        )
+        rows(&session, "SELECT s.a, s.b FROM t ORDER BY 1"),
+        ["1,2", "4,3"]
     );
 }
 

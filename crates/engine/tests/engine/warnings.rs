@@ -40,15 +40,15 @@ fn each_mistake_is_named_with_an_example() {
             ),
             (
                 "SELECT sum(credit) FROM o LEFT JOIN c ON customer = c.id",
-                "rows of c that the join with o had repeated: at least 2 values",
+                "counts a row of c once for each row of o that matches it, which adds at least 2 values",
             ),
             (
-                "SELECT avg(credit * 2) FROM o, c WHERE customer = c.id AND amount > 25 GROUP BY amount > 0",
-                "1 value too many, for example with key 2",
+                "SELECT sum(credit * 2) FROM o, c WHERE customer = c.id AND amount > 25 GROUP BY amount > 0",
+                "1 value, for example with key 2",
             ),
             (
                 "SELECT sum(credit) FROM o JOIN c ON customer = c.id WHERE amount > (SELECT min(amount) - 1 FROM o)",
-                "rows of c",
+                "a row of c",
             ),
             (
                 "SELECT count(*) FROM joined",
@@ -64,7 +64,7 @@ fn each_mistake_is_named_with_an_example() {
             ),
             (
                 "SELECT sum(credit), count(DISTINCT amount) FROM o JOIN c ON customer = c.id",
-                "rows of c",
+                "a row of c",
             ),
             (
                 "SELECT * FROM range(5) WHERE id NOT IN (SELECT id FROM c)",
@@ -120,6 +120,10 @@ fn sound_queries_stay_quiet() {
         for sql in [
             "SELECT sum(amount) FROM o JOIN c ON customer = c.id",
             "SELECT * FROM o FULL JOIN c ON customer = c.id",
+            "SELECT avg(credit) FROM o JOIN c ON customer = c.id",
+            "SELECT DISTINCT name FROM o JOIN twice ON customer = twice.id",
+            "SELECT max(amount) FROM o JOIN twice ON customer = twice.id",
+            "SELECT * FROM c WHERE id IN (SELECT customer FROM o JOIN twice ON customer = twice.id)",
             "SELECT o.id, sum(credit) FROM o JOIN c ON customer = c.id GROUP BY o.id",
             "SELECT o.id FROM o LEFT JOIN twice ON customer = twice.id WHERE twice.id IS NULL",
             "SELECT /*+ ALLOW_REPEATS(joined) */ sum(amount) FROM joined",

@@ -87,9 +87,20 @@ fn value_of(column: &Named, is_outer: bool) -> Value {
 }
 
 impl Binder<'_> {
-    /// The DataFrame `id`, which is `input`.
-    pub(super) fn data_frame(&mut self, id: FrameId, input: &Relation) -> Result<Bound> {
-        let bound = self.within_frame(id, input, |binder| binder.relation(input))?;
+    /// The DataFrame `id`, which is `input`, and to whose rows the step above may apply a `filter`.
+    pub(super) fn data_frame(
+        &mut self,
+        id: FrameId,
+        input: &Relation,
+        filter: Option<&syntax::Expr>,
+    ) -> Result<Bound> {
+        let bound = self.within_frame(id, input, |binder| {
+            if filter.is_none() {
+                return binder.relation(input);
+            }
+            let mut from = binder.hints(&[], filter);
+            binder.source(input, &mut from)
+        })?;
         Ok(self.through_cache(id, bound))
     }
 
@@ -113,6 +124,7 @@ impl Binder<'_> {
             columns: columns.iter().map(named).collect(),
             warnings: Vec::new(),
             joins: Vec::new(),
+            has_wide_natural_join: false,
         };
         if let Some(table) = self.resolver.frame_rows(id, query) {
             bound.plan = Plan::leaf(Node::Scan(Scan {

@@ -94,6 +94,12 @@ impl Binder<'_> {
                 self.source(input, from)
                     .and_then(|input| self.unpivot(input, values, name, columns, *include_nulls))
             }
+            // A filter on a DataFrame's join is to a diagnosis what WHERE is in SQL.
+            Relation::Frame(id, input)
+                if self.written_joins.is_some() && matches!(**input, Relation::Join(_)) =>
+            {
+                self.data_frame(*id, input, from.filter)
+            }
             _ => self.relation(relation).map(|Bound { plan, scope }| Bound {
                 plan: from.apply(relation, &scope, plan),
                 scope,
@@ -127,6 +133,7 @@ impl Binder<'_> {
             ..Join::new(kind.clone(), Vec::new())
         };
         let shared = shared_columns(&written.constraint, [&left.scope, &right.scope])?;
+        self.has_wide_natural_join |= written.constraint == Constraint::Natural && shared.len() > 1;
         let both: Scope = left
             .scope
             .columns

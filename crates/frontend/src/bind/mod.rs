@@ -47,6 +47,7 @@ mod view;
 mod window;
 mod with;
 mod written;
+mod written_terms;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -64,7 +65,8 @@ use tenon_compute::function::{Environment, ScalarFunction};
 use tenon_compute::{Error, Field, Result, Scalar, TextPosition, Warning, quote_name};
 
 use tenon_plan::{AsOf, Attribute, DataSource, Plan, SharedId, Table, ViewColumn, WriteTarget};
-pub use written::{WrittenJoin, WrittenKey};
+pub use written::WrittenJoin;
+pub use written_terms::{WrittenBound, WrittenKey, WrittenTerm};
 
 use crate::syntax::{At, Context, FrameId, Query, Relation};
 use block::Block;
@@ -176,6 +178,8 @@ pub struct BoundQuery {
     pub warnings: Vec<Warning>,
     /// The joins as they are written, if they were asked for.
     pub joins: Vec<WrittenJoin>,
+    /// Whether a `NATURAL` join compares several columns, of which one may not be meant.
+    pub has_wide_natural_join: bool,
 }
 
 impl BoundQuery {
@@ -226,6 +230,7 @@ pub struct Binder<'a> {
     /// The outer columns that the subquery being bound has read.
     outer_names: Vec<String>,
     warnings: Vec<Warning>,
+    has_wide_natural_join: bool,
     written_joins: Option<Vec<WrittenJoin>>,
     /// The plans of `WITH` definitions, while joins are recorded.
     recorded_definitions: Vec<(SharedId, Plan)>,
@@ -260,6 +265,7 @@ impl<'a> Binder<'a> {
             parameters: routine::Arguments::default(),
             outer_names: Vec::new(),
             warnings: Vec::new(),
+            has_wide_natural_join: false,
             written_joins: None,
             recorded_definitions: Vec::new(),
         }
@@ -300,6 +306,7 @@ impl<'a> Binder<'a> {
             columns,
             warnings: self.warnings,
             joins: self.written_joins.unwrap_or_default(),
+            has_wide_natural_join: self.has_wide_natural_join,
         }
     }
 

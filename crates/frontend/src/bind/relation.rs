@@ -74,7 +74,7 @@ impl Binder<'_> {
             Relation::InView(context, query) => {
                 self.in_view(context.clone(), self.views.clone(), At::default(), query)
             }
-            Relation::Frame(id, input) => self.data_frame(*id, input),
+            Relation::Frame(id, input) => self.data_frame(*id, input, None),
             Relation::Edited(edited) => self.edited(edited),
             Relation::Pipe { input, step, at } => self
                 .pipe(input, step)

@@ -3,29 +3,15 @@
 
 use std::sync::Arc;
 
-use tenon_compute::coercion::Coercion;
-use tenon_compute::{Result, SqlType, TextPosition};
+use tenon_compute::{Result, TextPosition};
 use tenon_plan::{AttributeSet, HintKind, JoinKind, JoinOrigin, Node, Plan, Side};
 
 use super::block::Block;
 use super::hint::FromClause;
 use super::join::shared_columns;
 use super::scope::Named;
-use super::{Binder, Bound};
+use super::{Binder, Bound, WrittenKey, WrittenTerm};
 use crate::syntax::{self, Constraint, Definition, Expr, ExprKind, Relation};
-
-/// An equality between the sides of a join.
-#[derive(Clone)]
-pub struct WrittenKey {
-    /// The left and the right expression.
-    pub sides: [Expr; 2],
-    /// Their types.
-    pub types: [SqlType; 2],
-    /// The type that they are compared in.
-    pub common_type: SqlType,
-    /// Whether it is `<=>`.
-    pub is_null_safe: bool,
-}
 
 /// A join that stands in the query, or in a view or `WITH` definition that the query reads.
 #[derive(Clone)]
@@ -49,16 +35,19 @@ pub struct WrittenJoin {
     /// is.
     pub origin: Arc<JoinOrigin>,
 
-    /// The equalities of its condition. For a comma join, those of `WHERE`.
+    /// The equalities of its condition. That of an inner join takes in what `WHERE` says of both
+    /// sides.
     pub keys: Vec<WrittenKey>,
     /// The other conjuncts of its condition.
-    pub residual: Vec<Expr>,
+    pub residual: Vec<WrittenTerm>,
     /// The conjuncts of `WHERE` that drop every row in which this side is padded with NULLs.
     pub filters_on_padding: [Vec<Expr>; 2],
     /// The same from the `WHERE` of queries that read this one's result.
     pub outer_filters_on_padding: [Vec<Expr>; 2],
     /// The conjuncts of `WHERE` that could be applied to this side before the join.
     pub filters_on_side: [Vec<Expr>; 2],
+    /// The conjuncts of `WHERE` that read this side, and are no part of the condition.
+    pub where_terms: [Vec<Expr>; 2],
     /// Whether it reads an enclosing query's columns, and so cannot run alone.
     pub is_correlated: bool,
     /// Whether a side has other rows each time that it is read, as with `rand()`.
@@ -96,6 +85,7 @@ impl Binder<'_> {
 
         // Binding the conditions again must record no join twice.
         let mut recorded = self.written_joins.take().unwrap_or_default();
+        written.inputs = self.recorded_among(&recorded, sides.map(|side| &side.plan));
         let both = sides
             .iter()
             .flat_map(|side| &side.scope.columns)
@@ -104,13 +94,13 @@ impl Binder<'_> {
         let outcome = self.within(Block::over(both), |binder| {
             if let Constraint::On(condition) = &join.constraint {
                 for term in condition.conjuncts() {
-                    binder.sort_conjunct(term, &columns, &mut written);
+                    binder.sort_conjunct(term, false, &columns, &mut written);
                 }
             }
             for term in from.filter.iter().flat_map(|filter| filter.conjuncts()) {
-                binder.sort_where_conjunct(term, join, &columns, &mut written);
+                binder.sort_where_conjunct(term, sides, &columns, &mut written);
             }
-            let mut read = binder.columns_of_condition(&written);
+            let mut read = binder.columns_of_condition(&written.without_where());
             read.extend(
                 shared
                     .iter()
@@ -123,6 +113,13 @@ impl Binder<'_> {
         for side in Side::BOTH {
             if join.kind.keeps_unmatched(side.other()) {
                 from.pad(&columns[side as usize]);
+                // A filter that this join's padding could pass says nothing of the joins below.
+                let still_holds = &written.filters_on_side[side as usize];
+                for inner in self.recorded_among(&recorded, [&sides[side as usize].plan]) {
+                    for filters in &mut recorded[inner].filters_on_side {
+                        filters.retain(|term| still_holds.contains(term));
+                    }
+                }
             }
         }
         written.spell_out_comma_joins(&recorded);
@@ -156,13 +153,14 @@ impl Binder<'_> {
                 .iter()
                 .map(|defined| defined.syntax.clone())
                 .collect(),
-            inputs: self.recorded_within(sides.map(|side| &side.plan)),
+            inputs: Vec::new(),
             origin,
             keys: Vec::new(),
             residual: Vec::new(),
             filters_on_padding: Default::default(),
             outer_filters_on_padding: Default::default(),
             filters_on_side: Default::default(),
+            where_terms: Default::default(),
             is_correlated: sides.into_iter().any(is_correlated),
             is_volatile: sides.into_iter().any(is_volatile),
             assertions: sides.map(|side| assertions_in(&side.plan)),
@@ -178,42 +176,59 @@ impl Binder<'_> {
         WrittenKey::new(pair.each_ref().map(name), types, false, self.coercion())
     }
 
-    /// Records what a conjunct of `WHERE` is to `join`: part of its condition, or a filter on a
+    /// Records what a conjunct of `WHERE` is to the join: part of its condition, or a filter on a
     /// side.
     fn sort_where_conjunct(
         &mut self,
         term: &Expr,
-        join: &syntax::Join,
+        sides: [&Bound; 2],
         columns: &[AttributeSet; 2],
         written: &mut WrittenJoin,
     ) {
-        // A conjunct that does not bind reads a table which is joined later.
+        let kind = written.original.kind.clone();
+        // A conjunct that does not bind reads a table which is joined later, or a key of USING.
         let Ok(value) = self.expression(term) else {
+            let side = usize::from(kind == JoinKind::Right);
+            let alone = self.within(Block::over(sides[side].scope.clone()), |binder| {
+                binder.expression(term)
+            });
+            let is_filter = alone.is_ok_and(|(value, _)| {
+                value.expr.reads_only(&columns[side]) && !value.expr.is_volatile()
+            });
+            if is_filter && kind != JoinKind::Full {
+                written.filters_on_side[side].push(term.clone());
+            }
             return;
         };
+        let is_outermost = self.blocks.len() == 1;
         let block = self.block();
         let read = block.columns_behind(&value.expr);
+        let is_steady = !block.is_volatile(&value.expr);
+        let has_subquery = read.iter().any(|column| block.pending(column).is_some());
+        let reads = columns.each_ref().map(|side| !read.is_disjoint(side));
         // Spark would refuse a subquery or a random value in ON, so these stay filters.
-        let is_movable =
-            !value.expr.is_volatile() && read.iter().all(|column| block.pending(column).is_none());
-        let is_comma_join = join.constraint == Constraint::None && join.kind == JoinKind::Inner;
-        let reads_both_sides = columns.iter().all(|side| !read.is_disjoint(side));
-        if is_comma_join && reads_both_sides && is_movable {
-            self.sort_conjunct(term, columns, written);
+        if kind == JoinKind::Inner && reads == [true, true] && is_steady && !has_subquery {
+            return self.sort_conjunct(term, true, columns, written);
         }
-        if !join.kind.gives_pairs() {
-            return;
-        }
-        for side in Side::BOTH {
-            let own = &columns[side as usize];
-            let is_padded = join.kind.keeps_unmatched(side.other());
+        let visible_sides = if kind.gives_pairs() { 2 } else { 1 };
+        for (index, side) in Side::BOTH.into_iter().enumerate().take(visible_sides) {
+            let own = &columns[index];
+            let is_padded = kind.keeps_unmatched(side.other());
             let drops_padding = is_padded && value.expr.rejects_nulls_of(own);
             if drops_padding {
-                written.filters_on_padding[side as usize].push(term.clone());
+                written.filters_on_padding[index].push(term.clone());
             }
-            let reads_only_side = !read.is_empty() && read.is_subset(own);
-            if is_movable && reads_only_side && (drops_padding || !is_padded) {
-                written.filters_on_side[side as usize].push(term.clone());
+            if !reads[index] {
+                continue;
+            }
+            written.where_terms[index].push(term.clone());
+            let reads_only_side = if has_subquery {
+                is_outermost && !reads[1 - index]
+            } else {
+                read.is_subset(own)
+            };
+            if is_steady && reads_only_side && (drops_padding || !is_padded) {
+                written.filters_on_side[index].push(term.clone());
             }
         }
     }
@@ -239,18 +254,17 @@ impl Binder<'_> {
             .map(|(_, plan)| plan)
     }
 
-    /// The numbers of the recorded joins that `plans` run.
-    fn recorded_within(&self, plans: [&Plan; 2]) -> Vec<usize> {
+    /// The numbers of the `recorded` joins that `plans` run.
+    fn recorded_among<const N: usize>(
+        &self,
+        recorded: &[WrittenJoin],
+        plans: [&Plan; N],
+    ) -> Vec<usize> {
         let mut found = Vec::new();
         let mut open = plans.to_vec();
         let mut entered = Vec::new();
         while let Some(plan) = open.pop() {
-            found.extend(
-                self.written_joins
-                    .iter()
-                    .flatten()
-                    .position(|written| written.is(plan)),
-            );
+            found.extend(recorded.iter().position(|written| written.is(plan)));
             open.extend(&plan.inputs);
             if let Some(definition) = self
                 .referenced(plan)
@@ -328,48 +342,6 @@ impl Binder<'_> {
             .chain(self.referenced(plan))
             .for_each(|input| self.follow_filter(term, test.clone(), input, joins));
     }
-
-    /// Adds `term` to the keys or the residual of `join`, whose sides have `columns`.
-    fn sort_conjunct(&mut self, term: &Expr, columns: &[AttributeSet; 2], join: &mut WrittenJoin) {
-        let outer: AttributeSet = self
-            .blocks
-            .iter()
-            .rev()
-            .skip(1)
-            .flat_map(|block| block.scope.attributes())
-            .collect();
-        join.is_correlated |= self
-            .expression(term)
-            .is_ok_and(|value| !self.block().columns_behind(&value.expr).is_disjoint(&outer));
-        let equality = term
-            .as_call("=")
-            .or(term.as_call("<=>"))
-            .filter(|call| call.args.len() == 2);
-        let key = equality.and_then(|call| {
-            let values = [
-                self.expression(&call.args[0]).ok()?,
-                self.expression(&call.args[1]).ok()?,
-            ];
-            let is_from = |operand: usize, side: usize| {
-                values[operand].expr.reads_any(&columns[side])
-                    && values[operand].expr.reads_only(&columns[side])
-            };
-            let order = [[0, 1], [1, 0]]
-                .into_iter()
-                .find(|[left, right]| is_from(*left, 0) && is_from(*right, 1))?;
-            let types = order.map(|operand| values[operand].data_type().clone());
-            Some(WrittenKey::new(
-                order.map(|operand| call.args[operand].clone()),
-                types,
-                call.name == "<=>",
-                self.coercion(),
-            ))
-        });
-        match key {
-            Some(key) => join.keys.push(key),
-            None => join.residual.push(term.clone()),
-        }
-    }
 }
 
 impl WrittenJoin {
@@ -412,7 +384,21 @@ impl WrittenJoin {
         }
     }
 
-    fn is(&self, plan: &Plan) -> bool {
+    /// The join as if its query had no `WHERE`. A comma join keeps the condition that it has there.
+    pub fn without_where(&self) -> Self {
+        let mut bare = Self {
+            filters_on_side: Default::default(),
+            ..self.clone()
+        };
+        if self.original.constraint != Constraint::None {
+            bare.keys.retain(|key| key.where_term.is_none());
+            bare.residual.retain(|term| !term.is_in_where);
+        }
+        bare
+    }
+
+    /// Whether the join at the top of `plan` is this one.
+    pub fn is(&self, plan: &Plan) -> bool {
         matches!(&plan.node, Node::Join(join) if join.origin.as_ref().is_some_and(|origin| Arc::ptr_eq(origin, &self.origin)))
     }
 
@@ -422,47 +408,7 @@ impl WrittenJoin {
             self.keys
                 .iter()
                 .map(|key| key.equality(key.sides.clone()))
-                .chain(self.residual.iter().cloned()),
+                .chain(self.residual.iter().map(|term| term.expr.clone())),
         )
-    }
-}
-
-impl WrittenKey {
-    /// This key's operator between `sides`.
-    pub fn equality(&self, sides: [Expr; 2]) -> Expr {
-        Expr::call(if self.is_null_safe { "<=>" } else { "=" }, sides.into())
-    }
-
-    fn new(sides: [Expr; 2], types: [SqlType; 2], is_null_safe: bool, coercion: Coercion) -> Self {
-        let [left, right] = types
-            .clone()
-            .map(|data_type| tenon_compute::function::Argument {
-                data_type,
-                constant: None,
-                is_literal: false,
-                name: None,
-            });
-        let common_type = match &types {
-            // These are compared exactly, not as doubles.
-            [SqlType::Decimal(precision, scale), SqlType::String]
-            | [SqlType::String, SqlType::Decimal(precision, scale)] => {
-                // The spare digits go after the point, so that '1.4' is not rounded to 1.
-                SqlType::Decimal(
-                    SqlType::MAX_PRECISION,
-                    (SqlType::MAX_PRECISION - (precision - scale).max(20)).max(*scale),
-                )
-            }
-            [collated @ SqlType::Collated(_), SqlType::String]
-            | [SqlType::String, collated @ SqlType::Collated(_)] => collated.clone(),
-            _ => coercion
-                .equality_type(&left, &right)
-                .unwrap_or(left.data_type),
-        };
-        Self {
-            sides,
-            types,
-            common_type,
-            is_null_safe,
-        }
     }
 }

@@ -279,12 +279,7 @@ impl Cursor<'_, '_> {
         } else if self.sees_call("UNNEST") {
             self.unnest()?
         } else {
-            let table = self.table()?;
-            let at = self.place();
-            match self.travel()? {
-                Some(travel) => Arc::new(Relation::Earlier(table, travel, at)),
-                None => table,
-            }
+            self.versioned_table()?
         };
         if self.sees("TABLESAMPLE")
             && !matches!(*source, Relation::Function { .. } | Relation::Values(_))
@@ -319,6 +314,16 @@ impl Cursor<'_, '_> {
             is_outer: false,
             at,
         }))
+    }
+
+    /// A table, perhaps as it was before.
+    pub fn versioned_table(&mut self) -> Result<Query> {
+        let table = self.table()?;
+        let at = self.place();
+        Ok(match self.travel()? {
+            Some(travel) => Arc::new(Relation::Earlier(table, travel, at)),
+            None => table,
+        })
     }
 
     /// `VERSION AS OF …` or `TIMESTAMP AS OF …`, if that comes next.

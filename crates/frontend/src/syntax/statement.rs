@@ -28,9 +28,7 @@ pub type PartitionSpec = Vec<(String, Option<Expr>)>;
 pub enum Statement {
     Query(Query),
     Explain(ExplainMode, Box<Statement>),
-    /// Without a query, the last one is meant.
-    Diagnose(Option<Query>),
-    Summarize(Query),
+    Inquiry(Inquiry),
 
     CreateDatabase {
         name: TableName,
@@ -137,6 +135,53 @@ pub enum Statement {
         into: Vec<TableName>,
         using: Vec<Expr>,
     },
+}
+
+/// A statement of Tenon's own that asks about rows, and changes nothing.
+#[derive(Clone)]
+#[allow(missing_docs)]
+pub enum Inquiry {
+    Diagnose {
+        /// Without it, the last query is meant.
+        subject: Option<Diagnosed>,
+        is_extended: bool,
+    },
+    Summarize(Query),
+    Compare(Comparison),
+    SuggestJoin([Query; 2]),
+}
+
+/// What `DIAGNOSE` is asked of.
+#[derive(Clone)]
+pub enum Diagnosed {
+    /// A query, perhaps that of a write.
+    Query(Query),
+    /// The join of a `MERGE`, and those in its source.
+    Merge(Box<Merge>),
+}
+
+/// `COMPARE a WITH b`.
+#[derive(Clone)]
+pub struct Comparison {
+    /// The two.
+    pub sides: [Query; 2],
+    /// The columns of `USING`.
+    pub key: Vec<String>,
+    /// By how much floating-point numbers may differ.
+    pub tolerance: Option<f64>,
+    /// What it gives.
+    pub output: ComparisonOutput,
+}
+
+/// What `COMPARE` gives.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ComparisonOutput {
+    /// A report.
+    Report,
+    /// `FAIL ON DIFFERENCE`: a report, or else an error.
+    ReportOrError,
+    /// `SHOW ROWS`: the rows that differ.
+    Rows,
 }
 
 /// What is asked of a Delta table's log or files.

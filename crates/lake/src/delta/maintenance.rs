@@ -255,6 +255,17 @@ impl DeltaTable {
         for file in &now.files {
             needed.extend(self.paths_of(&log, &file.path, file.deletion_vector.as_ref())?);
         }
+        // If the log's paths do not lead to the files, all of those would look unneeded.
+        let listed: HashSet<&PathBuf> = files.iter().map(|file| &file.path).collect();
+        for path in &needed {
+            if !listed.contains(&storage.real_path(path)) && file_at(storage, path)?.is_none() {
+                let message =
+                    "The table's log lists this file, which is gone. Nothing was deleted.";
+                return Err(
+                    Error::new("FAILED_READ_FILE.FILE_NOT_EXIST", message).in_file(path, None)
+                );
+            }
+        }
         for file in log.tombstones(&now.snapshot)? {
             if file.deletion_timestamp.is_some_and(|time| time > cutoff) {
                 needed.extend(self.paths_of(&log, &file.path, file.deletion_vector.as_ref())?);

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use tenon_compute::{Error, Result, quote_name};
 use tenon_engine::Outcome;
 use tenon_frontend::bind::same_name;
-use tenon_frontend::syntax::{At, Expr, ExprKind, PipeStep, Query, Relation, Select, Statement};
+use tenon_frontend::syntax::{
+    At, Diagnosed, Expr, ExprKind, Inquiry, PipeStep, Query, Relation, Select, Statement,
+};
 use tenon_plan::Table;
 use tenon_protocol as proto;
 
@@ -166,8 +168,10 @@ impl Lowering<'_> {
     fn diagnosis(&self, input: Query) -> Result<Query> {
         match self
             .query
-            .execute_statement(Statement::Diagnose(Some(input)))?
-        {
+            .execute_statement(Statement::Inquiry(Inquiry::Diagnose {
+                subject: Some(Diagnosed::Query(input)),
+                is_extended: false,
+            }))? {
             Outcome::Report { text, .. } => Ok(one_text(&text, "diagnosis")),
             _ => Err(Error::internal("DIAGNOSE gave no report.")),
         }

@@ -17,10 +17,10 @@ use crate::{Result, SqlType};
 
 functions! {
     /// The least value.
-    ["min"] "(x)", "min(x) FROM VALUES (3), (NULL), (2) t(x)" => "2",
+    ["min"] {ignores_repeats: true} "(x)", "min(x) FROM VALUES (3), (NULL), (2) t(x)" => "2",
     Aggregate(|call| extreme(call, Ordering::Less, i64::min));
     /// The greatest value.
-    ["max"] "(x)", "max(x) FROM VALUES ('ash'), ('oak') t(x)" => "oak",
+    ["max"] {ignores_repeats: true} "(x)", "max(x) FROM VALUES ('ash'), ('oak') t(x)" => "oak",
     Aggregate(|call| extreme(call, Ordering::Greater, i64::max));
     /// `x` in the row where `key` is least, or an array of it in the `k` such rows.
     ["min_by"] "(x, key[, k])", "min_by(x, y) FROM VALUES ('a', 2), ('b', 1) t(x, y)" => "b",
@@ -29,10 +29,10 @@ functions! {
     ["max_by"] "(x, key[, k])", "max_by(x, y) FROM VALUES ('a', 2), ('b', 1) t(x, y)" => "a",
     Aggregate(|call| extreme_by(call, Ordering::Greater));
     /// The value in the first row, or the first that is not NULL. Also `first(x) IGNORE NULLS`.
-    ["first", "first_value", "any_value"] {depends_on_order: true, takes_ignore_nulls: true} "(x[, ignore_nulls])", "first(x, true) FROM VALUES (NULL), (4) t(x)" => "4",
+    ["first", "first_value", "any_value"] {depends_on_order: true, ignores_repeats: true, takes_ignore_nulls: true} "(x[, ignore_nulls])", "first(x, true) FROM VALUES (NULL), (4) t(x)" => "4",
     Aggregate(|call| by_position(call, false)), header::first_only;
     /// The value in the last row, or the last that is not NULL.
-    ["last", "last_value"] {depends_on_order: true, takes_ignore_nulls: true} "(x[, ignore_nulls])", "last(x) FROM VALUES (4), (5) t(x)" => "5",
+    ["last", "last_value"] {depends_on_order: true, ignores_repeats: true, takes_ignore_nulls: true} "(x[, ignore_nulls])", "last(x) FROM VALUES (4), (5) t(x)" => "5",
     Aggregate(|call| by_position(call, true)), header::first_only;
     /// The most frequent value, and the least of them in a tie. Also `mode() WITHIN GROUP (ORDER BY x)`.
     ["mode"] {within_group: Some(WithinGroup { bind: ordered_mode, header: OrderHeader::Reversed })} "(x[, deterministic])", "mode(x) FROM VALUES (1), (2), (2) t(x)" => "2",

@@ -21,7 +21,7 @@ functions! {
     }),
     |_, arguments| header::plain("collect_list", arguments);
     /// An array of the distinct values that are not NULL.
-    ["collect_set"] {nulls: Collected} "(x)", "collect_set(x) FROM VALUES (2), (NULL), (2) t(x)" => "[2]",
+    ["collect_set"] {nulls: Collected, ignores_repeats: true} "(x)", "collect_set(x) FROM VALUES (2), (NULL), (2) t(x)" => "[2]",
     Aggregate(|call| collect_set(call.takes(&[WITHOUT_MAPS])?, SqlType::array(call.type_at(0).clone()), false));
     /// An array of the distinct elements of the arrays.
     ["collect_union"] {nulls: NeverNull}

@@ -15,7 +15,7 @@ use crate::{Result, SqlType};
 
 functions! {
     /// An estimate of the number of distinct values, with a relative standard deviation of `rsd`, 0.05 by default.
-    ["approx_count_distinct"] {nulls: NeverNull}
+    ["approx_count_distinct"] {nulls: NeverNull, ignores_repeats: true}
     "(x[, rsd])", "approx_count_distinct(x) FROM VALUES (4), (4), (5) t(x)" => "2",
     Aggregate(bind), header::first_only;
 }

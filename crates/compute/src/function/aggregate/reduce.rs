@@ -15,16 +15,16 @@ use crate::{Column, Result, SqlType};
 
 functions! {
     /// Whether all values are true.
-    ["bool_and", "every"] "(x)", "bool_and(x) FROM VALUES (true), (NULL) t(x)" => "true",
+    ["bool_and", "every"] {ignores_repeats: true} "(x)", "bool_and(x) FROM VALUES (true), (NULL) t(x)" => "true",
     Aggregate(|call| reduce(call.takes(&[BOOLEAN])?, i64::min));
     /// Whether any value is true.
-    ["bool_or", "any", "some"] "(x)", "bool_or(x) FROM VALUES (false), (true) t(x)" => "true",
+    ["bool_or", "any", "some"] {ignores_repeats: true} "(x)", "bool_or(x) FROM VALUES (false), (true) t(x)" => "true",
     Aggregate(|call| reduce(call.takes(&[BOOLEAN])?, i64::max));
     /// The bits that are set in all values.
-    ["bit_and"] "(x)", "bit_and(x) FROM VALUES (12), (10) t(x)" => "8",
+    ["bit_and"] {ignores_repeats: true} "(x)", "bit_and(x) FROM VALUES (12), (10) t(x)" => "8",
     Aggregate(|call| reduce(call.takes(&[INTEGER])?, |a, b| a & b));
     /// The bits that are set in any value.
-    ["bit_or"] "(x)", "bit_or(x) FROM VALUES (12), (10) t(x)" => "14",
+    ["bit_or"] {ignores_repeats: true} "(x)", "bit_or(x) FROM VALUES (12), (10) t(x)" => "14",
     Aggregate(|call| reduce(call.takes(&[INTEGER])?, |a, b| a | b));
     /// The bits that are set in an odd number of values.
     ["bit_xor"] "(x)", "bit_xor(x) FROM VALUES (12), (10) t(x)" => "6",

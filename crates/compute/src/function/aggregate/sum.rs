@@ -25,10 +25,10 @@ functions! {
     ["try_sum"] {mode: EvalMode::Try, adds_values: true} "(x)", "try_sum(x) FROM VALUES (9223372036854775807), (1) t(x)" => "NULL",
     Aggregate(|call| bind(call, false));
     /// The arithmetic mean.
-    ["avg", "mean"] {adds_values: true} "(x)", "avg(x) FROM VALUES (1), (2), (NULL) t(x)" => "1.5",
+    ["avg", "mean"] {adds_values: true, is_average: true} "(x)", "avg(x) FROM VALUES (1), (2), (NULL) t(x)" => "1.5",
     Aggregate(|call| bind(call, true));
     /// As `avg`, but NULL on overflow.
-    ["try_avg"] {mode: EvalMode::Try, adds_values: true} "(x)", "try_avg(x) FROM VALUES (1), (4) t(x)" => "2.5",
+    ["try_avg"] {mode: EvalMode::Try, adds_values: true, is_average: true} "(x)", "try_avg(x) FROM VALUES (1), (4) t(x)" => "2.5",
     Aggregate(|call| bind(call, true));
 }
 

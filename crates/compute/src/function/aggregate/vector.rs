@@ -11,7 +11,7 @@ functions! {
     ["vector_sum"] {adds_values: true} "(vector)",
     "vector_sum(v) FROM VALUES (array(1F, 5F)), (array(2F, 0F)) t(v)" => "[3.0, 5.0]", Aggregate(|call| bind(call, false));
     /// The mean at each position of vectors of one length. A vector that holds a NULL is skipped.
-    ["vector_avg"] {adds_values: true} "(vector)",
+    ["vector_avg"] {adds_values: true, is_average: true} "(vector)",
     "vector_avg(v) FROM VALUES (array(1F, 5F)), (array(2F, 0F)) t(v)" => "[1.5, 2.5]", Aggregate(|call| bind(call, true));
 }
 

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
-use tenon_compute::{Field, Result, SqlType};
+use tenon_compute::{Error, Field, Result, SqlType};
+use tenon_diagnosis::repeated_matches;
 use tenon_frontend::bind::{MergeTarget, same_name};
 use tenon_frontend::syntax::{Merge, MergeAction, When};
 use tenon_lake::delta::{Alteration, Counts, Edit, Operation, REPEATED_MATCH};
-use tenon_plan::MemoryTable;
+use tenon_plan::{MemoryTable, Table};
 
-use super::{commit, copy_rest, repeats, target, written};
+use super::{commit, copy_rest, relation, target, written};
 use crate::names::Lookup;
 use crate::outcome::Outcome;
-use crate::pipeline;
+use crate::pipeline::{self, Local};
 use crate::query::Query;
 use crate::statement::Bind;
 use crate::statement::write::PlannedWrite;
@@ -45,13 +46,25 @@ pub fn merge(query: &Query, mut merge: Merge, bind: Bind) -> Result<PlannedWrite
     let rows = target.rows;
     Ok(PlannedWrite::new(bound, move |query, bound| {
         pipeline::write(query, bound).map_err(|error| match error.class() {
-            REPEATED_MATCH => repeats::explained(query, &merge, rows).unwrap_or(error),
+            REPEATED_MATCH => explained(query, &merge, rows).unwrap_or(error),
             _ => error,
         })?;
         copy_rest(query, &edit, &[])?;
         commit(query, &edit, operation(&merge, edit.counts()))?;
         Ok(Outcome::Rows(result(&merge, edit.counts()).into()))
     }))
+}
+
+/// The error for a `merge` whose source matches a row of `target` twice, with the keys. There is none
+/// if finding those fails.
+fn explained(query: &Query, merge: &Merge, target: Arc<dyn Table>) -> Option<Error> {
+    let found = repeated_matches(merge, relation(target), &Local(&Lookup::new(query)));
+    let [message, hint] = found.ok()??;
+    Some(
+        Error::new(REPEATED_MATCH, message)
+            .with_hint(hint)
+            .at(merge.source.as_ref()?.on.at.0),
+    )
 }
 
 /// Those of the `source`'s columns that a clause gives to a column of the same name.

@@ -6,7 +6,6 @@ mod create;
 mod insert;
 mod maintain;
 mod merge;
-mod repeats;
 
 use std::sync::Arc;
 

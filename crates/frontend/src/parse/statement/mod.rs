@@ -4,6 +4,7 @@
 mod alter;
 mod column;
 mod create;
+mod inquiry;
 mod inspect;
 mod lake;
 mod script;
@@ -20,7 +21,7 @@ use tenon_plan::ObjectKind;
 pub use self::storage::serde_of;
 use super::Constants;
 use super::cursor::{Cursor, read_all};
-use crate::syntax::{Alteration, ExplainMode, Query, Relation, Statement, TableName};
+use crate::syntax::{Alteration, ExplainMode, Inquiry, Query, Relation, Statement, TableName};
 
 /// The first words of Spark's statements that Tenon lacks.
 const UNSUPPORTED: &str = "REPLACE|LIST|BEGIN|CALL|GRANT|REVOKE";
@@ -63,9 +64,12 @@ impl Cursor<'_, '_> {
             .as_str()
         {
             "EXPLAIN" => self.explain(),
-            "DIAGNOSE" if self.is_at_end() => Ok(Statement::Diagnose(None)),
-            "DIAGNOSE" => Ok(Statement::Diagnose(Some(self.query_or_table()?))),
-            "SUMMARIZE" => self.query_or_table().map(Statement::Summarize),
+            "DIAGNOSE" => self.diagnose().map(Statement::Inquiry),
+            "SUMMARIZE" => Ok(Statement::Inquiry(Inquiry::Summarize(
+                self.query_or_table()?,
+            ))),
+            "COMPARE" => self.compare().map(Statement::Inquiry),
+            "SUGGEST" => self.suggest_join().map(Statement::Inquiry),
             "CREATE" => self.create(),
             "ALTER" => self.alter(),
             "COMMENT" => self.comment_on(),
