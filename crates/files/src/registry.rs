@@ -33,6 +33,11 @@ pub(crate) fn implementation(format: FileFormat) -> &'static dyn Format {
     }
 }
 
+/// The format that the name of a file announces.
+pub(crate) fn named_as(listed: &ListedFile) -> Option<FileFormat> {
+    FileFormat::from_path(listed.file.telling_path())
+}
+
 /// The format of a short form's files. Names decide, or else the first bytes. Where some names tell
 /// the format, files with other names are removed from `files`.
 pub(crate) fn detect_format(
@@ -42,7 +47,7 @@ pub(crate) fn detect_format(
 ) -> Result<FileFormat> {
     let mut named = files
         .iter()
-        .filter_map(|listed| Some((listed.path(), FileFormat::from_path(listed.path())?)));
+        .filter_map(|listed| Some((listed.path(), named_as(listed)?)));
     let Some((first, format)) = named.next() else {
         let filled = files.iter().find(|listed| listed.file.bytes() > 0);
         return filled.map_or(Ok(FileFormat::Csv), |listed| sniff_format(&listed.file));
@@ -61,7 +66,7 @@ pub(crate) fn detect_format(
             .in_file(root, None));
     }
     let others: Vec<_> = files
-        .extract_if(.., |listed| FileFormat::from_path(listed.path()).is_none())
+        .extract_if(.., |listed| named_as(listed).is_none())
         .collect();
     if let Some(other) = others.first() {
         let count = counted(others.len() as u64, "file");
@@ -76,10 +81,10 @@ pub(crate) fn detect_format(
 }
 
 fn sniff_format(file: &DataFile) -> Result<FileFormat> {
-    let extension = extension(file.path());
+    let extension = extension(file.telling_path());
     if UNSUPPORTED_EXTENSIONS.contains(&extension.as_str()) {
         return Err(Error::unsupported(format!(".{extension} files"))
-            .with_hint("It reads CSV and JSON (plain, .gz or .zst), Parquet, ORC and .xlsx.")
+            .with_hint("It reads CSV and JSON (plain, .gz or .zst), Parquet, ORC and .xlsx, each also alone in a .zip.")
             .in_file(file.path(), None));
     }
     let head = file.open()?.head(SNIFFED_BYTES)?;

@@ -1,14 +1,15 @@
 //! A table's file as the formats see it: something to open, and then to read by range or as a
 //! stream.
 
-use std::fmt::Display;
+use std::fmt::{self, Debug, Display};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use tenon_compute::{Error, Result};
 
+use super::local::LocalFile;
 use super::{Entry, FileMeta, RangeReader, Storage};
 use crate::errors::{damaged, unreadable};
 
@@ -17,6 +18,32 @@ use crate::errors::{damaged, unreadable};
 pub(crate) struct DataFile {
     storage: Arc<dyn Storage>,
     meta: FileMeta,
+    unpacked: Option<Arc<Unpacked>>,
+}
+
+/// The file within an archive, which is read in the archive's place.
+pub(crate) struct Unpacked {
+    pub name: PathBuf,
+    /// A temporary file, which has its `bytes` bytes from `start` on.
+    pub store: Arc<LocalFile>,
+    pub start: u64,
+    pub bytes: u64,
+}
+
+impl Debug for Unpacked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Debug::fmt(&self.name, f)
+    }
+}
+
+impl RangeReader for Arc<Unpacked> {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        // What lies past the end belongs to another archive.
+        if offset.saturating_add(buffer.len() as u64) > self.bytes {
+            return Err(damaged(&self.name, "it ends early"));
+        }
+        self.store.read_at(self.start + offset, buffer)
+    }
 }
 
 impl PartialEq for DataFile {
@@ -32,6 +59,7 @@ impl DataFile {
             Some(Entry::File(meta)) => Ok(Self {
                 storage: storage.clone(),
                 meta,
+                unpacked: None,
             }),
             Some(_) => {
                 let message = "This is a pipe or a device, which can be read only once.";
@@ -49,6 +77,7 @@ impl DataFile {
             Entry::File(meta) => Ok(Self {
                 storage: storage.clone(),
                 meta,
+                unpacked: None,
             }),
             other => Self::at(storage, other.path()),
         }
@@ -58,8 +87,25 @@ impl DataFile {
         &self.meta.path
     }
 
+    /// The path whose extension tells the format.
+    pub fn telling_path(&self) -> &Path {
+        self.unpacked
+            .as_ref()
+            .map_or(self.path(), |unpacked| &unpacked.name)
+    }
+
     pub fn bytes(&self) -> u64 {
-        self.meta.bytes
+        self.unpacked
+            .as_ref()
+            .map_or(self.meta.bytes, |unpacked| unpacked.bytes)
+    }
+
+    pub fn is_unpacked(&self) -> bool {
+        self.unpacked.is_some()
+    }
+
+    pub fn set_unpacked(&mut self, unpacked: Unpacked) {
+        self.unpacked = Some(Arc::new(unpacked));
     }
 
     /// Whether the storage still has this version.
@@ -73,15 +119,17 @@ impl DataFile {
 
     /// Tells the storage that the file is about to be opened.
     pub fn will_open(&self) {
-        self.storage.will_open(&self.meta);
+        if !self.is_unpacked() {
+            self.storage.will_open(&self.meta);
+        }
     }
 
     pub fn open(&self) -> Result<OpenFile> {
-        Ok(OpenFile::new(
-            self.path(),
-            self.bytes(),
-            self.storage.open(&self.meta)?,
-        ))
+        let reader = match &self.unpacked {
+            Some(unpacked) => Box::new(unpacked.clone()),
+            None => self.storage.open(&self.meta)?,
+        };
+        Ok(OpenFile::new(self.path(), self.bytes(), reader))
     }
 }
 

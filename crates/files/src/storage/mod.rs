@@ -27,7 +27,7 @@ use tenon_compute::{Error, QueryContext, Result};
 
 pub use crate::errors::changed;
 pub(crate) use concurrent::ask_each;
-pub(crate) use file::{DataFile, FileCursor, OpenFile};
+pub(crate) use file::{DataFile, FileCursor, OpenFile, Unpacked};
 pub use local::LocalDisk;
 pub(crate) use remote::Location;
 use remote::{ObjectStorage, Service, Web};

@@ -1,5 +1,6 @@
 //! The readers and writers, through the crate's public interface.
 
+mod archives;
 mod csv;
 mod csv_guesses;
 mod csv_types;
