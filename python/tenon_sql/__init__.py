@@ -7,12 +7,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from tenon_sql._inquiries import Comparison, compare, diagnose, suggest_join, summarize
 from tenon_sql._warnings import FileWarning, JoinWarning
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import SparkSession
 
-__all__ = ["FileWarning", "JoinWarning", "diagnose", "session"]
+__all__ = ["Comparison", "FileWarning", "JoinWarning", "compare", "diagnose", "session", "suggest_join", "summarize"]
 
 
 def session() -> SparkSession:
@@ -23,8 +24,3 @@ def session() -> SparkSession:
 
     redirect()
     return SparkSession.builder.getOrCreate()
-
-
-def diagnose(frame: DataFrame) -> None:
-    """Print what each join of `frame` did to its rows, and why."""
-    print(frame.hint("tenon.diagnose").collect()[0][0])

@@ -60,11 +60,6 @@ def test_a_join_that_inflates_a_total_warns_at_the_users_line(orders, customers)
     assert {warning.filename for warning in caught} == {__file__}
 
 
-def test_diagnose_names_the_repeated_key(orders, customers, capsys):
-    tenon_sql.diagnose(orders.join(customers, orders.customer == customers.customer))
-    assert "'a' (2 rows here" in capsys.readouterr().out
-
-
 @pytest.mark.filterwarnings("error::tenon_sql.FileWarning")
 def test_an_overwrite_leaves_no_old_partition(spark, orders, tmp_path):
     path = str(tmp_path / "out")

@@ -7,11 +7,17 @@ use std::sync::Arc;
 use tenon_compute::function::ScalarFunction;
 use tenon_compute::memory::Reservation;
 use tenon_compute::{Error, Field, Result, lock};
+use tenon_diagnosis::Answer;
 use tenon_files::storage::storage_of;
 use tenon_frontend::bind::{BoundQuery, Parameters, TableFunction};
-use tenon_frontend::syntax::{self, Context, FrameId, Relation, Statement, TableName};
-use tenon_plan::{Definition, Expr, MemoryTable, Node, Nullability};
+use tenon_frontend::syntax::{
+    self, Comparison, Context, FrameId, Inquiry, Relation, Statement, TableName,
+};
+use tenon_lake::delta::DeltaTable;
+use tenon_plan::{Definition, Expr, LakeFormat, MemoryTable, Node, Nullability, TableDefinition};
 
+use crate::names::{LakeTable, Lookup};
+use crate::pipeline::Local;
 use crate::{Outcome, Query, Rows, Session, names, pipeline, statement};
 
 /// Columns, each with what Spark's schema says of it beyond its type.
@@ -127,6 +133,41 @@ impl Query {
     /// What is declared of `name`, if it is stored.
     pub fn definition(&self, name: &TableName) -> Result<Option<Definition>> {
         names::definition(self, &names::existing(self, name)?)
+    }
+
+    /// What the log declares of `name`, if that is a Delta table.
+    pub fn delta_definition(&self, name: &TableName) -> Result<Option<TableDefinition>> {
+        self.run(|query| {
+            let named = LakeTable::named(query, &name.parts, &query.context)?;
+            let Some(table) = named.filter(|table| table.format == LakeFormat::Delta) else {
+                return Ok(None);
+            };
+            if !DeltaTable::exists(&table.source.path, &query.table_context())? {
+                return Ok(None);
+            }
+            Ok(table.open(query, None)?.definition().cloned())
+        })
+    }
+
+    /// The format of a read or a write that names none.
+    pub fn default_format(&self) -> String {
+        self.settings.default_format.to_string()
+    }
+
+    /// Whether an overwrite replaces only the partitions that get rows.
+    pub fn overwrites_dynamically(&self) -> bool {
+        self.settings.overwrites_dynamically
+    }
+
+    /// The query that `COMPARE … SHOW ROWS` would run.
+    pub fn differing_rows(&self, comparison: Comparison) -> Result<syntax::Query> {
+        let inquiry = Inquiry::Compare(comparison);
+        self.run(|query| {
+            match tenon_diagnosis::answer(&inquiry, None, &Local(&Lookup::new(query)))? {
+                Answer::Rows(rows) | Answer::Table(rows) => Ok(rows),
+                Answer::Report(..) => Err(Error::internal("COMPARE gave no rows.")),
+            }
+        })
     }
 
     /// Makes the caches that come from files at or below `path` read them again.

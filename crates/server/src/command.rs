@@ -33,7 +33,7 @@ pub fn run(lowering: &mut Lowering, command: &proto::Command) -> Result<Option<R
         CommandType::RegisterDataSource(_) => {
             return Err(Error::unsupported("Python data sources"));
         }
-        CommandType::MergeIntoTableCommand(_) => return Err(Error::unsupported("mergeInto")),
+        CommandType::MergeIntoTableCommand(merge) => write::merge_into(lowering, merge)?,
         CommandType::MlCommand(_) => return Err(Error::unsupported("Spark ML")),
         CommandType::PipelineCommand(_) => return Err(Error::unsupported("declarative pipelines")),
         CommandType::WriteStreamOperationStart(_)

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tenon_compute::{Error, Result};
 use tenon_plan::JoinKind;
 
 use super::{At, Constraint, Definition, Expr, Join, Query, Relation, Select, TableName};
@@ -62,6 +63,22 @@ pub enum MergeAction {
     Assign(Vec<(TableName, Expr)>),
     /// `*`: gives each column the value of the source's column of its name.
     AssignAll,
+}
+
+impl MergeClause {
+    /// Refuses this clause if `last`, the one before it, leaves it no rows.
+    pub fn check_reachable_after(&self, last: &Self) -> Result<()> {
+        if self.when != last.when || last.condition.is_some() {
+            return Ok(());
+        }
+        let kind = match self.when {
+            When::Matched => "MATCHED",
+            When::NotMatched => "NOT_MATCHED_BY_TARGET",
+            When::NotMatchedBySource => "NOT_MATCHED_BY_SOURCE",
+        };
+        let message = "Of several clauses of one kind, only the last may be without a condition.";
+        Err(Error::new(format!("NON_LAST_{kind}_CLAUSE_OMIT_CONDITION"), message).at(last.at.0))
+    }
 }
 
 impl Merge {

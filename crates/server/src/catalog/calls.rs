@@ -52,7 +52,7 @@ impl Calls<'_> {
         if id.is_some_and(|id| lock(created).contains(&id)) {
             return Ok(rows);
         }
-        let mut table = write::layout(call.source.as_ref(), &call.options);
+        let mut table = write::layout(self.0, call.source.as_ref(), &call.options);
         if let Some(path) = &call.path {
             table.location = Some(path.clone());
             table.is_external = true;

@@ -126,7 +126,9 @@ impl Lowering<'_> {
             ExprType::UnresolvedRegex(_) => {
                 return Err(Error::unsupported("colRegex outside a select"));
             }
-            ExprType::MergeAction(_) => return Err(Error::unsupported("mergeInto")),
+            ExprType::MergeAction(_) => {
+                return Err(Error::unsupported("a merge's action outside mergeInto"));
+            }
             ExprType::DirectShufflePartitionId(_) => {
                 return Err(Error::unsupported("repartitionById"));
             }

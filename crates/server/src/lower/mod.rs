@@ -11,6 +11,7 @@
 mod columns;
 mod expression;
 mod grouping;
+mod inquiry;
 mod join;
 mod literal;
 mod missing_values;

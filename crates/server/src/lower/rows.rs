@@ -3,19 +3,13 @@
 use std::sync::Arc;
 
 use tenon_compute::{Error, Result, quote_name};
-use tenon_engine::Outcome;
 use tenon_frontend::bind::same_name;
-use tenon_frontend::syntax::{
-    At, Diagnosed, Expr, ExprKind, Inquiry, PipeStep, Query, Relation, Select, Statement,
-};
+use tenon_frontend::syntax::{At, Expr, ExprKind, PipeStep, Query, Relation, Select};
 use tenon_plan::Table;
 use tenon_protocol as proto;
 
 use super::{Lowering, column_at};
 use crate::show::{Show, Style};
-
-/// The hint by which `tenon_sql.diagnose` asks for a frame's report in the place of its rows.
-const DIAGNOSE: &str = "tenon.diagnose";
 
 /// One row, whose one column `name` holds `text`.
 fn one_text(text: &str, name: &str) -> Query {
@@ -154,27 +148,15 @@ impl Lowering<'_> {
     }
 
     pub(super) fn hint(&mut self, step: &proto::Hint) -> Result<Query> {
-        let input = self.input(step.input.as_deref())?;
-        if step.name == DIAGNOSE {
-            return self.diagnosis(input);
+        if let Some(question) = step.name.strip_prefix("tenon.") {
+            return self.inquiry(question, step);
         }
+        let input = self.input(step.input.as_deref())?;
         Ok(hinted(
             input,
             &step.name,
             self.expressions(&step.parameters)?,
         ))
-    }
-
-    fn diagnosis(&self, input: Query) -> Result<Query> {
-        match self
-            .query
-            .execute_statement(Statement::Inquiry(Inquiry::Diagnose {
-                subject: Some(Diagnosed::Query(input)),
-                is_extended: false,
-            }))? {
-            Outcome::Report { text, .. } => Ok(one_text(&text, "diagnosis")),
-            _ => Err(Error::internal("DIAGNOSE gave no report.")),
-        }
     }
 
     pub(super) fn repartition(&mut self, step: &proto::Repartition) -> Result<Query> {

@@ -1,6 +1,6 @@
 //! The steps that rows start from: tables, files, a program's own rows, and SQL.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use prost::Message;
@@ -8,7 +8,7 @@ use tenon_compute::{Error, Field, Result, Scalar, lock};
 use tenon_frontend::bind::Parameters;
 use tenon_frontend::parse::marker_name;
 use tenon_frontend::syntax::{
-    At, ColumnEdit, Definition, Expr, Query, Relation, Select, Statement,
+    At, ColumnEdit, Definition, Expr, Query, Relation, Select, Statement, Travel,
 };
 use tenon_plan::{DataSource, MemoryTable};
 use tenon_protocol::batches;
@@ -114,6 +114,29 @@ fn function(name: &str, args: Vec<Expr>) -> Query {
     labelled(Arc::new(call), format!("{name}(…)"))
 }
 
+/// `table` at the version or the time that a reader's `options` choose.
+fn as_of(table: Query, options: &BTreeMap<String, String>) -> Result<Query> {
+    let mut chosen = None;
+    for (key, value) in options {
+        let travel = match key.to_lowercase().as_str() {
+            "versionasof" => Travel::Version(value.clone()),
+            "timestampasof" => Travel::Timestamp(Expr::literal(value.as_str())),
+            _ => {
+                let error = Error::unsupported(format!("the option {key} for a table"));
+                return Err(error.with_hint("It takes versionAsOf or timestampAsOf."));
+            }
+        };
+        if chosen.replace(travel).is_some() {
+            let message = "Only one version or timestamp can be given.";
+            return Err(Error::new("INVALID_TIME_TRAVEL_SPEC", message));
+        }
+    }
+    Ok(match chosen {
+        Some(travel) => Arc::new(Relation::Earlier(table, travel, At::default())),
+        None => table,
+    })
+}
+
 pub fn range(range: &proto::Range) -> Query {
     function(
         "range",
@@ -129,12 +152,12 @@ impl Lowering<'_> {
             return Err(Error::unsupported("streaming"));
         }
         match required(read.read_type.as_ref(), "source")? {
-            ReadType::NamedTable(table) if !table.options.is_empty() => {
-                Err(Error::unsupported("options for a table"))
-            }
             ReadType::NamedTable(table) => {
                 let name = table_name(&table.unparsed_identifier)?;
-                Ok(Arc::new(Relation::Named(name.parts, name.at)))
+                as_of(
+                    Arc::new(Relation::Named(name.parts, name.at)),
+                    &table.options,
+                )
             }
             ReadType::DataSource(files) => {
                 let declared = files.schema.as_deref().filter(|schema| !schema.is_empty());
@@ -332,10 +355,10 @@ impl Lowering<'_> {
             .format
             .as_deref()
             .filter(|format| !format.is_empty())
-            .unwrap_or("parquet");
+            .map_or_else(|| self.query.default_format(), str::to_lowercase);
         Ok(DataSource {
             path,
-            format: Some(format.to_lowercase()),
+            format: Some(format),
             options,
             schema,
         })

@@ -248,14 +248,5 @@ fn check_follows(clause: &MergeClause, last: &MergeClause) -> Result<()> {
         let message = "The clauses come in the order MATCHED, NOT MATCHED, NOT MATCHED BY SOURCE.";
         return Err(syntax_error(message, clause.at));
     }
-    if clause.when != last.when || last.condition.is_some() {
-        return Ok(());
-    }
-    let kind = match clause.when {
-        When::Matched => "MATCHED",
-        When::NotMatched => "NOT_MATCHED_BY_TARGET",
-        When::NotMatchedBySource => "NOT_MATCHED_BY_SOURCE",
-    };
-    let message = "Of several clauses of one kind, only the last may be without a condition.";
-    Err(Error::new(format!("NON_LAST_{kind}_CLAUSE_OMIT_CONDITION"), message).at(last.at.0))
+    clause.check_reachable_after(last)
 }

@@ -1,4 +1,7 @@
-//! `DataFrame.write` and `DataFrame.writeTo`, as the statements that do the same.
+//! `DataFrame.write`, `writeTo` and `mergeInto`, as the statements that do the same.
+
+mod delta;
+mod merge;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,7 +12,9 @@ use tenon_frontend::syntax::{
     Alteration, At, CreateTable, Expr, Insert, InsertColumns, Query, Relation, SaveFolder,
     SetOperator, Statement, TableBody, TableName,
 };
-use tenon_plan::{Buckets, ColumnDefinition, Definition, IfExists, ObjectKind, TableDefinition};
+use tenon_plan::{
+    Buckets, ColumnDefinition, Definition, IfExists, LakeFormat, ObjectKind, TableDefinition,
+};
 use tenon_protocol::write_operation::save_table::TableSaveMethod;
 use tenon_protocol::write_operation::{SaveMode, SaveType};
 use tenon_protocol::write_operation_v2::Mode;
@@ -17,6 +22,7 @@ use tenon_protocol::{WriteOperation, WriteOperationV2};
 
 use crate::errors::missing;
 use crate::lower::{Lowering, filtered, table_name};
+pub use merge::merge_into;
 
 /// The option that says which partitions an overwrite replaces.
 const OVERWRITE_OPTION: &str = "partitionOverwriteMode";
@@ -27,14 +33,23 @@ struct Write<'a> {
     rows: Query,
     table: TableDefinition,
     partitioned_by: Vec<String>,
+    /// Whether the write names its format. If not, that of an existing table holds.
+    states_format: bool,
+    /// `withSchemaEvolution`.
+    evolves_schema: bool,
 }
 
 /// A table of this `format`, with these `options`. One of them may be its path.
-pub fn layout(format: Option<&String>, options: &BTreeMap<String, String>) -> TableDefinition {
+pub fn layout(
+    lowering: &Lowering,
+    format: Option<&String>,
+    options: &BTreeMap<String, String>,
+) -> TableDefinition {
     let mut table = TableDefinition::new(Vec::new());
-    if let Some(format) = format {
-        table.format = format.to_lowercase();
-    }
+    table.format = match format {
+        Some(format) => format.to_lowercase(),
+        None => lowering.query.default_format(),
+    };
     for (key, value) in options {
         if key.eq_ignore_ascii_case("path") {
             table.location = Some(value.clone());
@@ -48,11 +63,11 @@ pub fn layout(format: Option<&String>, options: &BTreeMap<String, String>) -> Ta
 
 /// `DataFrame.write`.
 pub fn save(lowering: &mut Lowering, operation: &WriteOperation) -> Result<()> {
-    if !operation.clustering_columns.is_empty() || operation.with_schema_evolution {
-        return Err(Error::unsupported("clusterBy and withSchemaEvolution"));
+    if !operation.clustering_columns.is_empty() {
+        return Err(Error::unsupported("clusterBy"));
     }
     let rows = lowering.input(operation.input.as_ref())?;
-    let mut table = layout(operation.source.as_ref(), &operation.options);
+    let mut table = layout(lowering, operation.source.as_ref(), &operation.options);
     table.buckets = operation.bucket_by.as_ref().map(|buckets| Buckets {
         columns: buckets.bucket_column_names.clone(),
         sorted_by: operation.sort_column_names.clone(),
@@ -69,6 +84,8 @@ pub fn save(lowering: &mut Lowering, operation: &WriteOperation) -> Result<()> {
         rows,
         table,
         partitioned_by: operation.partitioning_columns.clone(),
+        states_format: operation.source.is_some(),
+        evolves_schema: operation.with_schema_evolution,
     };
     let mode = operation.mode();
     let path = match &operation.save_type {
@@ -76,7 +93,7 @@ pub fn save(lowering: &mut Lowering, operation: &WriteOperation) -> Result<()> {
             let name = table_name(&target.table_name)?;
             return match target.save_method() {
                 TableSaveMethod::InsertInto => write.insert_into(name, mode),
-                _ => write.save_as_table(name, mode, operation.source.is_some()),
+                _ => write.save_as_table(name, mode),
             };
         }
         Some(SaveType::Path(path)) => Some(path.clone()),
@@ -90,8 +107,8 @@ pub fn save(lowering: &mut Lowering, operation: &WriteOperation) -> Result<()> {
 
 /// `DataFrame.writeTo`.
 pub fn write_to(lowering: &mut Lowering, operation: &WriteOperationV2) -> Result<()> {
-    if !operation.clustering_columns.is_empty() || operation.with_schema_evolution {
-        return Err(Error::unsupported("clusterBy and withSchemaEvolution"));
+    if !operation.clustering_columns.is_empty() {
+        return Err(Error::unsupported("clusterBy"));
     }
     let rows = lowering.input(operation.input.as_ref())?;
     let mut partitioned_by = Vec::new();
@@ -103,7 +120,7 @@ pub fn write_to(lowering: &mut Lowering, operation: &WriteOperationV2) -> Result
     let condition = condition
         .map(|condition| lowering.expression(condition))
         .transpose()?;
-    let mut table = layout(operation.provider.as_ref(), &operation.options);
+    let mut table = layout(lowering, operation.provider.as_ref(), &operation.options);
     table
         .labels
         .properties
@@ -113,10 +130,24 @@ pub fn write_to(lowering: &mut Lowering, operation: &WriteOperationV2) -> Result
         rows,
         table,
         partitioned_by,
+        states_format: operation.provider.is_some(),
+        evolves_schema: operation.with_schema_evolution,
     };
     let name = table_name(&operation.table_name)?;
     let mode = operation.mode();
     let defines_table = matches!(mode, Mode::Create | Mode::Replace | Mode::CreateOrReplace);
+    let logged = write.lowering.query.delta_definition(&name)?;
+    if mode == Mode::Replace && logged.is_none() {
+        // This gives the error for a table that is not there.
+        write.lowering.query.definition(&name)?;
+    }
+    match logged {
+        _ if defines_table && write.is_delta() => return delta::define(write, name, mode),
+        Some(logged) if !defines_table => {
+            return delta::change(write, name, &logged, mode, condition);
+        }
+        _ => write.check_plain()?,
+    }
     let states_layout = operation.provider.is_some()
         || !operation.table_properties.is_empty()
         || !write.partitioned_by.is_empty();
@@ -124,10 +155,6 @@ pub fn write_to(lowering: &mut Lowering, operation: &WriteOperationV2) -> Result
         return Err(Error::unsupported(
             "using, option, tableProperty or partitionedBy in a write to an existing table",
         ));
-    }
-    if mode == Mode::Replace {
-        // This gives the error for a table that is not there.
-        write.lowering.query.definition(&name)?;
     }
     match (mode, condition) {
         (Mode::Create, _) => write.create(name, IfExists::Fail),
@@ -142,6 +169,22 @@ pub fn write_to(lowering: &mut Lowering, operation: &WriteOperationV2) -> Result
 }
 
 impl Write<'_> {
+    fn is_delta(&self) -> bool {
+        self.table.lake_format() == Some(LakeFormat::Delta)
+    }
+
+    /// Refuses what only a write to a Delta table can do.
+    fn check_plain(&self) -> Result<()> {
+        if self.table.lake_format() == Some(LakeFormat::Iceberg) {
+            return Err(Error::unsupported("writing to an Iceberg table"));
+        }
+        if self.evolves_schema {
+            let what = "withSchemaEvolution on a table that is no Delta table";
+            return Err(Error::unsupported(what));
+        }
+        Ok(())
+    }
+
     fn execute(&self, statement: Statement) -> Result<()> {
         self.lowering.query.execute_statement(statement).map(drop)
     }
@@ -234,7 +277,11 @@ impl Write<'_> {
         self.overwrite(table, Arc::new(all), "static")
     }
 
-    fn insert_into(&self, name: TableName, mode: SaveMode) -> Result<()> {
+    fn insert_into(self, name: TableName, mode: SaveMode) -> Result<()> {
+        if let Some(logged) = self.lowering.query.delta_definition(&name)? {
+            return delta::insert_into(self, name, &logged, mode);
+        }
+        self.check_plain()?;
         if !self.partitioned_by.is_empty()
             || self.table.buckets.is_some()
             || !self.table.options.is_empty()
@@ -247,14 +294,14 @@ impl Write<'_> {
     }
 
     /// Checks that the layout which the write states, if any, is that of the table `name`.
-    fn check_agrees(&self, name: &TableName, states_format: bool) -> Result<()> {
+    fn check_agrees(&self, name: &TableName) -> Result<()> {
         let Some(Definition::Table(existing)) = self.lowering.query.definition(name)? else {
             return Ok(());
         };
         let partitions = existing.partition_columns().iter();
         let partitions = partitions.map(|column| column.field.name.to_lowercase());
         let stated = self.partitioned_by.iter().map(|name| name.to_lowercase());
-        let difference = if states_format && self.table.format != existing.format {
+        let difference = if self.states_format && self.table.format != existing.format {
             "format"
         } else if !self.partitioned_by.is_empty() && !partitions.eq(stated) {
             "partitions"
@@ -267,10 +314,22 @@ impl Write<'_> {
         Err(Error::new("TABLE_LAYOUT_MISMATCH", message))
     }
 
-    fn save_as_table(&self, name: TableName, mode: SaveMode, states_format: bool) -> Result<()> {
+    fn save_as_table(self, name: TableName, mode: SaveMode) -> Result<()> {
+        let query = self.lowering.query;
+        let is_logged = query.delta_definition(&name)?.is_some();
+        let appends = mode == SaveMode::Append && query.relation_exists(&name)?;
+        let is_delta = match (is_logged, appends) {
+            (true, _) => self.is_delta() || !self.states_format,
+            (false, true) => false,
+            (false, false) => self.is_delta(),
+        };
+        if is_delta {
+            return delta::save_as_table(self, name, mode);
+        }
+        self.check_plain()?;
         match mode {
-            SaveMode::Append if self.lowering.query.relation_exists(&name)? => {
-                self.check_agrees(&name, states_format)?;
+            SaveMode::Append if appends => {
+                self.check_agrees(&name)?;
                 self.insert(name, mode, InsertColumns::ByName)
             }
             SaveMode::Overwrite => self.create(name, IfExists::Replace),
@@ -284,6 +343,10 @@ impl Write<'_> {
             return Err(Error::unsupported("bucketBy with save")
                 .with_hint("Use saveAsTable, as Spark needs too."));
         }
+        if self.is_delta() {
+            return delta::save_at(self, path, mode);
+        }
+        self.check_plain()?;
         let folder = self.lowering.query.local_path(path)?;
         let exists = self.lowering.query.path_exists(&folder)?;
         match mode {
