@@ -73,7 +73,7 @@ pub const COMMANDS: &[Command] = &[
         "help",
         "[TOPIC]",
         Takes::Topic,
-        "Show this, or a topic: joins, files, keys, or a function",
+        "Show this, or explain a topic, a statement or a function",
         show_help,
     ),
     command(

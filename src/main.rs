@@ -13,11 +13,13 @@ mod output;
 mod output_file;
 mod progress;
 mod prompt;
+mod row_cap;
 mod screen;
 mod script;
 mod secrets;
 mod serve;
 mod shell;
+mod span;
 mod variables;
 
 use std::io::{self, IsTerminal};

@@ -13,6 +13,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::flags::{self, Flags};
 use crate::screen::{Screen, Style, printable_lines};
 use crate::secrets::Secrets;
+use crate::span;
 
 /// The widest that a message gets.
 const MAX_COLUMNS: usize = 100;
@@ -114,7 +115,7 @@ impl Messages {
             };
             // What a user has just typed needs no repeating, unless there is something to point at.
             if position.is_some() || !origin.scripts.is_empty() || origin.statement.line > 1 {
-                text += &self.excerpt(origin, position);
+                text += &self.excerpt(origin, position, error.class());
             }
             text += &origin.callers();
         }
@@ -166,8 +167,9 @@ impl Messages {
             .map_or(MAX_COLUMNS, |width| width.min(MAX_COLUMNS))
     }
 
-    /// The place, the line of SQL there, and a caret under `position`.
-    fn excerpt(&self, origin: Origin, position: Option<TextPosition>) -> String {
+    /// The place, the line of SQL there, and a caret under `position`. On a terminal, carets are
+    /// under all that an error of this `class` is about.
+    fn excerpt(&self, origin: Origin, position: Option<TextPosition>, class: &str) -> String {
         let place = origin.line(position);
         let (heading, margin) = match origin.scripts {
             [] => (String::new(), format!("{INDENT}{place}: ")),
@@ -184,7 +186,20 @@ impl Messages {
             self.width().saturating_sub(margin.len()).max(20),
         );
         let indent = " ".repeat(margin.len() + before.width());
-        let caret = position.map(|_| format!("\n{indent}{}", self.screen.paint(Style::ERROR, "^")));
+        let mut carets = 1;
+        if self.screen.is_terminal {
+            let lines = text.split_inclusive('\n').skip(at.line - 1);
+            let rest: String = lines.flat_map(str::chars).skip(at.column - 1).collect();
+            let span = span::of_error(class, &rest)
+                .lines()
+                .next()
+                .unwrap_or_default();
+            let width = printable(&span.replace('\t', " ")).width();
+            carets = width.min(after.width()).max(1);
+        }
+        let carets = "^".repeat(carets);
+        let caret =
+            position.map(|_| format!("\n{indent}{}", self.screen.paint(Style::ERROR, &carets)));
         format!(
             "{heading}\n{margin}{before}{after}{}",
             caret.unwrap_or_default()

@@ -13,13 +13,14 @@ use crate::ctrl_c;
 use crate::flags::Flags;
 use crate::output_file::OutputFile;
 use crate::progress::ProgressLine;
+use crate::row_cap::RowCap;
 use crate::screen::{Screen, counted, printable_lines};
 
 /// How many rows of a result the prompt shows.
 const PROMPT_ROWS: u64 = 40;
 /// How long the rows past those shown are counted. Most queries end in that time, and so get their
 /// full count and all their warnings; a huge one is stopped.
-const COUNTING_TIME: Duration = Duration::from_millis(200);
+const COUNTING_TIME: Duration = Duration::from_secs(3);
 
 /// Where results go.
 #[derive(Clone)]
@@ -50,6 +51,8 @@ pub struct Output {
 pub enum Printed {
     Rows {
         shown: u64,
+        /// How many of those are the last ones, after a gap.
+        last: u64,
         /// How many rows were computed.
         seen: u64,
         /// Whether those were all.
@@ -145,30 +148,36 @@ impl Output {
                 width,
                 color: screen.has_color,
                 has_footer: self.has_footer,
+                shows_types: screen.is_terminal,
             });
         }
         let room = self.max_rows.filter(|_| is_direct).unwrap_or(u64::MAX);
-        let mut seen = 0;
+        let mut cap = RowCap::new(room, screen.is_terminal && self.format == Format::Table);
         let mut full_since = None;
         let mut is_whole = true;
         rows.for_each(|batch| {
             ctrl_c::check().map_err(output_error)?;
-            let wanted = room.saturating_sub(seen).min(batch.rows as u64) as usize;
-            seen += batch.rows as u64;
-            if wanted == batch.rows {
-                return printer.write(&batch).map(ControlFlow::Continue);
-            } else if wanted > 0 {
-                printer.write(&batch.slice(0, wanted))?;
+            if let Some(first) = cap.admit(batch) {
+                printer.write(&first)?;
             }
-            is_whole = full_since.get_or_insert_with(Instant::now).elapsed() < COUNTING_TIME;
+            if cap.is_exceeded() {
+                is_whole = full_since.get_or_insert_with(Instant::now).elapsed() < COUNTING_TIME;
+            }
             Ok(if is_whole {
                 ControlFlow::Continue(())
             } else {
                 ControlFlow::Break(())
             })
         })?;
+        let seen = cap.seen;
+        let (rest, last) = cap.rest(is_whole);
+        if last > 0 {
+            printer.write_gap()?;
+        }
+        rest.iter().try_for_each(|batch| printer.write(batch))?;
         Ok(Printed::Rows {
             shown: seen.min(room),
+            last,
             seen,
             is_whole,
             cut: printer.finish_with_cut()?,
@@ -271,6 +280,7 @@ impl Printed {
             }
             Self::Rows {
                 shown,
+                last,
                 seen,
                 is_whole,
                 cut,
@@ -280,9 +290,14 @@ impl Printed {
                     if is_whole { "" } else { "At least " },
                     counted(seen, "row")
                 ));
-                parts.extend(
-                    (shown < seen).then(|| format!("only showing top {}", counted(shown, "row"))),
-                );
+                if last > 0 {
+                    parts.push(format!(
+                        "showing the first {} and the last {last}",
+                        shown - last
+                    ));
+                } else if shown < seen {
+                    parts.push(format!("only showing top {}", counted(shown, "row")));
+                }
                 let cut = cut.unwrap_or_default();
                 for (columns, fate) in [
                     (cut.shortened_columns, "shortened"),

@@ -10,10 +10,11 @@ use tenon_frontend::lexer::{Kind, lex};
 use tenon_frontend::parse::KEYWORDS;
 use tenon_render::{Format, printable};
 
+use super::complete_join::{self, Side};
 use super::complete_path::{bare_path, in_text};
-use super::highlight::{STATEMENT_STARTS, STATEMENT_WORDS};
+use super::highlight::{JOIN_WORDS, STATEMENT_STARTS, STATEMENT_WORDS};
 use super::outline::{Outline, Relation, Token};
-use crate::backend::Backend;
+use crate::backend::{Backend, ColumnInfo};
 use crate::commands::{self, COMMANDS, Takes};
 use crate::file_views::spelled;
 use crate::{help, script, variables};
@@ -40,6 +41,13 @@ const BEFORE_TABLE: &[&str] = &[
     "COPY",
     "REFRESH",
     "EXISTS",
+    "COMPARE",
+    "UPDATE",
+    "OPTIMIZE",
+    "RESTORE",
+    "VACUUM",
+    "HISTORY",
+    "DETAIL",
 ];
 /// Before `FROM` is typed, the columns of all tables are offered. Each may mean opening a file.
 const MAX_TABLES_OPENED: usize = 20;
@@ -159,7 +167,15 @@ fn in_statement(entry: &str, start: usize, cursor: usize, end: usize, backend: &
         }
         [.., qualifier, dot] if dot.text == "." => names(typed, scope.columns_under(qualifier)),
         [.., last] if last.is(&["FUNCTION"]) => words(typed, function_names(), ""),
-        [.., last] if outline.expects_relation || last.is(BEFORE_TABLE) => {
+        [first] if first.is(&["SUGGEST"]) => keywords(typed, &["JOIN"]),
+        [first, _] if first.is(&["COMPARE"]) => keywords(typed, &["WITH"]),
+        [.., last] if last.is(&["ON"]) && typed.is_empty() => {
+            first_offer([&|| scope.conditions(), &|| scope.values(typed)])
+        }
+        [first, .., last] if first.is(&["COMPARE"]) && last.is(&["ON"]) => {
+            keywords(typed, &["DIFFERENCE"])
+        }
+        before if outline.expects_relation || expects_table(before) => {
             first_offer([&|| names(typed, scope.tables()), &|| scope.keywords(typed)])
         }
         [.., last] => match outline.using_list() {
@@ -169,6 +185,18 @@ fn in_statement(entry: &str, start: usize, cursor: usize, end: usize, backend: &
         },
     };
     (start, candidates)
+}
+
+/// Whether a table's name follows `before`, outside `FROM`.
+fn expects_table(before: &[Token]) -> bool {
+    match before {
+        [first, .., last] if first.is(&["COMPARE"]) && last.is(&["WITH"]) => true,
+        [first, _, _, last] if first.is(&["SUGGEST"]) => last.is(&[","]),
+        [first, .., last] if first.is(&["MERGE"]) && last.is(&["USING"]) => true,
+        // In a `MERGE`, `SET` follows.
+        [_, .., last] if last.is(&["UPDATE"]) => false,
+        _ => before.last().is_some_and(|last| last.is(BEFORE_TABLE)),
+    }
 }
 
 fn expects_value(last: &Token, before: &[Token]) -> bool {
@@ -200,8 +228,25 @@ impl Scope<'_> {
             .collect()
     }
 
-    /// The columns of what is written as `relation`. One that cannot be read has none.
     fn columns(&self, relation: &str) -> Vec<String> {
+        self.described(relation)
+            .into_iter()
+            .map(|column| column.name)
+            .collect()
+    }
+
+    fn conditions(&self) -> Vec<Pair> {
+        let side = |relation: &Relation| Side::new(relation, self.described(relation.text));
+        let sides: Option<Vec<Side>> = self.outline.preceding().map(side).collect();
+        let conditions = complete_join::conditions(&sides.unwrap_or_default());
+        conditions
+            .iter()
+            .map(|condition| pair(condition, condition.clone()))
+            .collect()
+    }
+
+    /// The columns of what is written as `relation`. One that cannot be read has none.
+    fn described(&self, relation: &str) -> Vec<ColumnInfo> {
         let definitions: Vec<_> = self
             .outline
             .definitions()
@@ -218,10 +263,9 @@ impl Scope<'_> {
             &|key| self.backend.setting(key),
             &|_, _| (),
         );
-        let columns = query
+        query
             .and_then(|query| self.backend.columns(&query))
-            .unwrap_or_default();
-        columns.into_iter().map(|column| column.name).collect()
+            .unwrap_or_default()
     }
 
     /// The columns after `qualifier.`. An alias that no `FROM` has yet is likely the start of a
@@ -342,7 +386,8 @@ impl Scope<'_> {
         first_offer([
             &|| keywords(typed, in_case),
             &|| keywords(typed, if is_in_query { LIKELY_KEYWORDS } else { &[] }),
-            &|| keywords(typed, &[STATEMENT_WORDS, KEYWORDS].concat()),
+            &|| keywords(typed, &[STATEMENT_WORDS, KEYWORDS, JOIN_WORDS].concat()),
+            &|| keywords(typed, STATEMENT_STARTS),
         ])
     }
 }
@@ -497,6 +542,30 @@ mod tests {
             (
                 "SELECT * FROM orders o\nLEFT JOIN customers c USING (customer_id, |)",
                 &["region"],
+            ),
+            (
+                "SELECT * FROM orders o JOIN customers c ON |",
+                &["o.customer_id = c.Customer_ID", "o.region = c.region"],
+            ),
+            (
+                "SELECT * FROM orders o JOIN customers c ON cou|",
+                &["country"],
+            ),
+            ("SELECT * FROM orders aso|", &["asof "]),
+            (
+                "WITH regions AS (SELECT 1 id), t AS (SELECT 2 region_id) FROM t x JOIN regions r ON |",
+                &["x.region_id = r.id"],
+            ),
+            ("SUG|", &["SUGGEST "]),
+            ("SUGGEST |", &["JOIN "]),
+            ("SUGGEST JOIN orders, c|", &["customers"]),
+            ("COMPARE o|", &["orders"]),
+            ("COMPARE orders WITH c|", &["customers"]),
+            ("COMPARE orders WITH customers TOL|", &["TOLERANCE "]),
+            ("MERGE INTO orders USING c|", &["customers"]),
+            (
+                "MERGE INTO orders USING customers ON true WHEN MATCHED THEN UPD|",
+                &["UPDATE "],
             ),
             ("SELECT coale| FROM orders", &["coalesce("]),
             ("SELECT /*+ ASSERT_U|", &["ASSERT_UNIQUE("]),

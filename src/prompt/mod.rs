@@ -1,6 +1,7 @@
 //! The prompt: the greeting, and the loop that reads an entry and runs it.
 
 mod complete;
+mod complete_join;
 mod complete_path;
 mod editor;
 mod highlight;

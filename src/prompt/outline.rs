@@ -144,6 +144,14 @@ impl<'a> Outline<'a> {
             .filter(move |relation| relation.block == block && relation.is_before_cursor)
     }
 
+    /// The relations before the cursor in its own `FROM`.
+    pub fn preceding(&self) -> impl Iterator<Item = &Relation<'a>> {
+        let block = self.open.last().copied();
+        self.relations
+            .iter()
+            .filter(move |relation| relation.block == block && relation.is_before_cursor)
+    }
+
     /// The relation that `name` stands for at the cursor, or else anywhere in the statement.
     pub fn named(&self, name: &str) -> Option<&Relation<'a>> {
         let is_named = |relation: &&Relation| {

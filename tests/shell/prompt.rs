@@ -39,7 +39,16 @@ fn greets_with_the_views_and_counts_and_times_a_result() {
     );
     let query =
         "SELECT name, amount FROM orders RIGHT JOIN customers USING (customer_id) ORDER BY 1;\r";
-    let table = "+----+------+\n|name|amount|\n+----+------+\n|Ann |5     |\n|Bo  |7     |\n|Cy  |NULL  |\n+----+------+\n";
+    let table = "\
++------+------+
+|name  |amount|
+|string|bigint|
++------+------+
+|Ann   |     5|
+|Bo    |     7|
+|Cy    |  NULL|
++------+------+
+";
     let printed = terminal.enter(query);
     assert!(
         printed.starts_with(&format!("{table}3 rows (")) && printed.ends_with(" s)\n"),
@@ -232,7 +241,7 @@ fn carries_on_after_an_error_and_leaves_when_asked() {
         let error = terminal.enter("SELECT\ramont FROM orders;\r");
         assert!(
             error.contains("`amount`")
-                && error.ends_with("  line 2: amont FROM orders\n          ^\n"),
+                && error.ends_with("  line 2: amont FROM orders\n          ^^^^^\n"),
             "{error}"
         );
         assert!(
@@ -273,6 +282,34 @@ fn shows_the_first_rows_of_a_large_result() {
 }
 
 #[test]
+fn a_capped_table_shows_both_ends_and_the_count() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::at_prompt(folder.command(&["-S"]));
+    let mut cells = |entry: &str| {
+        let printed = terminal.enter(&format!("{entry}\r"));
+        let rows = printed
+            .lines()
+            .filter(|line| !line.is_empty() && !line.starts_with(['+', '.']));
+        rows.map(|line| line.trim_matches(['|', ' ']))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    cells(".timer off");
+    cells(".maxrows 5");
+    assert_eq!(cells("FROM range(5);"), "id bigint 0 1 2 3 4");
+    assert_eq!(
+        cells("FROM range(6);"),
+        "id bigint 0 1 2 ⋮ 4 5 6 rows, showing the first 3 and the last 2"
+    );
+    // The last two rows lie in different batches.
+    assert_eq!(
+        cells("FROM range(16385);"),
+        "id bigint 0 1 2 ⋮ 16383 16384 16,385 rows, showing the first 3 and the last 2"
+    );
+    assert!(cells("FROM range(1000000000000000);").starts_with("id bigint 0 1 2 3 4 At least"));
+}
+
+#[test]
 fn cuts_a_wide_result_and_shows_all_of_it_in_the_pager() {
     let folder = Folder::new();
     let long = "x".repeat(200);
@@ -291,7 +328,11 @@ fn cuts_a_wide_result_and_shows_all_of_it_in_the_pager() {
         "{printed}"
     );
     terminal.enter(".last\r");
-    assert!(folder.read("paged.txt").contains(&format!("|49 |{long}|")));
+    assert!(
+        folder
+            .read("paged.txt")
+            .contains(&format!("|    49|{long}|"))
+    );
     assert!(
         terminal
             .enter(".last vertical\r")
@@ -304,7 +345,7 @@ fn a_script_on_a_terminal_prints_everything() {
     let folder = Folder::new();
     let mut terminal =
         Terminal::start(folder.command(&["-e", "SELECT id, repeat('x', 200) FROM range(100)"]));
-    terminal.until(&format!("|99 |{}|", "x".repeat(200)));
+    terminal.until(&format!("|    99|{}|", "x".repeat(200)));
     assert_eq!(terminal.status(), 0);
 }
 
@@ -322,7 +363,7 @@ fn colors_sql_and_null_unless_told_not_to() {
     let colored = shown(&[], None);
     assert!(
         colored.contains("\x1b[1;34mSELECT\x1b[0m")
-            && colored.contains("|\x1b[2mNULL\x1b[0m|NULL|"),
+            && colored.contains("|\x1b[2mNULL\x1b[0m|NULL  |"),
         "{colored:?}"
     );
     assert!(shown(&["--color", "always"], Some(("NO_COLOR", "1"))).contains("\x1b[2mNULL"));
@@ -331,13 +372,13 @@ fn colors_sql_and_null_unless_told_not_to() {
         shown(&[], Some(("NO_COLOR", "1"))),
     ] {
         assert!(
-            without_colors(&plain) == plain && plain.contains("|NULL|NULL|"),
+            without_colors(&plain) == plain && plain.contains("|NULL|NULL  |"),
             "{plain:?}"
         );
     }
     let dumb = shown(&[], Some(("TERM", "dumb")));
     assert!(
-        !dumb.contains('\x1b') && dumb.contains("|NULL|NULL|"),
+        !dumb.contains('\x1b') && dumb.contains("|NULL|NULL  |"),
         "{dumb:?}"
     );
 }
@@ -378,7 +419,16 @@ fn control_characters_never_reach_the_terminal() {
 fn every_help_page_fits_one_screen() {
     let folder = Folder::new();
     let mut terminal = bare_prompt(&folder);
-    for topic in ["", "joins", "files", "keys"] {
+    for topic in [
+        "",
+        "joins",
+        "diagnosis",
+        "files",
+        "delta",
+        "keys",
+        "suggest join",
+        "MERGE",
+    ] {
         let page = terminal.enter(&format!(".help {topic}\r"));
         assert!((5..24).contains(&page.lines().count()), "{page}");
         assert!(

@@ -418,7 +418,7 @@ fn the_joins_page_tells_the_truth() {
     let page = Folder::new().rows(&["-e", ".help joins"]);
     let examples: Vec<_> = page
         .lines()
-        .filter(|line| line.starts_with("  ") && line.contains("JOIN"))
+        .filter(|line| line.starts_with("  ") && line.contains("JOIN") && line.ends_with(')'))
         .collect();
     assert_eq!(examples.len(), 7);
     for line in examples {

@@ -67,20 +67,21 @@ impl<'a> Frame<'a> {
         }
     }
 
-    /// Each of `cells` that is drawn, with its room. `marker` stands for the hidden ones.
+    /// Each of `cells` that is drawn, with its room and whether it is aligned right. `marker` stands for the hidden ones.
     fn placed<'c>(
         &self,
         cells: impl Iterator<Item = &'c str>,
         marker: &'c str,
-    ) -> impl Iterator<Item = (&'c str, usize)> {
+    ) -> impl Iterator<Item = (&'c str, usize, bool)> {
         cells
             .zip(&self.widths)
             .enumerate()
             .filter_map(move |(position, (cell, &room))| {
                 if self.hidden.contains(&position) {
-                    (position == self.hidden.start).then_some((marker, 1))
+                    (position == self.hidden.start).then_some((marker, 1, false))
                 } else {
-                    Some((cell, room))
+                    let is_number = self.layout.fields[position].data_type.is_numeric();
+                    Some((cell, room, is_number && self.layout.shows_types()))
                 }
             })
     }
@@ -89,39 +90,55 @@ impl<'a> Frame<'a> {
     pub fn rule(&self) -> String {
         let dashes: Vec<_> = self
             .placed(std::iter::repeat(""), "")
-            .map(|(_, room)| "-".repeat(room))
+            .map(|(_, room, _)| "-".repeat(room))
             .collect();
         format!("+{}+\n", dashes.join("+"))
     }
 
     /// One line of cells, each padded or shortened to its column.
     pub fn row<'c>(&self, cells: impl Iterator<Item = &'c str>) -> String {
+        self.styled_row(cells, ["", ""])
+    }
+
+    /// The same, dimmed if there is colour.
+    pub fn dimmed_row<'c>(&self, cells: impl Iterator<Item = &'c str>) -> String {
+        if self.layout.terminal.is_some_and(|terminal| terminal.color) {
+            self.styled_row(cells, ["\x1b[2m", "\x1b[0m"])
+        } else {
+            self.row(cells)
+        }
+    }
+
+    fn styled_row<'c>(&self, cells: impl Iterator<Item = &'c str>, [on, off]: [&str; 2]) -> String {
         let mut line =
             String::with_capacity(self.widths.iter().sum::<usize>() + self.widths.len() + 2);
         line.push_str(if self.widths.is_empty() { "||" } else { "|" });
-        for (cell, room) in self.placed(cells, "…") {
+        for (cell, room, is_right) in self.placed(cells, "…") {
             let is_null = cell == SPOOLED_NULL;
             let cell = if is_null { "NULL" } else { cell };
             let mut used = width(self.layout, cell);
-            if used > room {
-                let short = shortened(cell, room);
+            let short;
+            let text = if used > room {
+                short = shortened(cell, room);
                 used = short.width();
-                line.push_str(&short);
+                &short
+            } else if is_null {
+                self.layout.null_text()
             } else {
-                line.push_str(if is_null {
-                    self.layout.null_text()
-                } else {
-                    cell
-                });
-            }
-            line.extend(repeat_n(' ', room.saturating_sub(used)).chain(['|']));
+                cell
+            };
+            let padding = room.saturating_sub(used);
+            let before = if is_right { padding } else { 0 };
+            line.extend(repeat_n(' ', before));
+            line.extend([on, text, off]);
+            line.extend(repeat_n(' ', padding - before).chain(['|']));
         }
         line + "\n"
     }
 }
 
 /// The start of `cell` and an ellipsis, in at most `room` columns.
-fn shortened(cell: &str, room: usize) -> String {
+pub(crate) fn shortened(cell: &str, room: usize) -> String {
     let mut used = 1;
     let fits = |c: &char| {
         used += c.width().unwrap_or(0);

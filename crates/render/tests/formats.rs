@@ -184,6 +184,7 @@ fn a_wide_table_is_cut_visibly() {
                 width: Some(width),
                 color: false,
                 has_footer: false,
+                shows_types: false,
             }),
         )
     };
