@@ -127,6 +127,13 @@ impl Resolver for Cluster<'_> {
         let Relation::Named(name, at) = table else {
             return Err(errors::file_in_query());
         };
+        if name
+            .last()
+            .is_some_and(|last| self.views.may_assert_in(last))
+        {
+            let why = format!("Tenon cannot see into {} as it was.", quote_path(name));
+            return Err(cannot_check(&why));
+        }
         let fields = self.fields(&Relation::Earlier(Arc::new(table.clone()), travel, *at))?;
         Ok(Resolved {
             qualifier: name.clone(),
