@@ -215,6 +215,7 @@ fn a_statement_whose_assertion_cannot_be_checked_is_not_sent() {
     for sql in [
         "DELETE FROM t WHERE n IN (SELECT /*+ ASSERT_MATCHED(a) */ n FROM a JOIN b USING (n))",
         "SELECT TRANSFORM(n) USING 'cat' FROM v",
+        "SELECT n FROM v VERSION AS OF 1",
         "SELECT n FROM w",
         "USE other; SELECT n FROM v",
         "SET CATALOG other; SELECT n FROM v",

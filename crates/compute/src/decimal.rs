@@ -91,7 +91,11 @@ pub fn from_double(value: f64, precision: u8, scale: u8) -> Option<i128> {
 /// Appends the value with all its places and no exponent.
 pub fn write(out: &mut String, digits: i128, scale: u8) {
     let mut buffer = itoa::Buffer::new();
-    let text = buffer.format(digits.unsigned_abs());
+    // Dividing 128 bits takes several times as long.
+    let text = match u64::try_from(digits.unsigned_abs()) {
+        Ok(short) => buffer.format(short),
+        Err(_) => buffer.format(digits.unsigned_abs()),
+    };
     let scale = usize::from(scale);
     let (whole, fraction) = text.split_at(text.len().saturating_sub(scale));
     out.push_str(if digits < 0 { "-" } else { "" });

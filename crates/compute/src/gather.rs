@@ -1,7 +1,8 @@
 //! Moving values by position, and between bits and positions. These loops carry most of a join's
 //! bytes.
 //!
-//! A source that fits the cache is left to Arrow's `take`. For a larger one our loop prefetches.
+//! A source that fits the cache is left to Arrow's `take`, unless there are NULLs, on which that
+//! branches. For a larger one our loop prefetches.
 //! These are nanoseconds a row, in batches of 8,192 on an AMD EPYC:
 //!
 //! | | ours | Arrow |
@@ -36,7 +37,12 @@ pub fn prefetch<T>(values: &[T], index: usize) {
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: the same holds for `prfm`, which every 64-bit ARM processor has.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = address;
 }
 
@@ -157,7 +163,7 @@ pub fn gather(values: &dyn Array, indexes: &UInt32Array) -> ArrayRef {
         .data_type()
         .primitive_width()
         .unwrap_or(size_of::<u128>());
-    if values.len() * width <= CACHE_BYTES {
+    if values.len() * width <= CACHE_BYTES && indexes.null_count() + values.null_count() == 0 {
         return take();
     }
     downcast_primitive_array!(

@@ -3,10 +3,12 @@
 
 use std::fmt::Write;
 
-use arrow::array::{Array, ArrayRef, AsArray, StringViewArray, StringViewBuilder};
+use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 
 use crate::datetime::{iso, time, zone};
 use crate::decimal::{self, Numeral};
+use crate::gather::stored_integers;
+use crate::text_writer::write_each;
 use crate::value::{Reader, Value};
 use crate::variant::Encoded;
 use crate::{Result, Scalar, SqlType, TimeZone, interval};
@@ -37,15 +39,27 @@ pub(crate) fn spell_all(
     if let Some(texts) = array.as_string_view_opt() {
         return texts.clone();
     }
-    let reader = Reader::new(array);
-    let mut text = String::new();
-    let mut texts = StringViewBuilder::with_capacity(array.len());
-    for value in (0..array.len()).map(|row| reader.get(row)) {
-        text.clear();
-        write(&mut text, &value, data_type, zone, style);
-        texts.append_option(value.present().map(|_| &text));
+    let rows = array.len();
+    let nulls = array.logical_nulls();
+    match (data_type, stored_integers(array)) {
+        (SqlType::Decimal(_, scale), Some(digits)) if style != Style::LegacyCast => {
+            write_each(rows, nulls, |row, out| {
+                decimal::write(out, digits[row].into(), *scale)
+            })
+        }
+        (SqlType::Date, Some(days)) => {
+            write_each(rows, nulls, |row, out| iso::write_date(out, days[row]))
+        }
+        (_, Some(values)) if data_type.is_integer() => write_each(rows, nulls, |row, out| {
+            out.push_str(itoa::Buffer::new().format(values[row]))
+        }),
+        _ => {
+            let reader = Reader::new(array);
+            write_each(rows, nulls, |row, out| {
+                write(out, &reader.get(row), data_type, zone, style)
+            })
+        }
     }
-    texts.finish()
 }
 
 /// The value as a cast to STRING gives it.

@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use std::time::Instant;
 
+use rustix::time::{ClockId, clock_gettime};
 use tenon_compute::figures::counted;
 use tenon_compute::{Field, Result, Scalar, TimeZone, lock};
 use tenon_diagnosis::{self as diagnosis, Database, Watches};
@@ -209,17 +210,29 @@ pub fn explain(query: &Query, bound: &BoundQuery, mode: ExplainMode) -> Result<S
             explain::physical(&physical, false),
         ),
         ExplainMode::Analyze => {
-            let started = Instant::now();
+            let (started, busy_before) = (Instant::now(), busy_seconds());
             execution(query).measure(&physical)?;
-            let total = started.elapsed().as_secs_f64() * 1e3;
-            let threads = counted(query.table_context().threads as u64, "thread");
+            let total = started.elapsed().as_secs_f64();
+            let threads = query.table_context().threads;
+            let busy = (busy_seconds() - busy_before) / (total * threads as f64);
+            let idle = 100.0 * (1.0 - busy).max(0.0);
+            let (total, threads) = (total * 1e3, counted(threads as u64, "thread"));
             let plan = explain::physical(&physical, true);
             format!(
-                "{plan}\nTotal: {total:.1} ms on {threads}. A node's time is the sum over all threads.\n"
+                "{plan}\nTotal: {total:.1} ms on {threads}, idle {idle:.0}% of it. A node's time is the sum over all threads.\n"
             )
         }
     };
     Ok(query.settings.hide_secrets(text))
+}
+
+/// The processor time that the threads of the current pool have had.
+fn busy_seconds() -> f64 {
+    let times = rayon::broadcast(|_| clock_gettime(ClockId::ThreadCPUTime));
+    times
+        .iter()
+        .map(|time| time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
+        .sum()
 }
 
 /// The session itself, as the database that a diagnosis asks.

@@ -173,6 +173,14 @@ impl Query {
             .for_each(|warning| self.warnings.add(warning));
     }
 
+    /// Each thread needs room for its batches and tables, so a small memory limit allows few.
+    fn threads(&self) -> usize {
+        const BYTES_FOR_A_THREAD: usize = 24 << 20;
+        const ALWAYS_ALLOWED: usize = 4;
+        let allowed = (self.settings.memory_limit / BYTES_FOR_A_THREAD).max(ALWAYS_ALLOWED);
+        self.settings.threads.min(allowed)
+    }
+
     /// Does `work` on threads of the runtime.
     pub(crate) fn run<T: Send>(&self, work: impl FnOnce(&Self) -> Result<T> + Send) -> Result<T> {
         // `Session::new` cannot fail, so it is here that a `TZ` which names no zone shows.
@@ -182,7 +190,7 @@ impl Query {
         self.session
             .0
             .runtime
-            .run(self.settings.threads, &self.interrupt, || work(self))
+            .run(self.threads(), &self.interrupt, || work(self))
     }
 
     /// What tables need to know of the query. This is for use within [`Self::run`], whose threads

@@ -55,6 +55,23 @@ pub fn key_integers(array: &ArrayRef) -> Option<ScalarBuffer<i64>> {
     }
 }
 
+/// A number for each value, in exactly the values' order, if their type fits a word.
+pub fn exact_ranks(array: &ArrayRef) -> Option<ScalarBuffer<i64>> {
+    let integers = Some(array)
+        .filter(|array| fits_a_word(array.data_type()))
+        .and_then(key_integers)?;
+    Some(if array.data_type().is_floating() {
+        simd::map(&integers, float_rank).into()
+    } else {
+        integers
+    })
+}
+
+/// The bits of a float as a number that orders as the float does.
+pub fn float_rank(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
+}
+
 /// Strings and binaries as one type.
 pub fn as_bytes(array: &ArrayRef) -> Option<BinaryViewArray> {
     array
@@ -72,7 +89,7 @@ pub fn long_bytes(array: &BinaryViewArray, view: u128) -> &[u8] {
 }
 
 #[inline(always)]
-fn hash_bytes(bytes: &[u8]) -> u64 {
+pub fn hash_bytes(bytes: &[u8]) -> u64 {
     let mut hasher = foldhash::fast::FixedState::with_seed(0).build_hasher();
     hasher.write(bytes);
     hasher.finish()
@@ -100,7 +117,7 @@ pub fn hash_views(array: &BinaryViewArray) -> Vec<u64> {
 /// Starts to load the bytes of `row`, if there is one. After a join they lie all over the build
 /// side.
 #[inline(always)]
-fn prefetch_text(array: &BinaryViewArray, row: usize) {
+pub fn prefetch_text(array: &BinaryViewArray, row: usize) {
     if let Some(&view) = array
         .views()
         .get(row)

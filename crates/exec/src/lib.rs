@@ -27,6 +27,8 @@ mod hash;
 mod held;
 mod join;
 pub mod observer;
+mod order;
+mod pace;
 mod partition;
 pub mod planner;
 mod recursion;

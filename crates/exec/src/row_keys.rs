@@ -6,12 +6,9 @@ use arrow::array::ArrayRef;
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, Rows, SortField};
-use rayon::prelude::*;
-use tenon_compute::interrupt::{checkpoint, checkpoint_at};
+use tenon_compute::interrupt::checkpoint;
 use tenon_compute::{Batch, Result, compare};
 use tenon_plan::Attribute;
-
-use super::held::CHUNK_ROWS;
 
 pub struct RowKeys {
     converter: RowConverter,
@@ -21,9 +18,20 @@ pub struct RowKeys {
 impl RowKeys {
     /// For batches of `layout`, by the columns at the given positions.
     pub fn new(layout: &[Attribute], keys: &[(usize, SortOptions)]) -> Result<Self> {
+        let typed = |&(position, options): &(usize, _)| {
+            (position, layout[position].data_type.to_arrow(), options)
+        };
+        Self::of_types(keys.iter().map(typed))
+    }
+
+    /// By the columns at the given positions, which have these types.
+    pub fn of_types(
+        keys: impl IntoIterator<Item = (usize, DataType, SortOptions)>,
+    ) -> Result<Self> {
         let mut fields = Vec::new();
-        for &(position, mut options) in keys {
-            let data_type = layout[position].data_type.to_arrow();
+        let mut positions = Vec::new();
+        for (position, data_type, mut options) in keys {
+            positions.push(position);
             // NULLS FIRST and LAST place only the whole value. A NULL inside one is always the
             // smallest.
             if data_type.is_nested() {
@@ -40,7 +48,7 @@ impl RowKeys {
         }
         Ok(Self {
             converter: RowConverter::new(fields)?,
-            positions: keys.iter().map(|(position, _)| *position).collect(),
+            positions,
         })
     }
 
@@ -66,63 +74,6 @@ impl RowKeys {
             arrays.push(array);
         }
         Ok(self.converter.convert_columns(&arrays)?)
-    }
-
-    /// The rows of `batch` in key order. Rows with equal keys keep their order.
-    pub fn sorted_order(&self, batch: &Batch) -> Result<Vec<u32>> {
-        const PREFIX_BYTES: usize = 20;
-        let chunks: Vec<Batch> = batch.clone().into_pieces(CHUNK_ROWS).collect();
-        let chunks: Vec<Rows> = chunks
-            .par_iter()
-            .map(|chunk| self.encode(chunk))
-            .collect::<Result<_>>()?;
-        let key = |row: u32| {
-            chunks[row as usize / CHUNK_ROWS]
-                .row(row as usize % CHUNK_ROWS)
-                .data()
-        };
-        let is_whole = chunks
-            .par_iter()
-            .inspect(|_| checkpoint())
-            .all(|rows| rows.lengths().all(|length| length <= PREFIX_BYTES));
-        // Most comparisons are settled by the start of the key, which sits next to the row's
-        // number.
-        let entry = |row: u32| {
-            checkpoint_at(row as usize);
-            let key = key(row);
-            let mut prefix = [0; 24];
-            let length = key.len().min(PREFIX_BYTES);
-            prefix[..length].copy_from_slice(&key[..length]);
-            prefix[PREFIX_BYTES..].copy_from_slice(&row.to_be_bytes());
-            let words = prefix.as_chunks::<8>().0;
-            (
-                u64::from_be_bytes(words[0]),
-                u64::from_be_bytes(words[1]),
-                u64::from_be_bytes(words[2]),
-            )
-        };
-        let mut entries: Vec<(u64, u64, u64)> = (0..batch.rows as u32)
-            .into_par_iter()
-            .with_min_len(CHUNK_ROWS)
-            .map(entry)
-            .collect();
-        entries.par_sort_unstable_by(|a, b| {
-            checkpoint_at((a.2 ^ b.2) as usize);
-            let prefixes = (a.0, a.1, a.2 >> 32).cmp(&(b.0, b.1, b.2 >> 32));
-            prefixes.then_with(|| {
-                if is_whole {
-                    a.2.cmp(&b.2)
-                } else {
-                    (key(a.2 as u32), a.2).cmp(&(key(b.2 as u32), b.2))
-                }
-            })
-        });
-        Ok(entries
-            .par_iter()
-            .with_min_len(CHUNK_ROWS)
-            .map(|entry| entry.2 as u32)
-            .inspect(|&row| checkpoint_at(row as usize))
-            .collect())
     }
 }
 

@@ -13,13 +13,20 @@ use tenon_compute::{Batch, Column, Result};
 use super::blocks::Block;
 use super::filter::KeyFilter;
 use super::held::{compact, concat, in_task_order};
+use super::order::sorted_order;
 use super::row_keys::{RowKeys, partition_point};
 use super::{Context, Flow, Operator, Sink};
 
 /// Every stretch reads up to one block of each run for nothing, so blocks are small.
 const BLOCK_BYTES: usize = 128 << 10;
 
+/// The first key of each block stays in memory, so it stands for some rows however long they are.
+const MIN_BLOCK_ROWS: usize = 32;
+
 pub struct Sort {
+    /// The position and direction of each key.
+    order: Vec<(usize, SortOptions)>,
+    /// The same keys as bytes, by which spilled runs are cut.
     keys: RowKeys,
     /// How many of the first rows are wanted.
     limit: Option<usize>,
@@ -68,6 +75,7 @@ impl Sort {
             .copied()
             .filter(|(position, _)| !layout[*position].data_type.is_nested());
         Ok(Self {
+            order: keys.to_vec(),
             keys: RowKeys::new(layout, keys)?,
             limit,
             leading,
@@ -98,7 +106,7 @@ impl Sort {
 
     fn sorted(&self, batches: Vec<Batch>) -> Result<Batch> {
         let batch = concat(batches)?;
-        let mut order = self.keys.sorted_order(&batch)?;
+        let mut order = sorted_order(&batch, &self.order)?;
         order.truncate(self.limit.unwrap_or(usize::MAX));
         Ok(batch.select(&UInt32Array::from(order)))
     }
@@ -109,7 +117,8 @@ impl Sort {
     }
 
     fn spill_run(&self, cx: &Context, share: &mut Share) -> Result<()> {
-        let block_rows = (BLOCK_BYTES * share.rows / share.bytes.max(1)).clamp(1, cx.batch_rows());
+        let block_rows = BLOCK_BYTES * share.rows / share.bytes.max(1);
+        let block_rows = block_rows.max(MIN_BLOCK_ROWS).min(cx.batch_rows());
         let spill = |piece: Batch| {
             Ok((
                 self.keys.encode(&piece.slice(0, 1))?.row(0).data().to_vec(),

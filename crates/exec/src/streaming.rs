@@ -9,7 +9,9 @@ use tenon_compute::{Batch, Column, Result};
 use tenon_plan::{Attribute, Expr, Predicate, Projection};
 
 use super::filter::KeyFilter;
+use super::hash::fits_a_word;
 use super::held::in_task_order;
+use super::pace::{Pace, weight};
 use super::{Context, Flow, Halt, Operator, Sink, lock};
 
 pub struct Filter(pub Predicate);
@@ -27,11 +29,21 @@ impl Operator for Filter {
 pub struct Branch {
     exprs: Vec<Expr>,
     projection: Projection,
+    /// The positions of the computed values that have no fixed size.
+    unbounded: Vec<usize>,
 }
 
 impl Branch {
     pub fn new(exprs: Vec<Expr>, layout: &[Attribute]) -> Result<Self> {
+        let is_unbounded = |expr: &Expr| {
+            !expr.args.is_empty()
+                && !fits_a_word(&expr.data_type.to_arrow())
+                && !expr.data_type.is_numeric()
+        };
         Ok(Self {
+            unbounded: (0..exprs.len())
+                .filter(|&place| is_unbounded(&exprs[place]))
+                .collect(),
             projection: Projection::new(&exprs, layout)?,
             exprs,
         })
@@ -39,8 +51,16 @@ impl Branch {
 
     fn run_over(&self, cx: &Context, input: usize, filters: &[KeyFilter], sink: Sink) -> Flow {
         let filters = KeyFilter::through(filters, &cx.node.layout, &self.exprs);
+        let pace = Pace::new(cx);
         cx.run_input(input, &filters, &|task, batch| {
-            sink(task, self.evaluate(&batch)?)
+            if self.unbounded.is_empty() {
+                return sink(task, self.evaluate(&batch)?);
+            }
+            pace.cover(0..batch.rows, |rows| {
+                let output = self.evaluate(&batch.slice(rows.start, rows.len()))?;
+                let bytes = weight(self.unbounded.iter().map(|&place| &output.columns[place]));
+                sink(task, output).map(|()| bytes)
+            })
         })
     }
 
@@ -88,39 +108,44 @@ pub struct Generate {
     pub args: Projection,
 }
 
+impl Generate {
+    /// The rows that `batch` gives, and roughly their bytes.
+    fn rows_of(&self, batch: &Batch) -> Result<(Batch, usize)> {
+        let args = self.args.evaluate(batch)?.columns;
+        let args: Vec<Column> = args.into_iter().map(Column::gathered).collect();
+        let (mut owners, arrays) = (self.generator.kernel)(&Input {
+            columns: &args,
+            rows: batch.rows,
+            lambdas: &[],
+        })?;
+        let mut added = Batch::from_arrays(arrays, owners.len());
+        let bytes = weight(&added.columns) + 8 * owners.len() * (1 + added.columns.len());
+        if self.generator.is_outer {
+            let mut made = owners.iter().copied().zip(0..).peekable();
+            let mut rows: Vec<(u32, Option<u32>)> = Vec::new();
+            for owner in 0..batch.rows as u32 {
+                let before = rows.len();
+                let own = std::iter::from_fn(|| made.next_if(|(of, _)| *of == owner));
+                rows.extend(own.map(|(_, row)| (owner, Some(row))));
+                rows.extend((rows.len() == before).then_some((owner, None)));
+            }
+            added = added.select(&rows.iter().map(|(_, row)| *row).collect::<UInt32Array>());
+            owners = rows.into_iter().map(|(owner, _)| owner).collect();
+        }
+        let mut output = batch.select(&owners.into());
+        output.columns.extend(added.columns);
+        Ok((output, bytes))
+    }
+}
+
 impl Operator for Generate {
     fn run(&self, cx: &Context, filters: &[KeyFilter], sink: Sink) -> Flow {
+        let pace = Pace::new(cx);
         cx.run_input(0, filters, &|task, batch| {
-            let args: Vec<Column> = self
-                .args
-                .evaluate(&batch)?
-                .columns
-                .into_iter()
-                .map(Column::gathered)
-                .collect();
-            let (mut owners, arrays) = (self.generator.kernel)(&Input {
-                columns: &args,
-                rows: batch.rows,
-                lambdas: &[],
-            })?;
-            let mut added = Batch::from_arrays(arrays, owners.len());
-            if self.generator.is_outer {
-                let mut made = owners.iter().copied().zip(0..).peekable();
-                let mut rows: Vec<(u32, Option<u32>)> = Vec::new();
-                for owner in 0..batch.rows as u32 {
-                    let before = rows.len();
-                    rows.extend(
-                        std::iter::from_fn(|| made.next_if(|(of, _)| *of == owner))
-                            .map(|(_, row)| (owner, Some(row))),
-                    );
-                    rows.extend((rows.len() == before).then_some((owner, None)));
-                }
-                added = added.select(&rows.iter().map(|(_, row)| *row).collect::<UInt32Array>());
-                owners = rows.into_iter().map(|(owner, _)| owner).collect();
-            }
-            let mut output = batch.select(&owners.into());
-            output.columns.extend(added.columns);
-            sink(task, output)
+            pace.cover(0..batch.rows, |rows| {
+                let (output, bytes) = self.rows_of(&batch.slice(rows.start, rows.len()))?;
+                sink(task, output).map(|()| bytes)
+            })
         })
     }
 }

@@ -1,10 +1,13 @@
-//! The two loops that use vector instructions, chosen at run time. Each has a portable twin.
+//! The loops that use vector instructions, chosen at run time. Each has a portable twin.
 //!
-//! One finds a byte in a block of CSV, and the other unpacks Parquet's bit-packed numbers.
+//! One finds a byte in a block of CSV. The others unpack Parquet's bit-packed numbers, and make room
+//! among them for NULLs.
 //!
 //! On TPC-H's `lineitem`, AVX2 makes a scan of all columns 1.5 times as fast as the portable loops
 //! do for CSV, and 1.5 to 1.7 times for Parquet.
 #![allow(unsafe_code)]
+
+use arrow::buffer::BooleanBuffer;
 
 /// One byte for each bit of a mask.
 pub(crate) const BLOCK_BYTES: usize = 64;
@@ -78,6 +81,36 @@ fn unpack_portably(bytes: &[u8], width: usize, first: usize, out: &mut [u32]) ->
     })
 }
 
+/// A number for each of `bits`: the next of `numbers` where it is set, and elsewhere one of them or 0.
+pub(crate) fn spread(mut numbers: Vec<u32>, bits: &BooleanBuffer) -> Vec<u32> {
+    numbers.extend([0; 8]);
+    let bytes: Vec<u8> = bits
+        .bit_chunks()
+        .iter_padded()
+        .flat_map(u64::to_le_bytes)
+        .collect();
+    let mut out = vec![[0; 8]; bits.len().div_ceil(8)];
+    match () {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: the processor has the instructions that the function is compiled for.
+        () if avx2::is_available() => unsafe { avx2::spread(&numbers, &bytes, &mut out) },
+        () => spread_portably(&numbers, &bytes, &mut out),
+    }
+    let mut out = out.into_flattened();
+    out.truncate(bits.len());
+    out
+}
+
+fn spread_portably(numbers: &[u32], bytes: &[u8], out: &mut [[u32; 8]]) {
+    let mut next = 0;
+    for (group, byte) in out.iter_mut().zip(bytes) {
+        for (bit, number) in group.iter_mut().enumerate() {
+            *number = numbers[next];
+            next += usize::from(byte >> bit & 1);
+        }
+    }
+}
+
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
     use std::arch::x86_64::*;
@@ -111,6 +144,33 @@ mod avx2 {
         }
         all
     };
+
+    /// For each byte and each of its bits, how many bits before that one are set.
+    static BITS_BEFORE: [[u32; 8]; 256] = {
+        let mut all = [[0; 8]; 256];
+        let mut at = 0;
+        while at < 256 * 8 {
+            all[at / 8][at % 8] = ((at / 8) & ((1 << (at % 8)) - 1)).count_ones();
+            at += 1;
+        }
+        all
+    };
+
+    #[target_feature(enable = "avx2,popcnt")]
+    pub fn spread(mut numbers: &[u32], bytes: &[u8], out: &mut [[u32; 8]]) {
+        for (group, &byte) in out.iter_mut().zip(bytes) {
+            // SAFETY: each load and the store cover exactly eight numbers, and need no alignment.
+            unsafe {
+                let next = _mm256_loadu_si256(numbers[..8].as_ptr().cast());
+                let places = _mm256_loadu_si256(BITS_BEFORE[usize::from(byte)].as_ptr().cast());
+                _mm256_storeu_si256(
+                    group.as_mut_ptr().cast(),
+                    _mm256_permutevar8x32_epi32(next, places),
+                );
+            }
+            numbers = &numbers[byte.count_ones() as usize..];
+        }
+    }
 
     #[inline]
     pub fn is_available() -> bool {
@@ -213,6 +273,23 @@ mod tests {
                     find_portably(&block, wanted)
                 ),
                 (expected, expected)
+            );
+        }
+    }
+
+    #[test]
+    fn both_spreaders_put_each_number_at_its_bit() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let bits: BooleanBuffer = (0..203).map(|_| random.bool()).collect();
+        let numbers: Vec<u32> = (1..).take(bits.count_set_bits()).collect();
+        let mut portably = [[0; 8]; 26];
+        spread_portably(&[&numbers[..], &[0]].concat(), bits.values(), &mut portably);
+        for spread in [&spread(numbers.clone(), &bits)[..], portably.as_flattened()] {
+            assert_eq!(
+                bits.set_indices()
+                    .map(|row| spread[row])
+                    .collect::<Vec<_>>(),
+                numbers
             );
         }
     }

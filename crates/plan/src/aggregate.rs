@@ -297,6 +297,8 @@ struct TaggedCopies {
     branches: Branches,
     /// What the first aggregation groups by.
     keys: Keys,
+    /// The place of each key that not all copies fill, and the last copy that does.
+    owned_keys: Vec<(usize, usize)>,
 }
 
 impl TaggedCopies {
@@ -311,6 +313,7 @@ impl TaggedCopies {
             tag,
             branches,
             keys,
+            owned_keys: Vec::new(),
         }
     }
 
@@ -328,8 +331,20 @@ impl TaggedCopies {
         column
     }
 
-    /// Adds a column that the first aggregation groups by.
+    /// Adds a column that the first aggregation groups by. The tag tells the copies apart, so one
+    /// column serves all that have a value of its type.
     fn add_key(&mut self, expr: &Expr, owner: Option<usize>) -> Expr {
+        let is_free = |&(place, last_owner): &(usize, usize)| {
+            self.branches.columns[place].data_type == expr.data_type && Some(last_owner) < owner
+        };
+        if let Some((shared, owner)) = self.owned_keys.iter().position(is_free).zip(owner) {
+            let (place, last_owner) = &mut self.owned_keys[shared];
+            *last_owner = owner;
+            self.branches.rows[owner][*place] = expr.clone();
+            return self.branches.columns[*place].expr();
+        }
+        self.owned_keys
+            .extend(owner.map(|owner| (self.branches.columns.len(), owner)));
         let column = self.add(expr, owner);
         self.keys.push(column.passed());
         column.expr()

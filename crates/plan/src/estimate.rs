@@ -140,12 +140,19 @@ impl Estimate {
             estimate.domain_size(keys.iter().map(|key| &key.sides[side]))
         };
         let least = |estimate: &Estimate, key: &Expr| {
-            Some(
-                estimate
-                    .columns
-                    .get(key.as_widened_column()?)?
-                    .least_distinct,
-            )
+            let domain = estimate.columns.get(key.as_widened_column()?)?;
+            // A column with as many possible values as rows most likely numbers them.
+            let is_serial = domain
+                .range
+                .as_ref()
+                .is_some_and(|range| width(range) == domain.distinct)
+                && domain.distinct == domain.table_rows;
+            let numbered = if is_serial {
+                estimate.rows.min(domain.distinct)
+            } else {
+                0.0
+            };
+            Some(domain.least_distinct.max(numbered))
         };
         let known = keys
             .iter()

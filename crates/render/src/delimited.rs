@@ -1,6 +1,11 @@
 //! Writing CSV fields, quoted only where a reader needs it.
 
+use arrow::array::{Array, StringViewArray};
+
 use crate::escape::is_plain;
+
+/// The longest string that a view holds within itself, after its length.
+const INLINE_BYTES: usize = 12;
 
 /// A dialect of CSV to write.
 #[derive(Clone, Debug)]
@@ -47,6 +52,58 @@ impl Delimited {
         out.push('\n');
     }
 
+    /// A record for each of the `rows` of `columns`. `trim` may take white space off a field's ends.
+    pub fn records(
+        &self,
+        columns: &[StringViewArray],
+        rows: usize,
+        trim: impl Fn(&str) -> &str,
+    ) -> String {
+        let mut is_special: [bool; 256] =
+            std::array::from_fn(|byte| byte >= 0x80 || self.quote_all);
+        let specials = self
+            .separator
+            .bytes()
+            .take(1)
+            .chain([self.quote as u8, b'\n', b'\r']);
+        specials.for_each(|byte| is_special[usize::from(byte)] = true);
+        let mut out = Vec::new();
+        let mut field = String::new();
+        for row in 0..rows {
+            for (position, column) in columns.iter().enumerate() {
+                match self.separator.as_bytes() {
+                    _ if position == 0 => {}
+                    [only] => out.push(*only),
+                    bytes => out.extend_from_slice(bytes),
+                }
+                if column.is_null(row) {
+                    out.extend_from_slice(self.null_text.as_bytes());
+                    continue;
+                }
+                // Most fields are short and plain, and a copy of a fixed size needs no call.
+                let view = column.views()[row];
+                let length = view as u32 as usize;
+                let [_, _, _, _, inline @ ..] = view.to_le_bytes();
+                let is_plain = (1..=INLINE_BYTES).contains(&length)
+                    && length != self.null_text.len()
+                    && inline[0].min(inline[length - 1]) > b' '
+                    && !inline
+                        .iter()
+                        .fold(false, |found, &byte| found | is_special[usize::from(byte)]);
+                if is_plain {
+                    out.extend_from_slice(&inline);
+                    out.truncate(out.len() - INLINE_BYTES + length);
+                } else {
+                    field.clear();
+                    self.push_field(&mut field, trim(column.value(row)));
+                    out.extend_from_slice(field.as_bytes());
+                }
+            }
+            out.push(b'\n');
+        }
+        String::from_utf8(out).expect("the fields are whole strings")
+    }
+
     fn push_field(&self, out: &mut String, text: &str) {
         let separator = self.separator.chars().next();
         let needs_quotes = self.quote_all
@@ -62,12 +119,12 @@ impl Delimited {
             return out.push_str(text);
         }
         out.push(self.quote);
-        for c in text.chars() {
-            if c == self.quote || c == self.escape {
-                out.push(self.escape);
-            }
-            out.push(c);
+        let mut copied = 0;
+        for (place, _) in text.match_indices([self.quote, self.escape]) {
+            out.push_str(&text[std::mem::replace(&mut copied, place)..place]);
+            out.push(self.escape);
         }
+        out.push_str(&text[copied..]);
         out.push(self.quote);
     }
 }

@@ -4,7 +4,7 @@
 //! Three questions are settled from the types alone: whether a cast is allowed ([`can_cast`]),
 //! whether `INSERT` makes it unasked ([`can_store`]), and whether any value can make it fail
 //! ([`can_fail`]). [`cast`] then converts an array. The cast of one value is the definition, and
-//! only casts that round nothing are done on whole arrays.
+//! the common casts also have loops over whole arrays.
 
 mod hex_float;
 mod legacy;
@@ -200,10 +200,11 @@ pub fn cast(
             text::Style::Cast
         };
         return Ok(Arc::new(text::spell_all(array, from, zone, style)));
-    } else if let Some(converted) = vector::convert(array, from, to) {
-        return Ok(converted);
     }
     let zone = &crate::datetime::zone::simplified(zone);
+    if let Some(converted) = vector::convert(array, from, to, zone) {
+        return Ok(converted);
+    }
     let cast = Cast {
         from,
         to,

@@ -139,6 +139,27 @@ pub fn iso_week(days: i64) -> (i64, i64) {
     (Civil::of(thursday).year, (day_of_year(thursday) + 6) / 7)
 }
 
+/// What `apply` gives for each of `days`. Many rows mostly share few days, so each is asked once.
+pub(crate) fn map_days<T: Copy>(days: &[i32], apply: impl Fn(i64) -> T) -> Vec<T> {
+    let widen = |(first, last): (i32, i32), &day: &i32| (first.min(day), last.max(day));
+    let (first, last) = crate::simd::vectorized(|| days.iter().fold((i32::MAX, i32::MIN), widen));
+    if last.abs_diff(first) as usize > days.len() / 2 {
+        return days.iter().map(|&day| apply(day.into())).collect();
+    }
+    let results: Vec<T> = (first..=last).map(|day| apply(day.into())).collect();
+    days.iter()
+        .map(|&day| results[(day - first) as usize])
+        .collect()
+}
+
+/// The day of each of the local `times`.
+pub(crate) fn days_of(times: &[i64]) -> Vec<i32> {
+    times
+        .iter()
+        .map(|time| time.div_euclid(super::DAY) as i32)
+        .collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use arrow::buffer::ScalarBuffer;
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
@@ -208,6 +209,17 @@ pub(crate) fn offset_at(instant: i64, zone: &TimeZone) -> i64 {
 pub(crate) fn standard_offset(zone: &TimeZone) -> i64 {
     const JANUARY_2100: i64 = 47_482 * DAY;
     offset_at(JANUARY_2100, zone).min(offset_at(JANUARY_2100 + 182 * DAY, zone))
+}
+
+/// What clocks in `zone` show at each of the `instants`.
+pub(crate) fn all_to_local(instants: ScalarBuffer<i64>, zone: &TimeZone) -> ScalarBuffer<i64> {
+    if *zone == TimeZone::UTC {
+        return instants;
+    }
+    instants
+        .iter()
+        .map(|&instant| to_local(instant, zone))
+        .collect()
 }
 
 /// What clocks in `zone` show at an instant.

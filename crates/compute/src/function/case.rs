@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use super::fast_path::text_function;
 use super::signature::*;
 use super::{BoundScalar, Call};
 use crate::{Result, SqlType};
@@ -74,18 +73,20 @@ fn push_title_case(out: &mut String, c: char) {
     }
 }
 
-fn change_case(call: &Call, ascii: fn(&mut str), any: fn(&str) -> String) -> Result<BoundScalar> {
-    let signature = call.takes(&[STRING])?.on_text(
-        0,
-        text_function(move |text, buffer| {
-            if text.is_ascii() {
-                buffer.push_str(text);
-                ascii(buffer);
-            } else {
-                *buffer = any(text);
-            }
-            buffer
-        }),
-    );
+fn change_case(
+    call: &Call,
+    ascii: impl Fn(&mut str) + Send + Sync + 'static,
+    any: fn(&str) -> String,
+) -> Result<BoundScalar> {
+    let write = move |text: &str, out: &mut String| {
+        if text.is_ascii() {
+            let start = out.len();
+            out.push_str(text);
+            ascii(&mut out[start..]);
+        } else {
+            out.push_str(&any(text));
+        }
+    };
+    let signature = call.takes(&[STRING])?.on_text(Some(write));
     signature.map(SqlType::String, move |v| any(v[0].text()).into())
 }

@@ -6,10 +6,12 @@ use arrow::datatypes::DataType;
 use super::signature::*;
 use super::{BoundScalar, Call, Input, time};
 use crate::IntervalUnit::{self, Day, Hour, Minute, Month, Second, Year};
-use crate::datetime::calendar::{Civil, DAY_NAMES, MONTH_NAMES, day_of_year, iso_week, weekday};
+use crate::datetime::calendar::{
+    Civil, DAY_NAMES, MONTH_NAMES, day_of_year, iso_week, map_days, weekday,
+};
 use crate::datetime::{DAY, HOUR, MINUTE, SECOND, zone};
 use crate::gather::raw_values;
-use crate::value::{Value, from_raw};
+use crate::value::{Value, from_integers, from_raw};
 use crate::{Error, Result, SqlType, interval, quote_text};
 
 functions! {
@@ -77,10 +79,7 @@ fn of_date(
 ) -> Result<BoundScalar> {
     let kernel = move |input: &Input| -> Result<ArrayRef> {
         let dates = input.columns[position].to_array();
-        let parts: Vec<i32> = raw_values::<i32>(&dates)
-            .iter()
-            .map(|&days| part(days.into()) as i32)
-            .collect();
+        let parts = map_days(&raw_values(&dates), |days| part(days) as i32);
         Ok(from_raw(parts, dates.nulls().cloned(), &DataType::Int32))
     };
     source(call, position, DATE)?
@@ -92,17 +91,22 @@ fn of_time(
     call: &Call,
     position: usize,
     returns: SqlType,
-    part: fn(i64) -> i64,
+    part: impl Fn(i64) -> i64 + Send + Sync + 'static,
 ) -> Result<BoundScalar> {
     let signature = source(call, position, ANY_TIMESTAMP)?;
     let zone = call.zone_of(&signature.types[position]);
-    let part = move |instant| part(zone::to_local(instant, &zone).rem_euclid(DAY));
-    let for_rows = part.clone();
+    let layout = returns.to_arrow();
     signature
-        .on_integers([position; 2], &returns, move |instant, _| {
-            Some(part(instant))
+        .cannot_fail_if(true)
+        .kernel(returns, move |input| {
+            let instants = input.columns[position].to_array();
+            let times = zone::all_to_local(raw_values(&instants), &zone);
+            let parts = times
+                .iter()
+                .map(|time| part(time.rem_euclid(DAY)))
+                .collect();
+            Ok(from_integers(parts, instants.nulls().cloned(), &layout))
         })
-        .map(returns, move |v| for_rows(v[position].int()).into())
 }
 
 fn unit_named(name: &str) -> Option<IntervalUnit> {

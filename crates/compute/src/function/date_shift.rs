@@ -7,7 +7,8 @@ use super::signature::*;
 use super::{BoundScalar, Call, EvalMode, header};
 use crate::datetime::calendar::{self, Civil, DAY_NAMES, weekday};
 use crate::datetime::{self, DAY, HOUR, MINUTE, SECOND, zone};
-use crate::value::Value;
+use crate::gather::raw_values;
+use crate::value::{Value, from_raw};
 use crate::{Error, Result, SqlType, TimeZone, quote_text};
 
 functions! {
@@ -302,9 +303,27 @@ fn truncate_timestamp(call: &Call) -> Result<BoundScalar> {
     let mut signature = call.takes(&[STRING, TIMESTAMP])?.cannot_fail_if(true);
     if let Some(&Some(unit)) = units.constant() {
         let zone = zone.clone();
-        signature = signature.on_integers([1, 1], &SqlType::Timestamp, move |instant, _| {
-            unit.start(instant, &zone)
-        });
+        signature = match unit {
+            Unit::Micros(_) => {
+                signature.on_integers([1, 1], &SqlType::Timestamp, move |instant, _| {
+                    unit.start(instant, &zone)
+                })
+            }
+            _ => signature.with_fast_path(move |input| {
+                let instants = input.columns[1].to_array();
+                let days = calendar::days_of(&zone::all_to_local(raw_values(&instants), &zone));
+                let start =
+                    |day| zone::to_instant(calendar::at_time(unit.first_day(day), 0)?, &zone);
+                let starts = calendar::map_days(&days, start)
+                    .into_iter()
+                    .collect::<Option<_>>()?;
+                Some(from_raw::<i64>(
+                    starts,
+                    input.validity(),
+                    instants.data_type(),
+                ))
+            }),
+        };
     }
     signature.try_map(SqlType::Timestamp, move |v| {
         units.with(v[0].text(), |unit| {

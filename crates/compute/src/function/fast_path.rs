@@ -3,16 +3,17 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, BooleanArray, StringViewBuilder};
+use arrow::array::{Array, AsArray, BooleanArray, NullBufferBuilder};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{ArrowNativeType, DataType, Float64Type};
 
-use super::Input;
 use super::signature::Signature;
+use super::{BoundScalar, Input};
 use crate::cast::integer_range;
-use crate::gather::stored_integers;
+use crate::gather::{raw_values, stored_integers};
+use crate::text_writer::{cut_each, write_each};
 use crate::value::{from_integers, from_raw};
-use crate::{Column, SqlType};
+use crate::{Column, Result, SqlType};
 
 impl Input<'_> {
     /// The rows in which no argument is NULL, or `None` if that is all.
@@ -59,24 +60,74 @@ impl Signature {
         })
     }
 
-    /// For a function of the string at `position`, which gives a part of it or writes to the empty
-    /// buffer. The other arguments are constants that `apply` knows; without it there is no fast
-    /// path.
+    /// For a function of doubles, of which it takes one or two. `None` is NULL.
+    pub fn of_doubles(
+        self,
+        apply: impl Fn(f64, f64) -> Option<f64> + Send + Sync + 'static,
+    ) -> Result<BoundScalar> {
+        self.cannot_fail_if(true)
+            .kernel(SqlType::Double, move |input| {
+                let ends = [&input.columns[0], &input.columns[input.columns.len() - 1]];
+                let [first, last] = ends.map(|column| raw_values::<f64>(&column.to_array()));
+                let mut has_value = NullBufferBuilder::new(input.rows);
+                let results = first.iter().zip(&last).map(|(&first, &last)| {
+                    let result = apply(first, last);
+                    has_value.append(result.is_some());
+                    result.unwrap_or(0.0)
+                });
+                let results = results.collect();
+                let nulls =
+                    NullBuffer::union(input.validity().as_ref(), has_value.finish().as_ref());
+                Ok(from_raw(results, nulls, &DataType::Float64))
+            })
+    }
+
+    /// For a function of its first argument, a DOUBLE, whose result is stored as `T`. `None` sends the
+    /// batch row by row.
+    pub fn on_double<T: ArrowNativeType>(
+        self,
+        returns: &SqlType,
+        apply: impl Fn(f64) -> Option<T> + Send + Sync + 'static,
+    ) -> Self {
+        let layout = returns.to_arrow();
+        self.with_fast_path(move |input| {
+            let column = input.columns[0].to_array();
+            let values = column.as_primitive_opt::<Float64Type>()?.values();
+            let mut results = Vec::with_capacity(input.rows);
+            for &value in values {
+                results.push(apply(value)?);
+            }
+            Some(from_raw(results, input.validity(), &layout))
+        })
+    }
+
+    /// For a function that gives a part of its first argument, a string. The other arguments are
+    /// constants that `cut` knows; without it there is no fast path.
+    pub fn on_text_part(self, cut: Option<impl Fn(&str) -> &str + Send + Sync + 'static>) -> Self {
+        self.with_fast_path(move |input| {
+            let cut = cut.as_ref()?;
+            Some(Arc::new(cut_each(
+                input.columns[0].to_array().as_string_view_opt()?,
+                cut,
+            )))
+        })
+    }
+
+    /// As [`Self::on_text_part`], for a function that appends its result to a buffer. It makes no text
+    /// much longer, since nothing here checks the limits.
     pub fn on_text(
         self,
-        position: usize,
-        apply: Option<impl for<'a> Fn(&'a str, &'a mut String) -> &'a str + Send + Sync + 'static>,
+        write: Option<impl Fn(&str, &mut String) + Send + Sync + 'static>,
     ) -> Self {
         self.with_fast_path(move |input| {
-            let apply = apply.as_ref()?;
-            let column = input.columns[position].to_array();
-            let mut results = StringViewBuilder::with_capacity(input.rows);
-            let mut buffer = String::new();
-            for text in column.as_string_view_opt()? {
-                buffer.clear();
-                results.append_option(text.map(|text| apply(text, &mut buffer)));
-            }
-            Some(Arc::new(results.finish()))
+            let write = write.as_ref()?;
+            let column = input.columns[0].to_array();
+            let texts = column.as_string_view_opt()?;
+            Some(Arc::new(write_each(
+                input.rows,
+                texts.nulls().cloned(),
+                |row, out| write(texts.value(row), out),
+            )))
         })
     }
 
@@ -118,29 +169,19 @@ impl Signature {
                 ))
             });
             let parts = parts.collect::<Option<Vec<_>>>()?;
-            let nulls = input.validity();
-            let mut results = StringViewBuilder::with_capacity(input.rows);
-            let mut buffer = String::new();
-            for row in 0..input.rows {
-                buffer.clear();
-                buffer.extend(
+            let join = |row: usize, out: &mut String| {
+                out.extend(
                     parts
                         .iter()
                         .map(|(texts, stride)| texts.value(row * stride)),
-                );
-                results.append_option(
-                    nulls
-                        .as_ref()
-                        .is_none_or(|nulls| nulls.is_valid(row))
-                        .then_some(&buffer),
-                );
-            }
-            Some(Arc::new(results.finish()))
+                )
+            };
+            Some(Arc::new(write_each(input.rows, input.validity(), join)))
         })
     }
 }
 
-/// Gives a closure the lifetimes that [`Signature::on_text`] needs.
-pub fn text_function<F: for<'a> Fn(&'a str, &'a mut String) -> &'a str>(function: F) -> Option<F> {
-    Some(function)
+/// Gives a closure the lifetimes that [`Signature::on_text_part`] needs.
+pub fn text_part<F: Fn(&str) -> &str>(cut: F) -> F {
+    cut
 }

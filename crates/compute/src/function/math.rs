@@ -4,15 +4,11 @@
 use std::cmp::Ordering;
 use std::f64::consts::{E, LN_2, LOG10_E, PI};
 
-use arrow::array::Array;
-use arrow::datatypes::DataType;
-
 use super::arithmetic::overflow;
 use super::date_arithmetic::widest_interval;
 use super::signature::*;
 use super::{BoundScalar, Call, header};
-use crate::gather::raw_values;
-use crate::value::{Value, from_raw};
+use crate::value::Value;
 use crate::{Result, SqlType};
 
 functions! {
@@ -117,53 +113,31 @@ functions! {
     Scalar(conv);
 }
 
-fn unary(call: &Call, apply: fn(f64) -> f64) -> Result<BoundScalar> {
+fn unary(call: &Call, apply: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Result<BoundScalar> {
     call.takes(&[DOUBLE])?
-        .cannot_fail_if(true)
-        .kernel(SqlType::Double, move |input| {
-            let values = input.columns[0].to_array();
-            let results = raw_values::<f64>(&values)
-                .iter()
-                .map(|&value| apply(value))
-                .collect();
-            Ok(from_raw(
-                results,
-                values.nulls().cloned(),
-                &DataType::Float64,
-            ))
-        })
+        .of_doubles(move |x, _| Some(apply(x)))
 }
 
 fn binary(call: &Call, apply: fn(f64, f64) -> f64) -> Result<BoundScalar> {
     call.takes(&[DOUBLE, DOUBLE])?
-        .map(SqlType::Double, move |v| {
-            apply(v[0].double(), v[1].double()).into()
-        })
+        .of_doubles(move |x, y| Some(apply(x, y)))
 }
 
 /// Binds a logarithm, which is NULL at and below `pole`.
 fn logarithm(call: &Call, pole: f64, apply: fn(f64) -> f64) -> Result<BoundScalar> {
-    call.takes(&[DOUBLE])?.map(SqlType::Double, move |v| {
-        if v[0].double() <= pole {
-            Value::Null
-        } else {
-            apply(v[0].double()).into()
-        }
-    })
+    call.takes(&[DOUBLE])?
+        .of_doubles(move |x, _| if x <= pole { None } else { Some(apply(x)) })
 }
 
 fn log(call: &Call) -> Result<BoundScalar> {
+    let is_natural = call.arguments.len() == 1;
     call.takes_some(&[DOUBLE, DOUBLE], 1)?
-        .map(SqlType::Double, |v| {
-            let (base, x) = if let [x] = v {
-                (E, x.double())
-            } else {
-                (v[0].double(), v[1].double())
-            };
+        .of_doubles(move |base, x| {
+            let base = if is_natural { E } else { base };
             if base <= 0.0 || x <= 0.0 {
-                Value::Null
+                None
             } else {
-                (libm::log(x) / libm::log(base)).into()
+                Some(libm::log(x) / libm::log(base))
             }
         })
 }

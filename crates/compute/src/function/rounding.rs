@@ -118,6 +118,8 @@ fn to_places(call: &Call, param: &Param, mode: Mode) -> Result<BoundScalar> {
     let from = signature.types[0].clone();
     let from_scale = decimal::scale_of(&signature.types[0]);
     if from.is_floating() {
+        let signature =
+            signature.on_double(&from, move |value| Some(round_double(value, places, mode)));
         return signature.map(from, move |v| {
             round_double(v[0].double(), places, mode).into()
         });
@@ -185,6 +187,8 @@ fn to_whole(call: &Call, mode: Mode) -> Result<BoundScalar> {
                 f64::ceil
             };
             let saturates = call.is_legacy();
+            let fitting = move |value: f64| (value.abs() < 1e18).then(|| round(value) as i64);
+            let signature = signature.on_double(&SqlType::BigInt, fitting);
             signature.try_map(SqlType::BigInt, move |v| match round(v[0].double()) {
                 whole if !saturates && whole.abs() > i64::MAX as f64 => {
                     Err(overflow(format!("{whole:e}"), &SqlType::BigInt))

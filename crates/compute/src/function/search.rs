@@ -4,6 +4,7 @@ use hashbrown::HashMap;
 use memchr::memmem;
 
 use super::access::index_of_zero;
+use super::fast_path::text_part;
 use super::prepared::Prepared;
 use super::signature::*;
 use super::string::{binary_if_all, byte_position};
@@ -40,16 +41,16 @@ functions! {
     }));
     /// With each occurrence of `old` replaced, or removed.
     ["replace"] {nulls: IfAny} "(str, old[, new])", "replace('a-b-c', '-', '+')" => "a+b+c",
-    Scalar(|call| call.takes_some(&[STRING, STRING, STRING], 2)?.try_map(SqlType::String, replace)),
+    Scalar(bind_replace),
     |name, a| header::with_defaults(name, a, 2, &[""]);
     /// With each character of `from` replaced by that at its position in `to`, or removed if there is none.
     ["translate"] {nulls: IfAny} "(str, from, to)", "translate('1.234,5', ',.', '.')" => "1234.5", Scalar(translate);
     /// The `n`-th part between delimiters, counted from the end if negative, or the empty string.
     ["split_part"] "(str, delimiter, n)", "split_part('ana@example.com', '@', -1)" => "example.com",
-    Scalar(|call| call.takes(&[STRING, STRING, INT])?.try_map(SqlType::String, split_part));
+    Scalar(bind_split_part);
     /// What precedes the `n`-th delimiter, or what follows the `n`-th from the end if `n` is negative.
     ["substring_index"] {nulls: IfAny} "(str, delimiter, n)", "substring_index('a.b.c', '.', -2)" => "b.c",
-    Scalar(|call| call.takes(&[STRING, STRING, INT])?.map(SqlType::String, |v| substring_index(v[0].text(), v[1].text(), v[2].int()).into()));
+    Scalar(bind_substring_index);
     /// How many characters must be inserted, removed or changed, or -1 if that is more than `most`.
     ["levenshtein"] {nulls: IfAny} "(a, b[, most])", "levenshtein('Smith', 'Smythe')" => "2",
     Scalar(|call| call.takes_some(&[STRING, STRING, INT], 2)?.try_map(SqlType::Int, levenshtein));
@@ -91,7 +92,7 @@ fn contains(call: &Call) -> Result<BoundScalar> {
 
 /// Where a text that is not empty occurs, in bytes. Occurrences may overlap.
 fn occurrences(text: &str, part: &str) -> impl Iterator<Item = usize> {
-    let next = |from: usize| Some(from + memmem::find(&text.as_bytes()[from..], part.as_bytes())?);
+    let next = |from: usize| Some(from + find(&text.as_bytes()[from..], part)?);
     std::iter::successors(next(0), move |found| next(found + 1))
 }
 
@@ -136,6 +137,76 @@ fn instr<'a>(v: &'a [Value<'a>]) -> Result<Value<'a>> {
     }
 }
 
+/// Where `part`, which is not empty, first occurs. A search that needs no set-up wins on short texts.
+#[inline]
+fn find(text: &[u8], part: &str) -> Option<usize> {
+    const SHORT_BYTES: usize = 64;
+    let part = part.as_bytes();
+    if text.len() > SHORT_BYTES {
+        return memmem::find(text, part);
+    }
+    (0..text.len())
+        .find(|&at| text[at] == part[0] && (part.len() == 1 || text[at..].starts_with(part)))
+}
+
+/// The parts of `text` between each `delimiter`, which is not empty.
+fn parts<'a>(text: &'a str, delimiter: &str) -> impl Iterator<Item = &'a str> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let end = find(text.as_bytes(), delimiter);
+        rest = end.map(|end| &text[end + delimiter.len()..]);
+        Some(&text[..end.unwrap_or(text.len())])
+    })
+}
+
+/// The second argument, if it is a constant that is not empty.
+fn constant_part(call: &Call) -> Option<String> {
+    call.constant_text(1)
+        .filter(|part| !part.is_empty())
+        .map(str::to_string)
+}
+
+fn bind_replace(call: &Call) -> Result<BoundScalar> {
+    let signature = call.takes_some(&[STRING, STRING, STRING], 2)?;
+    let new = if call.arguments.len() == 2 {
+        Some("")
+    } else {
+        call.constant_text(2)
+    };
+    let constants = constant_part(call).zip(new.map(str::to_string));
+    let write = constants
+        .filter(|(old, new)| new.len() <= 2 * old.len())
+        .map(|(old, new)| {
+            move |text: &str, out: &mut String| {
+                for (number, part) in parts(text, &old).enumerate() {
+                    out.push_str(if number > 0 { &new } else { "" });
+                    out.push_str(part);
+                }
+            }
+        });
+    signature.on_text(write).try_map(SqlType::String, replace)
+}
+
+fn bind_split_part(call: &Call) -> Result<BoundScalar> {
+    let constants = constant_part(call).zip(call.constant_int(2).filter(|&number| number != 0));
+    let cut = constants
+        .map(|(delimiter, number)| text_part(move |text| nth_part(text, &delimiter, number)));
+    call.takes(&[STRING, STRING, INT])?
+        .on_text_part(cut)
+        .try_map(SqlType::String, split_part)
+}
+
+fn bind_substring_index(call: &Call) -> Result<BoundScalar> {
+    let constants = constant_part(call).zip(call.constant_int(2));
+    let cut = constants
+        .map(|(delimiter, count)| text_part(move |text| substring_index(text, &delimiter, count)));
+    let signature = call.takes(&[STRING, STRING, INT])?.on_text_part(cut);
+    signature.map(SqlType::String, |v| {
+        substring_index(v[0].text(), v[1].text(), v[2].int()).into()
+    })
+}
+
 fn replace<'a>(v: &'a [Value<'a>]) -> Result<Value<'a>> {
     let text = v[0].text();
     let old = v[1].text();
@@ -178,21 +249,25 @@ fn translate(call: &Call) -> Result<BoundScalar> {
         })
 }
 
+fn nth_part<'a>(text: &'a str, delimiter: &str, number: i64) -> &'a str {
+    let index = if number > 0 {
+        number - 1
+    } else {
+        parts(text, delimiter).count() as i64 + number
+    };
+    let index = usize::try_from(index).ok();
+    index
+        .and_then(|index| parts(text, delimiter).nth(index))
+        .unwrap_or("")
+}
+
 fn split_part<'a>(v: &'a [Value<'a>]) -> Result<Value<'a>> {
     let text = v[0].text();
-    let delimiter = v[1].text();
-    let number = v[2].int();
-    let index = match number {
-        0 => return Err(index_of_zero()),
-        _ if delimiter.is_empty() => return Ok(if number.abs() == 1 { text } else { "" }.into()),
-        1.. => number - 1,
-        _ => text.split(delimiter).count() as i64 + number,
-    };
-    Ok(usize::try_from(index)
-        .ok()
-        .and_then(|index| text.split(delimiter).nth(index))
-        .unwrap_or("")
-        .into())
+    match (v[1].text(), v[2].int()) {
+        (_, 0) => Err(index_of_zero()),
+        ("", number) => Ok(if number.abs() == 1 { text } else { "" }.into()),
+        (delimiter, number) => Ok(nth_part(text, delimiter, number).into()),
+    }
 }
 
 fn substring_index<'a>(text: &'a str, delimiter: &str, count: i64) -> &'a str {

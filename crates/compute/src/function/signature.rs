@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! call.takes(&[STRING, INT])?                       // a Signature
-//!     .on_text(0, …)                                // perhaps a fast path over whole arrays
+//!     .on_text_part(…)                              // perhaps a fast path over whole arrays
 //!     .map(SqlType::String, |v| …v[0].text()…)      // the result's type, and the value for one row
 //! ```
 //!

@@ -1,7 +1,7 @@
 //! Measuring, cutting, joining and padding strings. Positions count characters from 1, or bytes in
 //! a binary.
 
-use super::fast_path::text_function;
+use super::fast_path::text_part;
 use super::signature::*;
 use super::{BoundScalar, Call, EvalMode, header};
 use crate::value::Value;
@@ -125,10 +125,8 @@ fn substring<'a>(value: &'a Value, position: i64, count: i64) -> Value<'a> {
 
 /// Adds the fast path for a constant position and count.
 fn cut(signature: Signature, position: Option<i64>, count: Option<i64>) -> Signature {
-    let part = position.zip(count).and_then(|(position, count)| {
-        text_function(move |text, _| part_of_text(text, position, count))
-    });
-    signature.on_text(0, part)
+    let part = |(position, count)| text_part(move |text| part_of_text(text, position, count));
+    signature.on_text_part(position.zip(count).map(part))
 }
 
 fn bind_substring(call: &Call) -> Result<BoundScalar> {
@@ -174,10 +172,10 @@ fn trim(call: &Call, chars_position: usize, at_start: bool, at_end: bool) -> Res
             text
         }
     }
-    let spaces = text_function(move |text, _| without(text, |c| c == ' ', at_start, at_end));
+    let spaces = text_part(move |text| without(text, |c| c == ' ', at_start, at_end));
     let signature = call
         .takes_some(&[STRING, STRING], 1)?
-        .on_text(0, spaces.filter(|_| call.arguments.len() == 1));
+        .on_text_part((call.arguments.len() == 1).then_some(spaces));
     signature.map(SqlType::String, move |v| {
         let (text, chars) = if let [text] = v {
             (text, " ")

@@ -23,8 +23,8 @@ use crate::report::near::Cleaning;
 use crate::report::subject::Subject;
 use crate::sample::choices;
 
-const COLUMNS: &str = "condition STRING, relationship STRING, left_matched_percent DOUBLE, \
-    right_matched_percent DOUBLE, rows DECIMAL(38, 0)";
+const COLUMNS: &str =
+    "condition STRING, relationship STRING, left_percent DOUBLE, right_percent DOUBLE, rows BIGINT";
 /// A column has at least this share of the values of one that refers to it.
 const MIN_SHARE: f64 = 0.3;
 /// How many single columns, and how many compounds, are counted exactly.

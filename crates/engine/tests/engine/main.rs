@@ -14,6 +14,7 @@ mod providers;
 mod questions;
 mod runtime;
 mod sharing;
+mod shortcuts;
 mod spilling;
 mod strategies;
 mod warehouse;

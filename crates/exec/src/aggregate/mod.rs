@@ -2,29 +2,40 @@
 //! by part.
 //!
 //! A table that can grow no more stays as it is, and the rows that come after it are split by key
-//! and put aside. Each part of them is added when the same part of the tables is merged.
+//! and put aside. Each part of them is added when the same part of the tables is merged. The same is
+//! done where nearly every row is a new group, since a part's table then stays in the cache.
 
 mod by_index;
 mod groups;
 mod ids;
 mod interner;
+mod sets;
+
+use std::ops::Range;
 
 use arrow::array::{AsArray, UInt32Array};
 use arrow::datatypes::DataType;
 use groups::Groups;
 use rayon::prelude::*;
+pub use sets::{GroupingSets, Set};
 use tenon_compute::function::{self, Accumulator, BoundAggregate};
 use tenon_compute::gather::{gather_slice, set_indexes};
 use tenon_compute::memory::Reservation;
-use tenon_compute::{BATCH_ROWS, Batch, Result};
+use tenon_compute::{BATCH_ROWS, Batch, Column, Result};
+use tenon_plan::Attribute;
 
 use super::blocks::Block;
 use super::filter::KeyFilter;
+use super::pace::{Pace, weight};
 use super::partition::{Partitioner, SPILL_PARTITIONS, Split, group_by_part};
 use super::{Context, Flow, Operator, Sink, Task, in_order};
 
 /// After this many splits, what is too large is a single group.
 const MAX_SPLITS: u64 = 3;
+/// With so many groups, a table can tell whether its rows hardly ever share one.
+const TELLING_GROUPS: usize = 100_000;
+/// States of more bytes than this are worth merging and finishing on all threads.
+const HEAVY_BYTES: usize = 4 << 20;
 
 /// An aggregate call, with the positions of its arguments and its filter in the input.
 pub struct Call {
@@ -34,6 +45,13 @@ pub struct Call {
 }
 
 impl Call {
+    /// A state with so many empty `groups`.
+    pub fn new_state(&self, groups: usize) -> Box<dyn Accumulator> {
+        let mut state = (self.bound.accumulator)();
+        state.grow(groups);
+        state
+    }
+
     /// Adds each row of `batch` to its group in `state`.
     pub fn update(
         &self,
@@ -84,38 +102,73 @@ struct Table<'a> {
     memory: Reservation,
     overflow: Option<Partitioner<'a>>,
     depth: u64,
+    /// How many rows have been added.
+    rows: usize,
 }
 
 impl Table<'_> {
+    /// An empty table, whose groups are told apart by these `keys`.
+    fn new(cx: &Context, keys: &[Attribute], calls: &[Call], depth: u64) -> Result<Self> {
+        let types: Vec<DataType> = keys.iter().map(|key| key.data_type.to_arrow()).collect();
+        Ok(Table {
+            groups: Groups::new(&types, cx.execution.tuning.collides_hashes)?,
+            states: calls
+                .iter()
+                .map(|call| call.new_state(usize::from(keys.is_empty())))
+                .collect(),
+            memory: cx.memory.reservation(),
+            overflow: None,
+            depth,
+            rows: 0,
+        })
+    }
+
+    fn state_bytes(&self) -> usize {
+        self.states.iter().map(|state| state.bytes()).sum()
+    }
+
     /// The bytes that the table has grown by. It is counted with room to double, and to be merged.
     fn growth(&self) -> usize {
-        let bytes =
-            self.groups.bytes() + self.states.iter().map(|state| state.bytes()).sum::<usize>();
+        let bytes = self.groups.bytes() + self.state_bytes();
         (bytes * 3 / 2).saturating_sub(self.memory.bytes())
+    }
+
+    /// Adds the rows of `batch` to the groups with these `ids`.
+    fn update(&mut self, calls: &[Call], batch: &Batch, ids: Option<&[u32]>) -> Result<()> {
+        self.rows += batch.rows;
+        for (call, state) in calls.iter().zip(&mut self.states) {
+            state.grow(self.groups.count().max(1));
+            call.update(&mut **state, batch, ids)?;
+        }
+        Ok(())
+    }
+
+    /// Adds the given `groups` of `source` to those with these `keys`.
+    fn absorb(&mut self, keys: &[Column], source: &Table, groups: &[u32]) -> Result<()> {
+        let into = if keys.is_empty() {
+            vec![0]
+        } else {
+            self.groups.ids(keys)?
+        };
+        for (state, other) in self.states.iter_mut().zip(&source.states) {
+            state.grow(self.groups.count().max(1));
+            state.merge(&**other, groups, &into)?;
+        }
+        Ok(())
+    }
+
+    /// Whether nearly every row so far has made a new group.
+    fn is_futile(&self) -> bool {
+        let count = self.groups.count();
+        self.depth == 0
+            && (TELLING_GROUPS..=self.rows).contains(&count)
+            && count * 10 > self.rows * 9
     }
 }
 
 impl Aggregate {
     fn new_table<'a>(&self, cx: &Context, depth: u64) -> Result<Table<'a>> {
-        let types: Vec<DataType> = cx.node.layout[..self.keys.len()]
-            .iter()
-            .map(|key| key.data_type.to_arrow())
-            .collect();
-        let mut states: Vec<_> = self
-            .calls
-            .iter()
-            .map(|call| (call.bound.accumulator)())
-            .collect();
-        states
-            .iter_mut()
-            .for_each(|state| state.grow(usize::from(self.keys.is_empty())));
-        Ok(Table {
-            groups: Groups::new(&types, cx.execution.tuning.collides_hashes)?,
-            states,
-            memory: cx.memory.reservation(),
-            overflow: None,
-            depth,
-        })
+        Table::new(cx, &cx.node.layout[..self.keys.len()], &self.calls, depth)
     }
 
     fn split(&self, count: usize, depth: u64) -> Split<'_> {
@@ -139,12 +192,21 @@ impl Aggregate {
         if let Some(ids) = ids.as_ref().filter(|_| table.depth == 0) {
             table.groups.forget_if_clustered(ids, known);
         }
-        for (call, state) in self.calls.iter().zip(&mut table.states) {
-            state.grow(table.groups.count().max(1));
-            call.update(&mut **state, batch, ids.as_deref())?;
-        }
+        table.update(&self.calls, batch, ids.as_deref())?;
+        self.make_room(cx, table)
+    }
+
+    /// Reserves what `table` has grown by. If that fails, or if it is no use, later rows are put aside.
+    fn make_room<'a>(&'a self, cx: &Context, table: &mut Table<'a>) -> Result<()> {
         let growth = table.growth();
         if self.keys.is_empty() || table.depth == MAX_SPLITS {
+            // The tables above this one hold their memory only until their parts are done.
+            if table.depth > 0
+                && table.memory.bytes() + growth <= cx.execution.budget / cx.threads() / 2
+            {
+                table.memory.force_grow(growth);
+                return Ok(());
+            }
             return cx.reserve(
                 &mut table.memory,
                 growth,
@@ -159,6 +221,7 @@ impl Aggregate {
         if (is_full
             && (table.depth == 0 || table.memory.bytes() > cx.working_bytes() / cx.threads()))
             || table.groups.count() > i32::MAX as usize
+            || table.is_futile()
         {
             table.overflow = Some(Partitioner::new(
                 cx,
@@ -172,34 +235,42 @@ impl Aggregate {
     fn merge(&self, target: &mut Table, source: &Table, groups: &[u32]) -> Result<()> {
         for groups in groups.chunks(BATCH_ROWS) {
             let keys = source.groups.keys(groups.iter().copied())?;
-            let into = if keys.is_empty() {
-                vec![0]
-            } else {
-                target.groups.ids(&keys)?
-            };
-            for (state, other) in target.states.iter_mut().zip(&source.states) {
-                state.grow(target.groups.count().max(1));
-                state.merge(&**other, groups, &into)?;
-            }
+            target.absorb(&keys, source, groups)?;
         }
         let growth = target.growth();
         target.memory.force_grow(growth);
         Ok(())
     }
 
-    fn results(&self, table: &Table, groups: std::ops::Range<u32>) -> Result<Batch> {
-        let mut columns = table.groups.keys(groups.clone())?;
-        for state in &table.states {
-            columns.push(
-                state
-                    .results(groups.start as usize..groups.end as usize)?
-                    .into(),
-            );
+    /// Pushes the results of some `groups` into `sink`.
+    fn emit(
+        &self,
+        table: &Table,
+        groups: Range<usize>,
+        pace: &Pace,
+        task: &Task,
+        sink: Sink,
+    ) -> Flow {
+        let emit = |groups: Range<usize>| {
+            let mut columns = table.groups.keys(groups.start as u32..groups.end as u32)?;
+            for state in &table.states {
+                columns.push(state.results(groups.clone())?.into());
+            }
+            let bytes = weight(&columns[self.keys.len()..]);
+            sink(
+                task,
+                Batch {
+                    columns,
+                    rows: groups.len(),
+                },
+            )
+            .map(|()| bytes)
+        };
+        if table.state_bytes() > HEAVY_BYTES {
+            pace.cover(groups, emit)
+        } else {
+            emit(groups).map(drop)
         }
-        Ok(Batch {
-            columns,
-            rows: groups.len(),
-        })
     }
 
     /// Splits the groups of `tables` into `count` parts, as their overflow is split.
@@ -217,7 +288,7 @@ impl Aggregate {
         )?;
         let keys: Vec<usize> = (0..self.keys.len()).collect();
         let grouped = |table: &Table| {
-            let parts_of = |groups: std::ops::Range<u32>| {
+            let parts_of = |groups: Range<u32>| {
                 Split {
                     keys: &keys,
                     count,
@@ -242,6 +313,7 @@ impl Aggregate {
             groups: tables.par_iter().map(grouped).collect::<Result<_>>()?,
             tables,
             blocks,
+            pace: Pace::new(cx),
         })
     }
 
@@ -265,7 +337,20 @@ impl Aggregate {
             return Ok(());
         }
         let mut table = self.new_table(cx, parts.tables[0].depth + 1)?;
-        table.groups.reserve(count);
+        // Where most rows are groups of their own, growing the table would cost as much as filling it.
+        let waiting = parts.blocks[part]
+            .iter()
+            .map(|block| block.rows)
+            .sum::<usize>();
+        let is_futile = parts.tables.iter().any(Table::is_futile);
+        table.groups.reserve(
+            count
+                + if is_futile {
+                    waiting.min(TELLING_GROUPS)
+                } else {
+                    0
+                },
+        );
         for (source, groups) in parts.tables.iter().zip(&parts.groups) {
             self.merge(&mut table, source, &groups.0[members(groups)])?;
         }
@@ -273,10 +358,16 @@ impl Aggregate {
             .iter()
             .try_for_each(|block| self.add(cx, &mut table, &cx.load(block)?))?;
         if table.overflow.is_none() {
-            return table
-                .groups
-                .ranges(cx.batch_rows())
-                .try_for_each(|groups| sink(task, self.results(&table, groups)?));
+            let mut ranges = table.groups.ranges(cx.batch_rows());
+            return ranges.try_for_each(|groups| {
+                self.emit(
+                    &table,
+                    groups.start as usize..groups.end as usize,
+                    &parts.pace,
+                    task,
+                    sink,
+                )
+            });
         }
         let parts = self.parts(cx, vec![table], SPILL_PARTITIONS)?;
         (0..SPILL_PARTITIONS).try_for_each(|part| self.finish_part(cx, &parts, part, task, sink))
@@ -289,6 +380,7 @@ struct Parts<'a> {
     /// For each table, its groups by part, and where each part starts.
     groups: Vec<(Vec<u32>, Vec<usize>)>,
     blocks: Vec<Vec<Block>>,
+    pace: Pace,
 }
 
 impl Operator for Aggregate {
@@ -316,16 +408,29 @@ impl Operator for Aggregate {
             let used: Vec<Table> = own.into_values().flatten().collect();
             tables = if used.is_empty() { tables } else { used };
         }
+        self.finish(cx, tables, sink)
+    }
+}
+
+impl Aggregate {
+    /// Merges the threads' `tables`, of which there is at least one, and pushes the results into `sink`.
+    fn finish<'a>(&'a self, cx: &Context, mut tables: Vec<Table<'a>>, sink: Sink) -> Flow {
+        let is_heavy = !self.keys.is_empty()
+            && tables.iter().map(Table::state_bytes).sum::<usize>() > HEAVY_BYTES;
         let count: usize = tables.iter().map(|table| table.groups.count()).sum();
         let has_overflow = tables.iter().any(|table| table.overflow.is_some());
         if has_overflow
             || tables.iter().any(|table| table.groups.has_repeats)
-            || (tables.len() > 1 && count > 2 * cx.batch_rows())
+            || (tables.len() > 1 && (is_heavy || count > 2 * cx.batch_rows()))
         {
             let part_count = if has_overflow {
                 SPILL_PARTITIONS
             } else {
-                (count / (4 * BATCH_ROWS)).max(2 * cx.threads())
+                (count / (4 * BATCH_ROWS)).max(if is_heavy {
+                    SPILL_PARTITIONS
+                } else {
+                    2 * cx.threads()
+                })
             };
             let parts = self.parts(cx, tables, part_count)?;
             return cx.for_each(part_count, &|task, part| {
@@ -347,11 +452,9 @@ impl Operator for Aggregate {
                 &(0..all_groups(&other) as u32).collect::<Vec<_>>(),
             )
         })?;
+        let pace = Pace::new(cx);
         cx.for_each_range(all_groups(&table), &|task, groups| {
-            sink(
-                task,
-                self.results(&table, groups.start as u32..groups.end as u32)?,
-            )
+            self.emit(&table, groups, &pace, task, sink)
         })
     }
 }

@@ -20,8 +20,9 @@ use tenon_plan::{Expr, Side};
 use super::hash_table::{HashTable, KeyEncoder};
 use super::matcher::Matcher;
 use super::probe::ProbeState;
-use super::range::exact_ranks;
 use crate::Flow;
+use crate::hash::exact_ranks;
+use crate::order::sorted_order;
 use crate::row_keys::{RowKeys, partition_point};
 
 /// The condition of an `ASOF` join. The right side is built.
@@ -85,9 +86,10 @@ impl<'a> Ranker<'a> {
                 sorted: None,
             });
         }
-        let order = as_of
-            .encoder
-            .sorted_order(&Batch::from_arrays([times.clone()], times.len()))?;
+        let order = sorted_order(
+            &Batch::from_arrays([times.clone()], times.len()),
+            &[(0, Default::default())],
+        )?;
         Ok(Self {
             as_of,
             sorted: Some((as_of.encode(times)?, order)),
@@ -96,7 +98,7 @@ impl<'a> Ranker<'a> {
 
     fn ranks(&self, times: &ArrayRef) -> Result<Vec<i64>> {
         let mut ranks = match &self.sorted {
-            None => exact_ranks(times).unwrap_or_default(),
+            None => exact_ranks(times).map(Vec::from).unwrap_or_default(),
             // A time of the build side gets an odd rank, and one between two of those an even rank.
             Some((known, order)) => {
                 let rank = |time| {

@@ -16,6 +16,7 @@ mod partitioned;
 mod probe;
 mod range;
 mod table;
+mod terms;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -30,6 +31,7 @@ use table::JoinTable;
 use tenon_compute::Batch;
 use tenon_compute::memory::Reservation;
 use tenon_plan::{Expr, Side};
+pub use terms::{TermCondition, Terms};
 
 use super::filter::{KeyFilter, KeySet, range_of};
 use super::held::{compact, concat, in_task_order};
@@ -70,11 +72,12 @@ impl Runs {
     }
 }
 
-/// What finds a probe row's candidates, beside the keys. The first two come from the residual
+/// What finds a probe row's candidates, beside the keys. The first three come from the residual
 /// condition, and only save work. The others choose among the matches.
 pub enum Lookup {
     Range(Box<RangeCondition>),
     AnyOf(Vec<Alternative>),
+    Terms(Box<TermCondition>),
     AsOf(AsOf),
     Nearest(Box<Nearest>),
 }
@@ -297,7 +300,7 @@ impl Operator for HashJoin {
 
 impl super::Physical {
     /// The most rows that any one source below this node is thought to read.
-    fn rows_scanned(&self) -> f64 {
+    pub(crate) fn rows_scanned(&self) -> f64 {
         self.inputs
             .iter()
             .map(Self::rows_scanned)

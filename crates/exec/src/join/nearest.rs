@@ -9,8 +9,8 @@ use tenon_compute::Result;
 use tenon_plan::{Attribute, Expr, Projection};
 
 use super::probe::ProbeState;
-use super::range::exact_ranks;
 use crate::Flow;
+use crate::hash::exact_ranks;
 use crate::row_keys::RowKeys;
 
 /// A pair's rank, by which the least is the closest.
@@ -69,7 +69,7 @@ impl Nearest {
         let values: ArrayRef = batch.columns[0].to_array();
         let valid = values.logical_nulls();
         let has_value = |pair: usize| valid.as_ref().is_none_or(|valid| valid.is_valid(pair));
-        if let Some(numbers) = exact_ranks(&values) {
+        if let Some(numbers) = exact_ranks(&values).map(Vec::from) {
             let flip = -i64::from(self.descending);
             let rank = |(pair, number): (usize, i64)| {
                 has_value(pair).then_some(Rank::Number(number ^ flip))

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{DataType, Decimal128Type};
+use hashbrown::HashMap;
 use rayon::prelude::*;
 use tenon_compute::interrupt::checkpoint_at;
 use tenon_compute::{Batch, Result};
@@ -17,7 +18,7 @@ use tenon_plan::Projection;
 use super::Runs;
 use super::hash_table::KeyEncoder;
 use crate::Flow;
-use crate::hash::{as_bytes, fits_a_word, key_integers};
+use crate::hash::{as_bytes, exact_ranks, float_rank};
 use crate::held::repeated;
 
 /// Two values of a row, and for each whether a NULL there meets its bound.
@@ -59,23 +60,7 @@ fn ranks(array: &ArrayRef) -> Option<Vec<i64>> {
         };
         return Some(texts.iter().map(rank).collect());
     }
-    exact_ranks(array)
-}
-
-/// A number for each value, in exactly the values' order, if their type fits a word.
-pub fn exact_ranks(array: &ArrayRef) -> Option<Vec<i64>> {
-    let integers = Some(array)
-        .filter(|array| fits_a_word(array.data_type()))
-        .and_then(key_integers)?;
-    Some(if array.data_type().is_floating() {
-        integers.iter().map(|&bits| float_rank(bits)).collect()
-    } else {
-        integers.to_vec()
-    })
-}
-
-fn float_rank(bits: i64) -> i64 {
-    if bits < 0 { bits ^ i64::MAX } else { bits }
+    exact_ranks(array).map(|ranks| ranks.to_vec())
 }
 
 /// The ranks that meet any bound, for `low` and `high`, and for `p` and `q`.
@@ -94,10 +79,11 @@ fn entries(
     let (words, valid) = encoder.words(keys)?;
     let arrays = bounds.map(|bounds| bounds.to_arrays()).unwrap_or_default();
     let ranks: Vec<Vec<i64>> = arrays.iter().filter_map(ranks).collect();
+    let nulls: Vec<_> = arrays.iter().map(|array| array.nulls()).collect();
     let entry = |row: usize| {
         checkpoint_at(row);
-        let rank = |bound: usize| match arrays.get(bound) {
-            Some(array) if array.is_valid(row) => ranks[bound][row],
+        let rank = |bound: usize| match nulls.get(bound) {
+            Some(nulls) if nulls.is_none_or(|nulls| nulls.is_valid(row)) => ranks[bound][row],
             // Any other NULL meets only a bound that is open on the other side.
             Some(_) if !is_open[bound] => !open[bound],
             _ => open[bound],
@@ -112,7 +98,11 @@ fn entries(
 
 pub struct RangeIndex {
     pub encoder: KeyEncoder,
-    lows: Vec<(u64, i64)>,
+    /// Where the rows of each key's word are.
+    stretches: HashMap<u64, Range<usize>>,
+    lows: Vec<i64>,
+    /// For each row, the greatest `high` of its key so far.
+    reaches: Vec<i64>,
     /// A binary tree in an array, with the rows as leaves: the least and the greatest `high` below
     /// each node.
     highs: Vec<(i64, i64)>,
@@ -153,11 +143,24 @@ impl RangeIndex {
                 highs[2 * node].1.max(highs[2 * node + 1].1),
             );
         }
-        let lows = sorted().map(|(word, low, _)| (word, low)).collect();
+        let lows = sorted().map(|(_, low, _)| low).collect();
+        let mut stretches = HashMap::new();
+        let mut reaches: Vec<i64> = Vec::new();
+        for (place, (word, _, high)) in sorted().enumerate() {
+            let stretch = stretches.entry(word).or_insert(place..place);
+            stretch.end += 1;
+            reaches.push(
+                reaches[stretch.start..]
+                    .last()
+                    .map_or(high, |&reach| reach.max(high)),
+            );
+        }
         Ok((
             Self {
                 encoder,
+                stretches,
                 lows,
+                reaches,
                 highs,
             },
             rows.into_iter().map(|(_, row)| row).collect(),
@@ -165,7 +168,7 @@ impl RangeIndex {
     }
 
     pub fn bytes(&self) -> usize {
-        16 * (self.lows.len() + self.highs.len())
+        16 * (self.lows.len() + self.highs.len()) + 25 * self.stretches.capacity()
     }
 
     /// Adds the stretches of `wanted` whose `high` is at least `least`, among the `rows` below
@@ -197,6 +200,7 @@ impl RangeIndex {
         is_open: [bool; 2],
         emit: &mut dyn FnMut(Runs) -> Flow,
     ) -> Flow {
+        const FEW_ROWS: usize = 8;
         const MAX_RUNS: usize = 1 << 16;
         let mut runs = Runs::default();
         for (row, entry) in entries(&self.encoder, keys, bounds, is_open, OPEN_PROBE)?
@@ -206,23 +210,22 @@ impl RangeIndex {
             let Some((word, greatest_low, least_high)) = entry else {
                 continue;
             };
-            let first = if keys.columns.is_empty() {
-                0
-            } else {
-                self.lows.partition_point(|low| low.0 < word)
+            let Some(own) = self.stretches.get(&word) else {
+                continue;
             };
-            let wanted = first
-                ..self
-                    .lows
-                    .partition_point(|&low| low <= (word, greatest_low));
-            if !wanted.is_empty() {
-                self.search(
-                    1,
-                    0..self.highs.len() / 2,
-                    &wanted,
-                    least_high,
-                    &mut |rows| runs.push(row, rows),
-                );
+            let end =
+                own.start + self.lows[own.clone()].partition_point(|&low| low <= greatest_low);
+            // Where ranges hardly overlap, only the last few can reach far enough.
+            let reaching = self.reaches[own.start..end].iter().rev().take(FEW_ROWS);
+            match reaching.take_while(|&&reach| reach >= least_high).count() {
+                0 => {}
+                count @ ..FEW_ROWS => runs.push(row, end - count..end),
+                _ => {
+                    let all = 0..self.highs.len() / 2;
+                    self.search(1, all, &(own.start..end), least_high, &mut |rows| {
+                        runs.push(row, rows)
+                    });
+                }
             }
             if runs.probe.len() >= MAX_RUNS {
                 emit(std::mem::take(&mut runs))?;

@@ -11,6 +11,7 @@ use super::hash_table::{HashTable, KeyEncoder};
 use super::matcher::{Marks, Matcher};
 use super::probe::ProbeState;
 use super::range::{RangeCondition, RangeIndex};
+use super::terms::TermIndex;
 use super::{Lookup, Nearest, Runs};
 use crate::held::{compact, in_task_order, reorder};
 use crate::{Context, Flow, Sink, Task};
@@ -30,6 +31,7 @@ enum Index<'a> {
     Hash(HashTable),
     Range(RangeIndex, &'a RangeCondition),
     AnyOf(AnyOfIndex<'a>),
+    Terms(TermIndex<'a>),
     AsOf(AsOfIndex<'a>),
     Nearest(&'a Nearest),
 }
@@ -107,6 +109,15 @@ impl<'a> JoinTable<'a> {
             {
                 index = Index::AnyOf(tables);
             }
+            // Patterns that start with a wildcard all share one term.
+            Some(Lookup::Terms(condition))
+                if let Ok(terms) =
+                    TermIndex::new(condition, &rows, cx.execution.tuning.collides_hashes)
+                    && (terms.longest_run() <= LISTED_RUN
+                        || terms.longest_run() as usize <= rows.rows / 16) =>
+            {
+                index = Index::Terms(terms);
+            }
             _ => {}
         }
         drop(keys);
@@ -126,6 +137,7 @@ impl<'a> JoinTable<'a> {
                 Index::Hash(table) => table.bytes(),
                 Index::Range(ranges, _) => ranges.bytes(),
                 Index::AnyOf(tables) => tables.bytes(),
+                Index::Terms(terms) => terms.bytes(),
             }
     }
 
@@ -137,7 +149,7 @@ impl<'a> JoinTable<'a> {
         sink: Sink<'m>,
     ) -> ProbeState<'m> {
         let compares_keys = match &self.index {
-            Index::None | Index::AnyOf(_) | Index::Nearest(_) => false,
+            Index::None | Index::AnyOf(_) | Index::Terms(_) | Index::Nearest(_) => false,
             Index::AsOf(index) => index.compares_keys(),
             Index::Hash(table) => !table.encoder.is_exact(),
             Index::Range(ranges, _) => !ranges.encoder.is_exact(),
@@ -241,7 +253,7 @@ impl<'a> JoinTable<'a> {
                 most_pairs.div_ceil(self.rows.rows.max(1)).min(probe.rows),
                 None,
             ),
-            Index::Range(..) | Index::AnyOf(_) => (probe.rows, None),
+            Index::Range(..) | Index::AnyOf(_) | Index::Terms(_) => (probe.rows, None),
         };
         let probe = probe.slice(0, rows);
         let mut matched = vec![false; rows];
@@ -277,6 +289,9 @@ impl<'a> JoinTable<'a> {
             ),
             Index::AnyOf(tables) if let Ok(keys) = tables.keys(probe) => {
                 tables.find(&keys, &mut |runs| probe_state.join_runs(runs, matched))
+            }
+            Index::Terms(terms) if let Ok(values) = terms.values(probe) => {
+                terms.find(&values, &mut |runs| probe_state.join_runs(runs, matched))
             }
             Index::Nearest(nearest) => nearest.find(&probe_state, &mut |probe_rows, build_rows| {
                 probe_rows

@@ -8,7 +8,7 @@ use tenon_plan::{
     NullKeys, Plan, Predicate, Side, SortKey, Strategy,
 };
 
-use super::lookup::lookup;
+use super::lookup::{has_terms, lookup};
 use super::nodes::{Columns, list, node, sort};
 use super::strategy::{Candidate, Choice};
 use super::{Planned, Planner};
@@ -61,8 +61,8 @@ impl Planner<'_> {
 
         let [left_hints, right_hints] = hints;
         let candidates = [
-            candidate(left_hints, &left, &left_estimate),
-            candidate(right_hints, &right, &right_estimate),
+            candidate(&join, left_hints, [&left, &right], &left_estimate),
+            candidate(&join, right_hints, [&right, &left], &right_estimate),
         ];
         let choice = self.choose(&join, &candidates);
         match choice.strategy {
@@ -180,8 +180,14 @@ fn closeness(join: &Join) -> Option<&Closeness> {
     join.closest.as_ref().map(|closest| &closest.by)
 }
 
-fn candidate<'a>(hints: Vec<&'a Hint>, input: &Physical, estimate: &Estimate) -> Candidate<'a> {
+fn candidate<'a>(
+    join: &Join,
+    hints: Vec<&'a Hint>,
+    [input, other]: [&Physical; 2],
+    estimate: &Estimate,
+) -> Candidate<'a> {
     Candidate {
+        has_terms: has_terms(join, [&input.layout, &other.layout]),
         hints,
         rows: estimate.rows,
         bytes: estimate.bytes(&input.layout),
@@ -364,10 +370,17 @@ fn details(
             "the build side is indexed by the condition's bounds",
         )),
         Some(Lookup::AnyOf(_)) => Some(("index", "each branch of the OR has a hash table")),
+        Some(Lookup::Terms(_)) => Some((
+            "index",
+            "the build side is indexed by its elements or prefixes",
+        )),
         _ => None,
     };
     if let Some((label, text)) = index {
         details.push((label, text.to_string()));
+        if logical.keys.is_empty() {
+            details.push(("in Spark", "every pair is tested".to_string()));
+        }
     }
     if let Some(check) = logical.null_check {
         let purpose = match check {

@@ -4,7 +4,8 @@ use tenon_compute::Result;
 use tenon_compute::compare::Comparison;
 use tenon_plan::{Attribute, AttributeSet, Expr, Join, JoinKey, NullKeys, Op, Projection};
 
-use crate::join::{Alternative, Lookup, RangeCondition};
+use super::distance::implied_bounds;
+use crate::join::{Alternative, Lookup, RangeCondition, TermCondition, Terms};
 
 /// Each alternative costs a hash table.
 const MAX_ALTERNATIVES: usize = 8;
@@ -74,8 +75,12 @@ impl Bound {
 pub fn lookup(join: &Join, layouts: [&[Attribute]; 2]) -> Result<Option<Lookup>> {
     let columns = layouts.map(|layout| layout.iter().cloned().collect::<AttributeSet>());
     let terms = || join.residual.iter().filter(|term| !term.is_volatile());
+    let implied: Vec<Expr> = terms()
+        .flat_map(|term| implied_bounds(term, &columns))
+        .collect();
     let bound = |is_upper| {
         terms()
+            .chain(&implied)
             .filter_map(|term| Bound::of(term, &columns))
             .find(|(_, kind)| *kind == is_upper)
     };
@@ -112,6 +117,15 @@ pub fn lookup(join: &Join, layouts: [&[Attribute]; 2]) -> Result<Option<Lookup>>
             .collect::<Result<_>>()
             .map(|all| Some(Lookup::AnyOf(all)));
     }
+    if let Some(sides) = shared_terms(join, &columns) {
+        let side = |side: usize| {
+            Projection::new([sides[side].0], layouts[side]).map(|value| (value, sides[side].1))
+        };
+        return Ok(Some(Lookup::Terms(Box::new(TermCondition {
+            build: side(0)?,
+            probe: side(1)?,
+        }))));
+    }
     let Some(bounds) = bounds else {
         return Ok(None);
     };
@@ -143,4 +157,44 @@ fn alternatives(term: &Expr, [build, probe]: &[AttributeSet; 2]) -> Option<Vec<V
     };
     (term.op == Op::Or && term.args.len() <= MAX_ALTERNATIVES)
         .then(|| term.args.iter().map(keys).collect())?
+}
+
+/// A value of the build side and one of the probe side that must share a term, if `join` has no keys.
+fn shared_terms<'a>(join: &'a Join, columns: &[AttributeSet; 2]) -> Option<[(&'a Expr, Terms); 2]> {
+    let of_term = |term: &'a Expr| {
+        let (Op::Call(callee), [a, b]) = (&term.op, &term.args[..]) else {
+            return None;
+        };
+        let sides = match &*callee.name {
+            "array_contains" => [(a, Terms::Elements), (b, Terms::Value)],
+            "arrays_overlap" => [(a, Terms::Elements), (b, Terms::Elements)],
+            "startswith" => [(a, Terms::Starts), (b, Terms::Prefix)],
+            "like" => [(a, Terms::Starts), (b, Terms::PatternStart)],
+            _ => return None,
+        };
+        let is_from = |value: &Expr, side| {
+            value.reads_any(side) && value.reads_only(side) && !value.data_type.has_collation()
+        };
+        // A text has too many starts to be indexed by them.
+        let fits = |[build, probe]: &[(&Expr, Terms); 2]| {
+            is_from(build.0, &columns[0])
+                && is_from(probe.0, &columns[1])
+                && build.1 != Terms::Starts
+        };
+        [sides, [sides[1], sides[0]]].into_iter().find(fits)
+    };
+    let mut terms = join
+        .residual
+        .iter()
+        .filter(|term| join.keys.is_empty() && !term.is_volatile());
+    terms.find_map(of_term)
+}
+
+/// Whether the first of the two sides can be indexed by the terms of `join`.
+pub fn has_terms(join: &Join, layouts: [&[Attribute]; 2]) -> bool {
+    shared_terms(
+        join,
+        &layouts.map(|layout| layout.iter().cloned().collect()),
+    )
+    .is_some()
 }

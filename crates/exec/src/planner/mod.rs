@@ -5,6 +5,8 @@
 //! query needs. Estimates of rows travel up with the nodes, and a join chooses its strategy and its
 //! build side by them.
 
+mod aggregate;
+mod distance;
 mod join;
 mod lookup;
 mod nodes;

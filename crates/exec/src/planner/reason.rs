@@ -20,6 +20,7 @@ pub enum Reason {
     },
     AboveThreshold(i64),
     MuchSmaller(Side),
+    HasPrefixes(Side),
     OnlyStrategy,
     Ranks,
 }
@@ -70,6 +71,7 @@ impl fmt::Display for Reason {
                     "spark.sql.join.preferSortMergeJoin is false, and the {side} side is much smaller"
                 )
             }
+            Self::HasPrefixes(side) => write!(f, "the {side} side has the prefixes"),
             Self::Ranks => f.write_str("each left row chooses among the right rows"),
             Self::OnlyStrategy => {
                 f.write_str("an outer join without an equality has no other strategy")

@@ -27,6 +27,8 @@ pub struct Candidate<'a> {
     pub hints: Vec<&'a Hint>,
     pub rows: f64,
     pub bytes: f64,
+    /// Whether it can be indexed by its elements or prefixes.
+    pub has_terms: bool,
 }
 
 /// Why Spark cannot run `join` by `strategy`, building `side`.
@@ -90,6 +92,16 @@ impl Planner<'_> {
             .by_hint(join, sides, smaller)
             .or_else(|| self.by_settings(join, sides, smaller))
             .unwrap_or_else(|| {
+                if sides[smaller.other() as usize].has_terms
+                    && !sides[smaller as usize].has_terms
+                    && !is_small
+                {
+                    return (
+                        Strategy::Broadcast,
+                        smaller.other(),
+                        Reason::HasPrefixes(smaller.other()),
+                    );
+                }
                 let bytes = [smaller, smaller.other()].map(|side| sides[side as usize].bytes);
                 let reason = if is_small {
                     Reason::BothSmall

@@ -1,14 +1,12 @@
 //! Plans the nodes that have one input.
 
 use tenon_compute::Result;
-use tenon_plan::{
-    AggregateCall, Attribute, Branches, Expr, Hint, HintKind, Node, Plan, Predicate, Projection,
-};
+use tenon_plan::{Attribute, Branches, Hint, HintKind, Node, Plan, Predicate, Projection};
 
+use super::aggregate::Sets;
 use super::nodes::{Columns, list, node, passing, project, ready_for, sort};
-use super::{Planned, Planner, window, write};
+use super::{Planned, Planner, aggregate, window, write};
 use crate::Physical;
-use crate::aggregate::Aggregate;
 use crate::observer::HintOutcome;
 use crate::streaming::{Branch, Expand, Filter, Generate, Limit};
 use crate::transform::Transform;
@@ -36,6 +34,23 @@ impl Planner<'_> {
                 let mut sorted = self.unary(below, Some(offset.saturating_add(*count)))?;
                 (sorted.physical, sorted.input_estimates.remove(0))
             }
+            (Node::Aggregate { keys, calls }, Node::Expand(copies)) => {
+                self.want(copies.rows.iter().flatten());
+                let (rows, estimate) = self.plan(&below.inputs[0])?;
+                let estimate_of_copies = self.estimator.estimate_node(&below.node, &[&estimate]);
+                let physical = match Sets::of(keys, calls, copies, rows.rows_scanned()) {
+                    Some(sets) => sets.plan(keys, calls, rows)?,
+                    None => {
+                        let mut expanded = expand(copies.clone(), rows)?;
+                        expanded.estimated_rows = estimate_of_copies.rows;
+                        aggregate::plan(keys, calls, expanded)?
+                    }
+                };
+                return Ok(Planned {
+                    physical,
+                    input_estimates: vec![estimate_of_copies],
+                });
+            }
             _ => self.plan(below)?,
         };
         let kept = self.with_carried(&wanted, &input);
@@ -54,7 +69,7 @@ impl Planner<'_> {
                 columns.extend(carried.iter().map(Attribute::passed));
                 project(input, columns)?
             }
-            Node::Aggregate { keys, calls } => aggregate(&keys, &calls, input, plan.output())?,
+            Node::Aggregate { keys, calls } => aggregate::plan(&keys, &calls, input)?,
             Node::Window(own) => window::plan(&own, input, &kept)?,
             Node::Sort(keys) => sort(input, &keys, keeping(&kept), first)?,
             Node::Limit { offset, count } => {
@@ -93,41 +108,6 @@ fn keeping(kept: &[Attribute]) -> Columns {
     let mut columns = Columns::default();
     columns.keep(kept);
     columns
-}
-
-fn aggregate(
-    keys: &[(Attribute, Expr)],
-    calls: &[(Attribute, AggregateCall)],
-    input: Physical,
-    layout: Vec<Attribute>,
-) -> Result<Physical> {
-    let keys: Vec<&Expr> = keys.iter().map(|(_, key)| key).collect();
-    let calls: Vec<&AggregateCall> = calls.iter().map(|(_, call)| call).collect();
-    let mut summary = if calls.is_empty() {
-        "distinct".to_string()
-    } else {
-        list(&calls)
-    };
-    if !keys.is_empty() {
-        summary += &format!(" by {}", list(&keys));
-    }
-    let depends_on_order = calls
-        .iter()
-        .any(|call| call.function.traits.depends_on_order);
-    let mut columns = Columns::default();
-    let operator = Aggregate {
-        keys: columns.positions(keys),
-        calls: calls.iter().map(|call| columns.call(call)).collect(),
-        is_ordered: depends_on_order && !input.ordering.is_empty(),
-    };
-    let input = columns.of(input)?;
-    Ok(node(
-        "HashAggregate",
-        summary,
-        operator,
-        vec![input],
-        layout,
-    ))
 }
 
 fn limit(operator: Limit, input: Physical) -> Physical {

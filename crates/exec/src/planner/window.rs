@@ -10,7 +10,7 @@ use crate::window::{Bound, Function, Window};
 /// The functions of `window`, after those of the `kept` columns that `input` has.
 pub fn plan(window: &tenon_plan::Window, input: Physical, kept: &[Attribute]) -> Result<Physical> {
     let mut arguments = Columns::default();
-    let functions = window
+    let functions: Vec<Function> = window
         .functions
         .iter()
         .map(|(result, function)| physical(function, result, window, &mut arguments))
@@ -41,7 +41,10 @@ pub fn plan(window: &tenon_plan::Window, input: Physical, kept: &[Attribute]) ->
         .take(order.len())
         .filter_map(|key| input.position_of(key.expr.as_column()?))
         .collect();
-    let order_keys = keys.split_off(window.partition.len());
+    let mut order_keys = keys.split_off(window.partition.len());
+    if !functions.iter().any(Function::needs_peers) {
+        order_keys.clear();
+    }
     let layout = kept
         .into_iter()
         .chain(window.functions.iter().map(|(result, _)| result.clone()))

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use arrow::array::{DynComparator, make_comparator};
+use arrow::array::{Array, ArrayRef, DynComparator, make_comparator};
 use tenon_compute::function::Accumulator;
 use tenon_compute::interrupt::checkpoint;
 use tenon_compute::{BATCH_ROWS, Column, Result, compare};
@@ -84,6 +84,54 @@ impl<'a> FrameFinder<'a> {
     }
 }
 
+/// The most that the states of frames hold before they become results.
+const MAX_STATE_BYTES: usize = 4 << 20;
+
+fn joined(parts: &[ArrayRef]) -> Result<ArrayRef> {
+    let parts: Vec<&dyn Array> = parts.iter().map(AsRef::as_ref).collect();
+    Ok(arrow::compute::concat(&parts)?)
+}
+
+/// Collects copies of states, and turns them into results before they take much memory.
+pub struct Results<'a> {
+    call: &'a Call,
+    /// How many are still to be turned into results.
+    expected: usize,
+    copies: Box<dyn Accumulator>,
+    count: u32,
+    done: Vec<ArrayRef>,
+}
+
+impl<'a> Results<'a> {
+    pub fn new(call: &'a Call, expected: usize) -> Self {
+        Self {
+            call,
+            expected,
+            copies: call.new_state(expected),
+            count: 0,
+            done: Vec::new(),
+        }
+    }
+
+    /// Adds the result that a `group` of `state` has now.
+    pub fn push(&mut self, state: &dyn Accumulator, group: u32) -> Result<()> {
+        self.copies.merge(state, &[group], &[self.count])?;
+        self.count += 1;
+        if self.copies.bytes() > MAX_STATE_BYTES {
+            checkpoint();
+            self.done.push(self.copies.results(0..self.count as usize)?);
+            self.expected -= std::mem::take(&mut self.count) as usize;
+            self.copies = self.call.new_state(self.expected);
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<ArrayRef> {
+        self.done.push(self.copies.results(0..self.count as usize)?);
+        joined(&self.done)
+    }
+}
+
 const FAN_OUT: usize = 8;
 
 /// An aggregate's states for aligned stretches of 8 rows, 64 rows and so on. Any frame is a few of
@@ -103,8 +151,7 @@ impl<'a> FrameTree<'a> {
         };
         let mut count = arguments.rows() / FAN_OUT;
         while count > 1 {
-            let mut state = (call.bound.accumulator)();
-            state.grow(count);
+            let mut state = call.new_state(count);
             for start in (0..count * FAN_OUT).step_by(BATCH_ROWS) {
                 let items: Vec<u32> =
                     (start as u32..(count * FAN_OUT).min(start + BATCH_ROWS) as u32).collect();
@@ -135,7 +182,23 @@ impl<'a> FrameTree<'a> {
         }
     }
 
+    /// The aggregate of each frame.
     pub fn aggregate(&self, frames: &[Range<usize>]) -> Result<Column> {
+        // A state such as a median's holds all of its frame, so only some are made at a time.
+        let top = self.levels.last();
+        let row_bytes = top.map_or(0, |state| state.bytes()) / self.arguments.rows().max(1);
+        let widest = frames.iter().map(Range::len).max().unwrap_or(0);
+        let count = (MAX_STATE_BYTES / (row_bytes * widest).max(1)).max(1);
+        if frames.len() <= count {
+            return self.aggregate_at_once(frames);
+        }
+        let parts = frames
+            .chunks(count)
+            .map(|frames| Ok(self.aggregate_at_once(frames)?.to_array()));
+        joined(&parts.collect::<Result<Vec<_>>>()?).map(Column::Flat)
+    }
+
+    fn aggregate_at_once(&self, frames: &[Range<usize>]) -> Result<Column> {
         // The items of each step: up the levels on a frame's left edge, then down on its right,
         // which is row order.
         let height = self.levels.len();
@@ -159,8 +222,7 @@ impl<'a> FrameTree<'a> {
             group_of_row.extend(same.iter().map(|_| groups));
             groups += 1;
         }
-        let mut state = (self.call.bound.accumulator)();
-        state.grow(groups as usize);
+        let mut state = self.call.new_state(groups as usize);
         for (step, (items, into)) in steps
             .into_iter()
             .enumerate()

@@ -9,6 +9,7 @@ use tenon_compute::{Column, Result, SqlType};
 
 use super::frames::{FrameFinder, FrameTree};
 use super::in_row_order::RowOrderFold;
+use super::running::RunningFold;
 use super::{Segment, ranking};
 use crate::aggregate::Call;
 
@@ -160,6 +161,10 @@ fn prepare_aggregate<'a>(
     if let Some(mut fold) = RowOrderFold::new(call, &segment.arguments, is_running) {
         return Ok(Box::new(move |rows| fold.aggregate(&finder.frames(rows))));
     }
+    if is_running {
+        let mut fold = RunningFold::new(call, &segment.arguments);
+        return Ok(Box::new(move |rows| fold.aggregate(&finder.frames(rows))));
+    }
     let tree = FrameTree::new(call, &segment.arguments)?;
     Ok(Box::new(move |rows| tree.aggregate(&finder.frames(rows))))
 }
@@ -201,6 +206,9 @@ fn values_or_defaults(
     let own_rows = UInt32Array::from_iter_values(rows.start as u32..rows.end as u32);
     let defaults = argument_at(segment, default, &own_rows)?;
     let values = argument_at(segment, value, found)?;
+    if defaults.logical_null_count() == defaults.len() {
+        return Ok(values.into());
+    }
     let pick = |row| (usize::from(found.is_null(row)), row);
     let picks: Vec<_> = (0..rows.len()).map(pick).collect();
     Ok(arrow::compute::interleave(&[&*values, &*defaults], &picks)?.into())

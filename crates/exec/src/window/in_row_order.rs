@@ -37,9 +37,8 @@ pub struct RowOrderFold<'a> {
 impl<'a> RowOrderFold<'a> {
     /// A fold of `call`, if its result depends on the order of its additions.
     pub fn new(call: &'a Call, arguments: &'a Arguments, is_running: bool) -> Option<Self> {
-        let mut state = (call.bound.accumulator)();
+        let mut state = call.new_state(1);
         state.as_rounding()?;
-        state.grow(1);
         Some(Self {
             call,
             arguments,

@@ -8,6 +8,7 @@ mod frames;
 mod functions;
 mod in_row_order;
 mod ranking;
+mod running;
 
 use std::ops::Range;
 
@@ -22,10 +23,12 @@ use super::blocks::Block;
 use super::filter::KeyFilter;
 use super::hash::equal_rows;
 use super::held::compact;
+use super::pace::{Pace, weight};
 use super::{Context, Flow, Operator, Sink, Task};
 
 pub struct Window {
-    /// The positions in the input of the keys of `PARTITION BY`, and of `ORDER BY`.
+    /// The positions in the input of the keys of `PARTITION BY`, and of `ORDER BY` if a function asks
+    /// for peers.
     pub keys: [Vec<usize>; 2],
     /// The columns that go on to the output, before the functions' own.
     pub passed: Vec<usize>,
@@ -92,6 +95,7 @@ impl Window {
         &self,
         cx: &Context,
         parts: &[(&Piece, Range<usize>)],
+        pace: &Pace,
         task: &Task,
         sink: Sink,
     ) -> Flow {
@@ -149,12 +153,18 @@ impl Window {
             .collect::<Result<Vec<_>>>()?;
         let mut start = 0;
         for part in parts {
-            let mut batch: Batch = load(part, 0..self.passed.len())?;
-            for evaluate in &mut prepared {
-                batch.columns.push(evaluate(start..start + batch.rows)?);
-            }
-            start += batch.rows;
-            sink(task, batch)?;
+            let passed: Batch = load(part, 0..self.passed.len())?;
+            pace.cover(0..passed.rows, |rows| {
+                let mut batch = passed.slice(rows.start, rows.len());
+                for evaluate in &mut prepared {
+                    batch
+                        .columns
+                        .push(evaluate(start + rows.start..start + rows.end)?);
+                }
+                let bytes = weight(&batch.columns[self.passed.len()..]);
+                sink(task, batch).map(|()| bytes)
+            })?;
+            start += passed.rows;
         }
         Ok(())
     }
@@ -194,8 +204,9 @@ impl Operator for Window {
             }
             segments.extend((cut < piece.block.rows).then(|| vec![(piece, cut..piece.block.rows)]));
         }
+        let pace = Pace::new(cx);
         cx.for_each(segments.len(), &|task, segment| {
-            self.run_segment(cx, &segments[segment], task, sink)
+            self.run_segment(cx, &segments[segment], &pace, task, sink)
         })
     }
 }

@@ -104,15 +104,9 @@ impl FormatWriter for CsvWriter {
             .zip(&arrays)
             .map(|(column, array)| column.spell(array, &self.zone));
         let columns = columns.collect::<Result<Vec<_>>>()?;
-        let mut text = String::new();
-        for row in 0..batch.rows {
-            let fields = columns.iter().map(|column| {
-                column
-                    .is_valid(row)
-                    .then(|| self.trim.apply(column.value(row)))
-            });
-            self.dialect.push_record(&mut text, fields);
-        }
+        let text = self
+            .dialect
+            .records(&columns, batch.rows, |field| self.trim.apply(field));
         Ok(Encoded::text(batch, text))
     }
 

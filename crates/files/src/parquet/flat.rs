@@ -7,21 +7,18 @@
 //! With no filter at all, a scan of every column of TPC-H's `lineitem` is 1.6 to 1.7 times as fast
 //! as with the Arrow reader. Without our Snappy decoder it is 1.3 to 1.4 times.
 
-use arrow::array::{Array, ArrayRef, UInt32Array};
+use arrow::array::{Array, ArrayRef};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
 use bytes::Bytes;
 use parquet::basic::Encoding;
 use tenon_compute::Column;
-use tenon_compute::gather::{gather, test_each};
+use tenon_compute::gather::gather;
 
 use super::hybrid::Hybrid;
 use super::pages::{FlatPage, Pages};
 use super::plain::PlainLayout;
-use super::{Decoded, SHORT_PAGE};
-
-/// Bounds the memory for counting NULLs, whatever number of rows a page claims.
-const MAX_LEVELS_AT_ONCE: usize = 1 << 16;
+use super::{Decoded, SHORT_PAGE, levels};
 
 /// A cursor over one column chunk. It only moves forward.
 pub(super) struct FlatColumn {
@@ -37,8 +34,9 @@ pub(super) struct FlatColumn {
 }
 
 struct OpenPage {
-    /// For each row 1, or 0 if it is NULL. A column that cannot be NULL has none.
-    levels: Option<Hybrid>,
+    nulls: Option<NullBuffer>,
+    /// How many of its rows have been passed.
+    row: usize,
     values: Values,
 }
 
@@ -124,11 +122,7 @@ impl FlatColumn {
             }
         }
         if let Some(page) = self.page.as_mut().filter(|_| row > self.row) {
-            let count = row - self.row;
-            let present = page
-                .levels
-                .as_mut()
-                .map_or(Ok(count), |levels| count_present(levels, count))?;
+            let (_, present) = page.advance(row - self.row);
             match &mut page.values {
                 Values::Plain { read, .. } => *read += present,
                 Values::Dictionary { indexes, .. } => indexes.skip(present)?,
@@ -145,16 +139,10 @@ impl FlatColumn {
         rows: usize,
         encoding: Encoding,
     ) -> Decoded<OpenPage> {
-        let levels = || {
-            levels
-                .clone()
-                .map(|levels| Hybrid::new(levels, 1))
-                .transpose()
-        };
+        let nulls = levels.map_or(Ok(None), |levels| levels::nulls(&levels, rows))?;
         let values = match encoding {
             Encoding::PLAIN => {
-                let present =
-                    levels()?.map_or(Ok(rows), |mut levels| count_present(&mut levels, rows))?;
+                let present = rows - nulls.as_ref().map_or(0, NullBuffer::null_count);
                 Values::Plain {
                     values: self.plain.decode(values, present, &self.layout)?,
                     read: 0,
@@ -175,20 +163,29 @@ impl FlatColumn {
             _ => return Err("a page is in an encoding that its column does not list".into()),
         };
         Ok(OpenPage {
-            levels: levels()?,
+            nulls,
+            row: 0,
             values,
         })
     }
 }
 
 impl OpenPage {
+    /// Passes the next `rows` rows. It gives their NULLs, and how many of them have values.
+    fn advance(&mut self, rows: usize) -> (Option<NullBuffer>, usize) {
+        let nulls = self.nulls.as_ref().map(|nulls| nulls.slice(self.row, rows));
+        self.row += rows;
+        let missing = nulls.as_ref().map_or(0, NullBuffer::null_count);
+        (nulls.filter(|_| missing > 0), rows - missing)
+    }
+
     /// The next `rows` rows, or those of them at the positions `kept`.
-    fn read(&mut self, rows: usize, kept: Option<Vec<u32>>) -> Decoded<Column> {
-        let nulls = self
-            .levels
-            .as_mut()
-            .map_or(Ok(None), |levels| read_nulls(levels, rows))?;
-        let present = rows - nulls.as_ref().map_or(0, NullBuffer::null_count);
+    fn read(&mut self, rows: usize, mut kept: Option<Vec<u32>>) -> Decoded<Column> {
+        let (mut nulls, present) = self.advance(rows);
+        // From here on `kept` counts values, and not rows.
+        if let Some((nulls, kept)) = nulls.as_mut().zip(kept.as_mut()) {
+            (*nulls, *kept) = levels::select(nulls, kept);
+        }
         let (values, indexes) = match &mut self.values {
             Values::Plain { values, read } => {
                 if *read + present > values.len() {
@@ -196,65 +193,32 @@ impl OpenPage {
                 }
                 let values = values.slice(*read, present);
                 *read += present;
-                if nulls.is_none() {
-                    return Ok(match kept {
-                        Some(kept) => Column::Indexed(values, kept.into()),
-                        None => Column::Flat(values),
-                    });
+                if nulls.is_none() && kept.is_none() {
+                    return Ok(Column::Flat(values));
                 }
-                (values, (0..present as u32).collect())
+                (
+                    values,
+                    kept.unwrap_or_else(|| (0..present as u32).collect()),
+                )
             }
             Values::Dictionary {
                 dictionary,
                 indexes,
-            } => match (&nulls, &kept) {
-                (None, Some(kept)) => {
-                    return Ok(Column::Indexed(
-                        dictionary.clone(),
-                        indexes.read_kept(rows, kept, dictionary.len())?.into(),
-                    ));
-                }
-                _ => (dictionary.clone(), indexes.read(present, dictionary.len())?),
-            },
-        };
-        let indexes = match nulls {
-            None => UInt32Array::from(indexes),
-            Some(nulls) => {
-                let mut spread = vec![0; rows];
-                nulls
-                    .valid_indices()
-                    .zip(indexes)
-                    .for_each(|(row, index)| spread[row] = index);
-                let spread = UInt32Array::new(spread.into(), Some(nulls));
-                kept.map_or(spread.clone(), |kept| {
-                    gather(&spread, &kept.into()).to_data().into()
-                })
+            } => {
+                let indexes = match kept {
+                    Some(kept) => indexes.read_kept(present, &kept, dictionary.len())?,
+                    None => indexes.read(present, dictionary.len())?,
+                };
+                (dictionary.clone(), indexes)
             }
         };
+        let indexes = levels::at_rows(indexes, nulls);
         Ok(if values.is_empty() {
             Column::Flat(gather(&values, &indexes))
         } else {
             Column::Indexed(values, indexes)
         })
     }
-}
-
-fn read_nulls(levels: &mut Hybrid, rows: usize) -> Decoded<Option<NullBuffer>> {
-    if levels.skip_ones(rows)? {
-        return Ok(None);
-    }
-    let nulls = NullBuffer::new(test_each(&levels.read(rows, 2)?, |level| level != 0));
-    Ok((nulls.null_count() > 0).then_some(nulls))
-}
-
-/// Passes over `rows` levels, and counts those that are not NULL.
-fn count_present(levels: &mut Hybrid, rows: usize) -> Decoded<usize> {
-    let mut present = rows;
-    for done in (0..rows).step_by(MAX_LEVELS_AT_ONCE) {
-        let nulls = read_nulls(levels, MAX_LEVELS_AT_ONCE.min(rows - done))?;
-        present -= nulls.map_or(0, |nulls| nulls.null_count());
-    }
-    Ok(present)
 }
 
 /// The rows of consecutive pages as one column, which keeps a dictionary that they share.

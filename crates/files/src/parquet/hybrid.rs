@@ -14,8 +14,30 @@ use crate::simd::unpack;
 /// Looking one number up costs about as much as unpacking this many in a row.
 const NUMBERS_PER_LOOKUP: usize = 90;
 
+/// So many numbers are written with no loop.
+const SHORT_RUN: usize = 32;
+
 /// The most bytes of a varint of 32 bits.
 const MAX_VARINT_BYTES: usize = 5;
+
+/// The varint that starts the run in `bytes`, and what follows it.
+#[inline(always)]
+pub(super) fn header(bytes: &[u8]) -> Option<(usize, &[u8])> {
+    if let [short @ 0..0x80, rest @ ..] = bytes {
+        return Some((usize::from(*short), rest));
+    }
+    let last = bytes
+        .iter()
+        .take(MAX_VARINT_BYTES)
+        .position(|byte| byte & 0x80 == 0)?;
+    let (varint, rest) = bytes.split_at(last + 1);
+    Some((
+        varint
+            .iter()
+            .rfold(0, |header, byte| header << 7 | usize::from(byte & 0x7F)),
+        rest,
+    ))
+}
 
 /// A cursor over runs of numbers.
 pub(super) struct Hybrid {
@@ -75,19 +97,26 @@ impl Hybrid {
     fn fill(&mut self, mut rest: &mut [u32], limit: usize) -> Decoded<()> {
         while !rest.is_empty() {
             self.start_run()?;
-            let out;
-            (out, rest) = rest.split_at_mut(self.left.min(rest.len()));
+            let count = self.left.min(rest.len());
             let largest = match self.run {
-                Run::Repeated(number) => {
-                    out.fill(number);
+                // Many runs are short. What is written past their end is overwritten by the next.
+                Run::Repeated(number) if count <= SHORT_RUN && rest.len() >= SHORT_RUN => {
+                    rest[..SHORT_RUN].fill(number);
                     number
                 }
-                Run::Packed { start, read } => unpack(&self.bytes[start..], self.width, read, out),
+                Run::Repeated(number) => {
+                    rest[..count].fill(number);
+                    number
+                }
+                Run::Packed { start, read } => {
+                    unpack(&self.bytes[start..], self.width, read, &mut rest[..count])
+                }
             };
             if largest as usize >= limit {
                 return Err("an index points outside its dictionary".into());
             }
-            self.advance(out.len());
+            self.advance(count);
+            rest = &mut rest[count..];
         }
         Ok(())
     }
@@ -103,17 +132,6 @@ impl Hybrid {
         Ok(())
     }
 
-    /// Passes over `count` numbers if they are in one run of ones, as the levels of a column
-    /// without NULLs are.
-    pub fn skip_ones(&mut self, count: usize) -> Decoded<bool> {
-        self.start_run()?;
-        let are_ones = matches!(self.run, Run::Repeated(1)) && self.left >= count;
-        if are_ones {
-            self.advance(count);
-        }
-        Ok(are_ones)
-    }
-
     fn advance(&mut self, count: usize) {
         self.left -= count;
         if let Run::Packed { read, .. } = &mut self.run {
@@ -121,26 +139,21 @@ impl Hybrid {
         }
     }
 
+    #[inline(always)]
     fn start_run(&mut self) -> Decoded<()> {
         while self.left == 0 {
             let rest = self.bytes.get(self.next_header..).ok_or(SHORT_PAGE)?;
-            let header_bytes = 1 + rest
-                .iter()
-                .take(MAX_VARINT_BYTES)
-                .position(|byte| byte & 0x80 == 0)
-                .ok_or(SHORT_PAGE)?;
-            let (header, rest) = rest.split_at(header_bytes);
-            let header = header
-                .iter()
-                .rfold(0, |header, byte| header << 7 | usize::from(byte & 0x7F));
-            let start = self.next_header + header_bytes;
+            let (header, rest) = header(rest).ok_or(SHORT_PAGE)?;
+            let start = self.bytes.len() - rest.len();
             if header & 1 == 1 {
                 // Some writers leave out the padding of the last group.
-                let present = (rest.len() * 8)
-                    .checked_div(self.width)
-                    .unwrap_or(usize::MAX);
+                let is_whole = header / 2 * self.width <= rest.len();
                 self.run = Run::Packed { start, read: 0 };
-                self.left = (header / 2 * 8).min(present);
+                self.left = if is_whole {
+                    header / 2 * 8
+                } else {
+                    rest.len() * 8 / self.width
+                };
                 self.next_header = start + header / 2 * self.width;
             } else {
                 let value = rest.get(..self.width.div_ceil(8)).ok_or(SHORT_PAGE)?;

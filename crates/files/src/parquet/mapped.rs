@@ -114,6 +114,7 @@ impl MappedFile {
         group_id: i64,
     ) -> Result<Morsel<'a>> {
         let mut cursors = Cursors::open(range.group, &self.fields, &scan)?;
+        let batches = range.batches(&cursors, &scan)?;
         let batch = move |rows: Range<usize>| {
             scan.answer(0, rows.len(), &mut |column, kept| {
                 let Some(field) = fields.get(column) else {
@@ -133,7 +134,7 @@ impl MappedFile {
                 Ok(values.map_err(placed)?.into())
             })
         };
-        Ok(Box::new(range.batches().map(batch)))
+        Ok(Box::new(batches.map(batch)))
     }
 }
 

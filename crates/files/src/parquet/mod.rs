@@ -14,6 +14,8 @@ mod file;
 mod flat;
 mod footer;
 mod hybrid;
+mod indexes;
+mod levels;
 mod mapped;
 mod pages;
 mod plain;

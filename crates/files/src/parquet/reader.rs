@@ -7,12 +7,13 @@ use arrow::array::UInt32Array;
 use arrow::datatypes::DataType;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
-use tenon_compute::source::Morsel;
+use tenon_compute::source::{ColumnBounds, Morsel};
 use tenon_compute::{BATCH_ROWS, Column, Field, Result, SqlType};
 
 use super::calendar::OldCalendar;
 use super::file::{ParquetFile, RowGroup};
 use super::flat::FlatColumn;
+use super::indexes::unwanted_rows;
 use super::pages::{Pages, announce, read_range};
 use super::plain::PlainLayout;
 use super::{Decoded, statistics};
@@ -71,11 +72,41 @@ impl<'a> RowRange<'a> {
         })
     }
 
-    /// The rows of each batch.
-    pub fn batches(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+    /// The rows of each batch, but for those that the file's indexes rule out for `scan`.
+    pub fn batches(
+        &self,
+        cursors: &Cursors,
+        scan: &Scan,
+    ) -> Result<impl Iterator<Item = Range<usize>> + use<>> {
+        let Cursors { file, fields, .. } = cursors;
+        // An object store has fetched the chunks already, and an index would cost another request.
+        let all_bounds = scan
+            .request
+            .bounds
+            .iter()
+            .filter(|bounds| scan.is_stored(bounds.column) && !is_url(file.path()));
+        let of_bounds = |bounds: &ColumnBounds| {
+            Some(unwanted_rows(
+                file,
+                self.group,
+                fields.get(bounds.column)?,
+                bounds,
+            ))
+        };
+        let unwanted: Vec<Range<usize>> = guarded(file.path(), || {
+            Ok(all_bounds.filter_map(of_bounds).flatten().collect())
+        })?;
         let end = self.rows.end;
-        let firsts = self.rows.clone().step_by(BATCH_ROWS);
-        firsts.map(move |first| first..end.min(first + BATCH_ROWS))
+        let batches = self
+            .rows
+            .clone()
+            .step_by(BATCH_ROWS)
+            .map(move |first| first..end.min(first + BATCH_ROWS));
+        Ok(batches.filter(move |batch| {
+            !unwanted
+                .iter()
+                .any(|rows| rows.start <= batch.start && batch.end <= rows.end)
+        }))
     }
 
     /// The range in equal parts of about `wanted_rows` or more, each of whole batches.
@@ -129,12 +160,13 @@ impl RowReader for ParquetReader {
 impl ParquetReader {
     fn batches<'a>(&'a self, scan: Arc<Scan<'a>>, range: RowRange<'a>) -> Result<Morsel<'a>> {
         let mut cursors = Cursors::open(range.group, &self.fields, &scan)?;
+        let batches = range.batches(&cursors, &scan)?;
         let batch = move |rows: Range<usize>| {
             scan.answer(range.file, rows.len(), &mut |column, kept| {
                 cursors.read(column, &rows, kept)
             })
         };
-        Ok(Box::new(range.batches().map(batch)))
+        Ok(Box::new(batches.map(batch)))
     }
 }
 

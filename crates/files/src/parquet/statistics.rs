@@ -24,26 +24,30 @@ const MAX_COUNTED_COLUMNS: usize = 100;
 /// Where values repeat this often in one row group, it has probably seen most of them.
 const MIN_ROWS_PER_VALUE: u64 = 4;
 
-/// Bounds on the integers that store the table's `column` in `group`, if the footer has ones to
-/// trust.
-fn range(group: RowGroup, column: usize, field: &Field) -> Option<ValueRange> {
-    let chunk = group.chunk(column, field)?;
-    let statistics = chunk.statistics()?;
-    let scale = match group
+/// By how much the file's integers for the table's `column` are multiplied, if they order as it does.
+pub(super) fn stored_scale(group: RowGroup, column: usize) -> Option<i64> {
+    let stored = group
         .file
         .footer
         .schema()
-        .field(group.file.positions[column]?)
-        .data_type()
-    {
+        .field(group.file.positions[column]?);
+    match stored.data_type() {
         DataType::Int8 | DataType::Int16 | DataType::Int32 | DataType::Int64 | DataType::Date32 => {
-            1
+            Some(1)
         }
-        DataType::Decimal128(precision, _) if *precision <= SqlType::MAX_SHORT_PRECISION => 1,
-        DataType::Timestamp(TimeUnit::Microsecond, _) => 1,
-        DataType::Timestamp(TimeUnit::Millisecond, _) => 1000,
-        _ => return None,
-    };
+        DataType::Decimal128(precision, _) if *precision <= SqlType::MAX_SHORT_PRECISION => Some(1),
+        DataType::Timestamp(TimeUnit::Microsecond, _) => Some(1),
+        DataType::Timestamp(TimeUnit::Millisecond, _) => Some(1000),
+        _ => None,
+    }
+}
+
+/// Bounds on the integers that store the table's `column` in `group`, if the footer has ones to
+/// trust.
+pub(super) fn range(group: RowGroup, column: usize, field: &Field) -> Option<ValueRange> {
+    let chunk = group.chunk(column, field)?;
+    let statistics = chunk.statistics()?;
+    let scale = stored_scale(group, column)?;
     let stored = match statistics {
         Statistics::Int32(values) => i64::from(*values.min_opt()?)..=i64::from(*values.max_opt()?),
         Statistics::Int64(values) => *values.min_opt()?..=*values.max_opt()?,
@@ -72,7 +76,7 @@ pub(super) fn may_hold(group: RowGroup, field: &Field, bounds: &ColumnBounds) ->
 
 /// Bounds on the bytes of a column of text, if the footer has ones to trust. Old writers compared
 /// signed bytes.
-fn text_range<'a>(
+pub(super) fn text_range<'a>(
     group: RowGroup<'a>,
     column: usize,
     field: &Field,
@@ -87,7 +91,7 @@ fn text_range<'a>(
 }
 
 /// Whether some value is in both ranges.
-fn overlap(a: &ValueRange, b: &ValueRange) -> bool {
+pub(super) fn overlap(a: &ValueRange, b: &ValueRange) -> bool {
     a.start() <= b.end() && b.start() <= a.end()
 }
 

@@ -494,3 +494,48 @@ fn bounds_on_text_skip_row_groups() {
         [4, 0, 2]
     );
 }
+
+#[test]
+fn the_page_index_and_bloom_filters_skip_only_unwanted_rows() {
+    const ROWS: i64 = 100_000;
+    let folder = Folder::new();
+    let arrays: [ArrayRef; 3] = [
+        Arc::new(Int64Array::from_iter_values(0..ROWS)),
+        Arc::new(StringArray::from_iter_values(
+            (0..ROWS).map(|row| format!("{row:06}")),
+        )),
+        Arc::new(Int64Array::from_iter_values(
+            (0..ROWS).map(|row| row * 7919 % 5000 * 2),
+        )),
+    ];
+    let properties = WriterProperties::builder().set_data_page_row_count_limit(1000);
+    write(&folder, &arrays, properties.set_bloom_filter_enabled(true));
+    let table = folder.open("t.parquet", None, &[], "").unwrap();
+    let rows_read = |bounds| -> Vec<i64> {
+        let request = ScanRequest {
+            columns: vec![0],
+            bounds: vec![bounds],
+            ..Default::default()
+        };
+        let batches = folder.scan(&table, request).unwrap();
+        batches
+            .iter()
+            .flat_map(|batch| {
+                stored_integers(&batch.columns[0].to_array())
+                    .unwrap()
+                    .to_vec()
+            })
+            .collect()
+    };
+    for bounds in [
+        between(0, 49_000_i64, 50_000),
+        between(1, "049000", "050000"),
+    ] {
+        let rows = rows_read(bounds);
+        assert!((49_000..=50_000).all(|row| rows.contains(&row)));
+        assert!(rows.len() < 25_000, "{}", rows.len());
+    }
+    let with_four = |rows: Vec<i64>| rows.iter().filter(|&row| row * 7919 % 5000 == 2).count();
+    assert_eq!(with_four(rows_read(between(2, 4_i64, 4))), 20);
+    assert_eq!(rows_read(between(2, 5_i64, 5)).len(), 0);
+}

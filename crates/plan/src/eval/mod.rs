@@ -1,6 +1,7 @@
 //! Evaluating expressions over batches. The optimiser uses this to fold constants, and operators
 //! for all else.
 
+mod dictionaries;
 mod guarded;
 mod step;
 

@@ -11,6 +11,7 @@ use tenon_compute::gather::{gather, set_indexes};
 use tenon_compute::interrupt::checkpoint;
 use tenon_compute::{Batch, Column, Error, Result, SqlType, cast, compare};
 
+use super::dictionaries::Dictionaries;
 use super::guarded;
 use crate::{Attribute, Expr, Op};
 
@@ -23,11 +24,12 @@ pub struct Step {
 
 enum Action {
     Read(usize),
-    /// An operation whose result depends on its arguments alone, and which of them may be a
-    /// dictionary.
+    /// An operation, and whether it may run on the values of a dictionary in the place of its rows.
     Compute {
         op: Op,
         runs_on_dictionary: bool,
+        /// Present if all its arguments but one are literals, so that results can be kept.
+        dictionaries: Option<Dictionaries>,
     },
 }
 
@@ -87,13 +89,16 @@ impl<'a> Compiler<'a> {
             .collect::<Result<Vec<_>>>()?;
         self.width -= parameters.len();
         let can_fail = expr.op_can_fail() || args.iter().any(|arg| arg.can_fail);
-        // A dictionary may hold values that no row has, and says nothing of rows whose index is
-        // NULL.
-        let runs_on_dictionary = expr.propagates_null() && !expr.op_can_fail();
+        // A dictionary says nothing of rows whose index is NULL.
+        let runs_on_dictionary =
+            expr.propagates_null() && !expr.is_volatile() && !args.iter().any(Step::is_lambda);
+        let varying = expr.args.iter().filter(|arg| arg.as_literal().is_none());
+        let dictionaries = (varying.count() == 1).then(Dictionaries::default);
         Ok(Step {
             action: Action::Compute {
                 op: expr.op.clone(),
                 runs_on_dictionary,
+                dictionaries,
             },
             args,
             data_type,
@@ -149,7 +154,7 @@ pub fn is_dictionary(column: &Column) -> bool {
 impl Step {
     pub fn evaluate(&self, rows: Rows) -> Result<Column> {
         let count = rows.count();
-        let (op, runs_on_dictionary) = match &self.action {
+        let op = match &self.action {
             Action::Read(position) => {
                 let column = &rows.batch.columns[*position];
                 return Ok(rows
@@ -159,10 +164,7 @@ impl Step {
             _ if count == 0 => {
                 return Ok(arrow::array::new_empty_array(&self.data_type.to_arrow()).into());
             }
-            Action::Compute {
-                op,
-                runs_on_dictionary,
-            } => (op, *runs_on_dictionary),
+            Action::Compute { op, .. } => op,
         };
         match op {
             Op::Literal(value) => return Ok(value.to_column(count)),
@@ -186,35 +188,48 @@ impl Step {
             _ => {}
         }
         let values = self.args.iter().filter(|arg| !arg.is_lambda());
-        let mut columns = values
+        let columns = values
             .map(|arg| arg.evaluate(rows))
             .collect::<Result<Vec<_>>>()?;
-        let mut varying = columns
-            .iter()
-            .filter(|column| !matches!(column, Column::Constant(..)));
-        if let (Some(only @ Column::Indexed(values, indexes)), None) =
-            (varying.next(), varying.next())
-            && runs_on_dictionary
-            && is_dictionary(only)
-            && columns.len() == self.args.len()
-        {
-            let size = values.len();
-            let indexes = indexes.clone();
-            for column in &mut columns {
-                let values = column.values().clone();
-                *column = if matches!(column, Column::Constant(..)) {
-                    Column::Constant(values, size)
-                } else {
-                    values.into()
-                };
-            }
-            return Ok(Column::Indexed(
-                self.compute(op, &columns, size, rows)?,
-                indexes,
-            ));
+        if let Some(results) = self.on_dictionary(&columns, rows) {
+            return Ok(results);
         }
         let columns: Vec<Column> = columns.into_iter().map(Column::gathered).collect();
         self.compute(op, &columns, count, rows).map(Column::Flat)
+    }
+
+    /// The results, if the only one of `columns` that varies is a dictionary that is worth computing on.
+    fn on_dictionary(&self, columns: &[Column], rows: Rows) -> Option<Column> {
+        let Action::Compute {
+            op,
+            runs_on_dictionary: true,
+            dictionaries,
+        } = &self.action
+        else {
+            return None;
+        };
+        let mut varying = columns
+            .iter()
+            .filter(|column| !matches!(column, Column::Constant(..)));
+        let (Some(only @ Column::Indexed(values, indexes)), None) =
+            (varying.next(), varying.next())
+        else {
+            return None;
+        };
+        // A dictionary may hold values that no row has. If one fails, the rows decide.
+        let compute = || {
+            let of_values = |column: &Column| match column {
+                Column::Constant(value, _) => Column::Constant(value.clone(), values.len()),
+                _ => Column::Flat(values.clone()),
+            };
+            let columns: Vec<Column> = columns.iter().map(of_values).collect();
+            self.compute(op, &columns, values.len(), rows).ok()
+        };
+        let results = match dictionaries {
+            Some(dictionaries) => dictionaries.results(values, indexes.len(), compute),
+            None => is_dictionary(only).then(compute).flatten(),
+        };
+        Some(Column::Indexed(results?, indexes.clone()))
     }
 
     fn is_lambda(&self) -> bool {

@@ -2,6 +2,8 @@
 
 use hashbrown::HashSet;
 
+use tenon_compute::SqlType;
+use tenon_compute::cast::CastMode;
 use tenon_compute::compare::Comparison;
 
 use crate::{AttributeSet, Expr, Op};
@@ -26,6 +28,31 @@ fn fold(expr: Expr) -> Expr {
     }
 }
 
+/// `a <=> b`, if the `branches` of an `OR` are `a = b` and `a IS NULL AND b IS NULL`.
+fn null_safe_equality(branches: &[Expr]) -> Option<Expr> {
+    let [first, second] = branches else {
+        return None;
+    };
+    let (equality, nulls) = if first.op == Op::And {
+        (second, first)
+    } else {
+        (first, second)
+    };
+    let (Op::Compare(Comparison::Eq), [a, b], Op::And, [x, y]) =
+        (&equality.op, &equality.args[..], &nulls.op, &nulls.args[..])
+    else {
+        return None;
+    };
+    let tests = |test: &Expr, value: &Expr| {
+        let is_strict_cast = matches!(value.op, Op::Cast(CastMode::Strict, ..))
+            && value.args[0].data_type != SqlType::Variant;
+        test.op == Op::IsNull
+            && (test.args[0] == *value || (is_strict_cast && test.args == value.args))
+    };
+    let is_same = (tests(x, a) && tests(y, b)) || (tests(x, b) && tests(y, a));
+    is_same.then(|| a.clone().compare(Comparison::NullSafeEq, b.clone()))
+}
+
 fn factor(condition: Expr) -> Vec<Expr> {
     if condition.op == Op::Compare(Comparison::Eq)
         && condition.args[0] == condition.args[1]
@@ -35,6 +62,9 @@ fn factor(condition: Expr) -> Vec<Expr> {
     }
     if condition.op != Op::Or || condition.is_volatile() {
         return vec![condition];
+    }
+    if let Some(equality) = null_safe_equality(&condition.args) {
+        return vec![equality];
     }
     let mut branches: Vec<Vec<Expr>> = condition
         .args

@@ -41,8 +41,8 @@ const WITHOUT_MAPS: Param = Param::Family(
 
 /// The values of all rows, one row after another.
 #[derive(Clone, Default)]
-pub struct Rows {
-    pub values: Vec<Value<'static>>,
+struct Rows {
+    values: Vec<Value<'static>>,
     bytes: usize,
 }
 

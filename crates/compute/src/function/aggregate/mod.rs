@@ -13,6 +13,7 @@ mod estimate;
 mod fold;
 mod frequency;
 mod percentile;
+mod quantiles;
 mod reduce;
 mod statistics;
 mod sum;

@@ -1,16 +1,14 @@
 //! Medians and percentiles.
 
-use std::cmp::Ordering;
-
 use arrow::compute::SortOptions;
 
-use super::collect::Rows;
 use super::fold::State;
+use super::quantiles::Summary;
 use super::{only_key, within_group_error};
 use crate::function::date_arithmetic::widest_interval;
 use crate::function::signature::*;
 use crate::function::{BoundAggregate, Call, OrderHeader, WithinGroup, header};
-use crate::interrupt::checkpoint_at;
+use crate::interrupt::{checkpoint, checkpoint_at};
 use crate::value::{Value, canonical};
 use crate::{Error, Result, SqlType, decimal};
 
@@ -30,7 +28,7 @@ functions! {
     ["percentile_disc"] {needs_whole_partition: true, within_group: Some(DISCRETE)} "(fraction)",
     "percentile_disc(0.75) WITHIN GROUP (ORDER BY x) FROM VALUES (0), (8) t(x)" => "8.0",
     Aggregate(needs_order);
-    /// The first value by which the fraction of rows is reached. It is exact, whatever the accuracy.
+    /// The first value by which the fraction of rows is reached. Its rank may be off by one in `accuracy` of the rows.
     ["percentile_approx", "approx_percentile"] "(x, fraction[, accuracy])",
     "percentile_approx(x, 0.5) FROM VALUES (1), (2), (4), (9) t(x)" => "2",
     Aggregate(approximate), |name, a| header::with_defaults(name, a, 2, &["10000"]);
@@ -111,106 +109,119 @@ fn discrete_position(fraction: f64, count: f64) -> f64 {
 /// Up to this many percentiles of a group are quicker to select than to sort for.
 const MAX_SELECTED: usize = 4;
 
-#[derive(Clone, Copy)]
-struct Sample {
-    value: f64,
-    /// How many rows it counts for.
-    weight: i64,
-}
-
 /// The numbers of a group.
 #[derive(Clone)]
 struct Weighted {
-    numbers: Vec<Sample>,
+    numbers: Vec<f64>,
+    /// How many rows each counts for, if the call says so.
+    weights: Vec<i64>,
     value_position: usize,
     scale: u8,
 }
 
+fn number(value: &Value, scale: u8) -> f64 {
+    match value {
+        Value::Decimal(digits) => decimal::to_double(*digits, scale),
+        other => canonical(other.double()),
+    }
+}
+
 impl State for Weighted {
+    #[inline]
     fn add(&mut self, row: &[Value]) {
-        let number = match row[self.value_position] {
-            Value::Decimal(digits) => decimal::to_double(digits, self.scale),
-            ref other => canonical(other.double()),
-        };
-        let weight = row.get(2).map_or(1, Value::int);
-        if weight != 0 {
-            self.numbers.push(Sample {
-                value: number,
-                weight,
-            });
+        let weight = row.get(2).map(Value::int);
+        if weight != Some(0) {
+            self.numbers
+                .push(number(&row[self.value_position], self.scale));
+            self.weights.extend(weight);
         }
     }
 
     fn merge(&mut self, later: &Self) {
         self.numbers.extend(&later.numbers);
+        self.weights.extend(&later.weights);
     }
 
     fn heap_bytes(&self) -> usize {
-        self.numbers.capacity() * size_of::<Sample>()
+        8 * (self.numbers.capacity() + self.weights.capacity())
     }
 }
 
-/// Finds the value at any position in the order of some samples, of which there is at least one.
+/// Finds the value at any position in the order of some numbers, of which there is at least one.
 struct Ranking {
-    samples: Vec<Sample>,
-    is_descending: bool,
-    /// Whether the samples are sorted, with running totals for weights. Otherwise each value is
-    /// found by selection.
-    is_sorted: bool,
+    /// For each number an integer that orders as it does, negated if they descend.
+    ranks: Vec<i64>,
+    flip: i64,
+    /// If the ranks are sorted, the running totals of their weights. Otherwise each value is found by
+    /// selection.
+    totals: Vec<i64>,
+}
+
+/// A float's bits as an integer that orders as the float does, and the same way back.
+fn ordered(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
 }
 
 impl Ranking {
-    fn new(mut samples: Vec<Sample>, spec: &Spec) -> Self {
-        let is_sorted = spec.fractions.list().len() > MAX_SELECTED
-            || samples.iter().any(|sample| sample.weight != 1);
-        if is_sorted {
-            samples.sort_unstable_by(Self::order(spec.is_descending));
-            let mut total: i64 = 0;
-            for sample in &mut samples {
-                total = total.saturating_add(sample.weight);
-                sample.weight = total;
-            }
+    fn new(state: &Weighted, spec: &Spec) -> Self {
+        let flip = -i64::from(spec.is_descending);
+        let ranks = state
+            .numbers
+            .iter()
+            .map(|number| ordered(number.to_bits() as i64) ^ flip);
+        if spec.fractions.list().len() <= MAX_SELECTED
+            && state.weights.iter().all(|&weight| weight == 1)
+        {
+            return Self {
+                ranks: ranks.collect(),
+                flip,
+                totals: Vec::new(),
+            };
         }
-        Self {
-            samples,
-            is_descending: spec.is_descending,
-            is_sorted,
-        }
-    }
-
-    fn order(is_descending: bool) -> impl Fn(&Sample, &Sample) -> Ordering {
-        move |a, b| {
+        let weights = state.weights.iter().copied().chain(std::iter::repeat(1));
+        let mut samples: Vec<(i64, i64)> = ranks.zip(weights).collect();
+        samples.sort_unstable_by(|a, b| {
             // A sample's address stands in for a count of the comparisons.
-            checkpoint_at(std::ptr::from_ref(a).addr() / size_of::<Sample>());
-            if is_descending {
-                b.value.total_cmp(&a.value)
-            } else {
-                a.value.total_cmp(&b.value)
-            }
+            checkpoint_at(std::ptr::from_ref(a).addr() / size_of_val(a));
+            a.0.cmp(&b.0)
+        });
+        let mut total: i64 = 0;
+        let running = |(rank, weight): (i64, i64)| {
+            total = total.saturating_add(weight);
+            (rank, total)
+        };
+        let (ranks, totals) = samples.into_iter().map(running).unzip();
+        Self {
+            ranks,
+            flip,
+            totals,
         }
     }
 
-    /// How many rows the samples count for.
+    /// How many rows the numbers count for.
     fn count(&self) -> f64 {
-        match self.samples.last() {
-            Some(last) if self.is_sorted => last.weight as f64,
-            _ => self.samples.len() as f64,
-        }
+        self.totals
+            .last()
+            .map_or(self.ranks.len() as f64, |&total| total as f64)
     }
 
-    fn value_at(&mut self, position: f64) -> f64 {
-        let last = self.samples.len() - 1;
-        if self.is_sorted {
-            let found = self
-                .samples
-                .partition_point(|sample| sample.weight as f64 <= position);
-            return self.samples[found.min(last)].value;
-        }
-        let order = Self::order(self.is_descending);
-        let (_, selected, _) = self
-            .samples
-            .select_nth_unstable_by(last.min(position as usize), order);
-        selected.value
+    /// The values at the whole positions just below and above `position`.
+    fn around(&mut self, position: f64) -> [f64; 2] {
+        checkpoint();
+        let last = self.ranks.len() - 1;
+        let ranks = if self.totals.is_empty() {
+            let (_, &mut low, later) = self.ranks.select_nth_unstable(last.min(position as usize));
+            let next = later.iter().filter(|_| position.fract() > 0.0).min();
+            [low, next.copied().unwrap_or(low)]
+        } else {
+            let place = |position: f64| {
+                self.totals
+                    .partition_point(|&total| total as f64 <= position)
+            };
+            [position.floor(), position.ceil()]
+                .map(|position| self.ranks[place(position).min(last)])
+        };
+        ranks.map(|rank| f64::from_bits(ordered(rank ^ self.flip) as u64))
     }
 }
 
@@ -258,11 +269,12 @@ fn exact_at(signature: Signature, value_position: usize, spec: Spec) -> Result<B
     });
     let empty = Weighted {
         numbers: Vec::new(),
+        weights: Vec::new(),
         value_position,
         scale: decimal::scale_of(from),
     };
     signature.fold(returns, empty, move |state| {
-        if state.numbers.iter().any(|sample| sample.weight < 0) {
+        if state.weights.iter().any(|&weight| weight < 0) {
             return Err(Error::new(
                 "NEGATIVE_VALUES_IN_FREQUENCY_EXPRESSION",
                 "A frequency is negative.",
@@ -271,7 +283,7 @@ fn exact_at(signature: Signature, value_position: usize, spec: Spec) -> Result<B
         if state.numbers.is_empty() {
             return Ok(Value::Null);
         }
-        let mut ranking = Ranking::new(state.numbers.clone(), &spec);
+        let mut ranking = Ranking::new(state, &spec);
         let count = ranking.count();
         let percentile = |fraction: f64| {
             let position = if spec.is_discrete {
@@ -279,8 +291,7 @@ fn exact_at(signature: Signature, value_position: usize, spec: Spec) -> Result<B
             } else {
                 fraction * (count - 1.0)
             };
-            let low = ranking.value_at(position.floor());
-            let high = ranking.value_at(position.ceil());
+            let [low, high] = ranking.around(position);
             let between = low + (position - position.floor()) * (high - low);
             let result = if low == high { low } else { between };
             if is_number {
@@ -293,48 +304,58 @@ fn exact_at(signature: Signature, value_position: usize, spec: Spec) -> Result<B
     })
 }
 
-/// The first argument of each row.
-#[derive(Clone, Default)]
-struct Firsts(Rows);
+/// The summary of a group's numbers.
+#[derive(Clone)]
+struct Approximate {
+    summary: Summary,
+    scale: u8,
+}
 
-impl State for Firsts {
+impl State for Approximate {
     fn add(&mut self, row: &[Value]) {
-        self.0.add(&row[..1]);
+        self.summary.insert(number(&row[0], self.scale));
     }
 
     fn merge(&mut self, later: &Self) {
-        self.0.merge(&later.0);
+        self.summary.merge(&later.summary);
     }
 
     fn heap_bytes(&self) -> usize {
-        self.0.heap_bytes()
+        self.summary.heap_bytes()
     }
 }
 
 fn approximate(call: &Call) -> Result<BoundAggregate> {
     const MEASURED: Param = Param::OneOf(&[NUMBER_OR_INTERVAL, DATE, ANY_TIMESTAMP]);
+    const DEFAULT_ACCURACY: i64 = 10_000;
     let signature = call.takes_some(&[MEASURED, ANY, INTEGER], 2)?;
     let spec = Spec::of(call, 1)?;
-    if call
+    let accuracy = call
         .optional_constant(2, &INTEGER)?
-        .is_some_and(|accuracy| accuracy.int() <= 0)
-    {
+        .map_or(DEFAULT_ACCURACY, |accuracy| accuracy.int());
+    if accuracy <= 0 {
         return Err(call.mismatch("VALUE_OUT_OF_RANGE", "the accuracy must be positive"));
     }
-    signature.fold(
-        spec.returns(call.coerce(0, &MEASURED)?),
-        Firsts::default(),
-        move |state| {
-            let mut values: Vec<&Value> = state.0.values.iter().collect();
-            values.sort_unstable();
-            let at = |fraction| {
-                values[discrete_position(fraction, values.len() as f64) as usize].clone()
-            };
-            Ok(if values.is_empty() {
-                Value::Null
-            } else {
-                spec.each(at)
-            })
-        },
-    )
+    let measured = call.coerce(0, &MEASURED)?;
+    let empty = Approximate {
+        summary: Summary::new(1.0 / accuracy as f64),
+        scale: decimal::scale_of(&measured),
+    };
+    signature.fold(spec.returns(measured.clone()), empty, move |state| {
+        let Some(quantiles) = state.summary.quantiles() else {
+            return Ok(Value::Null);
+        };
+        // As in Spark, each value has been a double.
+        Ok(
+            spec.each(|fraction| match (&measured, quantiles.at(fraction)) {
+                (SqlType::Decimal(precision, scale), value) => {
+                    decimal::from_double(value, *precision, *scale)
+                        .map(Value::Decimal)
+                        .into()
+                }
+                (_, value) if measured.is_floating() => value.into(),
+                (_, value) => (value as i64).into(),
+            }),
+        )
+    })
 }

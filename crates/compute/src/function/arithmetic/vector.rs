@@ -199,12 +199,25 @@ fn quotients(
             .valid_indices()
             .any(|row| operands[1][row.min(operands[1].len() - 1)] == 0)
     });
-    let divide = |a: i64, b: i64| match factor
+    let divide_wide = |a: i64, b: i64| match factor
         .checked_mul(a.into())
         .filter(|&a| decimal::fits(a, SqlType::MAX_PRECISION))
     {
         Some(dividend) if b != 0 => (decimal::divide_half_up(dividend, b.into()), false),
         dividend => (0, zero_matters || dividend.is_none()),
+    };
+    // Dividing 128 bits takes several times as long.
+    let narrow_factor = i64::try_from(factor).ok();
+    let divide = |a: i64, b: i64| match narrow_factor.and_then(|factor| factor.checked_mul(a)) {
+        Some(dividend) if b > 0 => {
+            let rest = (dividend % b).abs();
+            (
+                i128::from(dividend / b)
+                    + i128::from(rest >= b - rest) * i128::from(dividend.signum()),
+                false,
+            )
+        }
+        _ => divide_wide(a, b),
     };
     match layout {
         DataType::Decimal64(..) => zip(input, operands, layout, |a, b| {

@@ -1,0 +1,121 @@
+//! What the engine does to save work gives what the long way gives.
+
+use tenon_engine::{Outcome, Session};
+
+use super::{rows, session, sorted_rows};
+
+fn plan(session: &Session, sql: &str) -> String {
+    match session.execute(&format!("EXPLAIN {sql}")).unwrap() {
+        Outcome::Report { text, .. } => text,
+        _ => rows(session, &format!("EXPLAIN {sql}")).concat(),
+    }
+}
+
+/// Two views with values of many types, some of them NULL or extreme.
+fn make_sides(session: &Session) {
+    for (name, seed) in [("a", 1), ("b", 2)] {
+        let numbers =
+            format!("SELECT id, nullif(pmod(hash(id, {seed}), 400), 7) AS n FROM range(150)");
+        let columns = "id, n, n % 4 AS slack, n / 8D AS x, CAST(n / 10 AS DECIMAL(9, 2)) AS m,
+            CASE n % 40 WHEN 0 THEN double('NaN') WHEN 1 THEN double('inf') ELSE n END AS odd,
+            date_add(DATE '2024-03-01', n) AS day, timestamp_seconds(1710054000 + n * 60) AS at,
+            string(n * 7) AS text, concat(left(string(n), 2), if(n % 5 = 0, '_', '')) AS start,
+            array(n, n + 1, NULL, n) AS list";
+        rows(
+            session,
+            &format!("CREATE TEMP VIEW {name} AS SELECT {columns} FROM ({numbers})"),
+        );
+    }
+}
+
+#[test]
+fn an_indexed_condition_finds_the_pairs_of_a_nested_loop() {
+    let conditions = [
+        "abs(a.n - b.n) <= 2",
+        "2.5 > abs(b.n - a.n)",
+        "abs(a.n - b.n) <= a.slack",
+        "abs(a.x - b.x) <= 0.25",
+        "abs(a.odd - b.odd) <= b.odd",
+        "abs(a.m - b.m) <= 0.3",
+        "a.n - b.n BETWEEN -1 AND 3",
+        "abs(datediff(a.day, b.day)) < 3",
+        "a.day - b.day BETWEEN INTERVAL 0 DAYS AND INTERVAL 2 DAYS",
+        "abs(a.at - b.at) <= INTERVAL 3 MINUTES",
+        "abs(timestampdiff(HOUR, a.at, b.at)) < 1",
+        "a.text LIKE concat(b.start, '%')",
+        "startswith(b.text, a.start)",
+        "array_contains(a.list, b.n)",
+        "arrays_overlap(a.list, b.list)",
+        "a.n = b.n OR (b.n IS NULL AND a.n IS NULL)",
+    ];
+    for side in ["left", "right"] {
+        // The clocks of this zone go forward among the timestamps.
+        let session = session(&[
+            ("tenon.debug.buildSide", side),
+            ("spark.sql.session.timeZone", "America/New_York"),
+        ]);
+        make_sides(&session);
+        for on in conditions {
+            for kind in ["FULL", "SEMI"] {
+                let shown = if kind == "SEMI" { "a.id" } else { "a.id, b.id" };
+                let join = |on: &str| format!("SELECT {shown} FROM a {kind} JOIN b ON {on}");
+                let expected = sorted_rows(&session, &join(&format!("coalesce({on}, false)")));
+                assert_eq!(sorted_rows(&session, &join(on)), expected, "{kind} {on}");
+                // Only the side with the prefixes can be indexed.
+                let has_texts = on.contains(if side == "left" { "a.text" } else { "b.text" });
+                let plan = plan(&session, &join(on));
+                assert!(
+                    has_texts || plan.contains("every pair") || plan.contains("<=>"),
+                    "{plan}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn grouping_sets_give_the_rows_of_each_set_alone() {
+    let calls = "sum(id), count(b), avg(id % 7), median(id), max(b)";
+    for (groups, forces_spill) in [(50, "false"), (50, "true"), (150_000, "false")] {
+        let session = session(&[
+            ("tenon.debug.forceSpill", forces_spill),
+            ("tenon.threads", "1"),
+        ]);
+        let size = if groups > 50 { 160_000 } else { 20_000 };
+        let table = format!(
+            "(SELECT id, id % 3 AS a, nullif(string(id % {groups}), '4') AS b FROM range({size}))"
+        );
+        let digest = |query: &str| {
+            rows(
+                &session,
+                &format!("SELECT count(*), sum(hash(*)) FROM ({query})"),
+            )
+        };
+        let rollup = format!("SELECT a, b, {calls} FROM {table} GROUP BY ROLLUP (a, b)");
+        let each = ["a, b", "a, string(NULL)", "bigint(NULL), string(NULL)"]
+            .map(|keys| format!("SELECT {keys}, {calls} FROM {table} GROUP BY 1, 2"));
+        assert!(plan(&session, &rollup).contains("sets: 3"));
+        assert_eq!(digest(&rollup), digest(&each.join(" UNION ALL ")));
+    }
+}
+
+#[test]
+fn rows_that_hardly_share_a_group_are_all_counted() {
+    let counts = "SELECT count(*) AS n FROM range(260000) GROUP BY string(id % 250000), id % 2";
+    let sql = format!("SELECT n, count(*) FROM ({counts}) GROUP BY n ORDER BY n");
+    assert_eq!(
+        rows(&session(&[("tenon.threads", "1")]), &sql),
+        ["1,240000", "2,10000"]
+    );
+}
+
+#[test]
+fn a_value_of_a_dictionary_that_no_row_has_fails_nothing() {
+    let codes = "VALUES (0, '5'), (1, '6'), (2, 'x') d(k, code)";
+    let sum = |keys: usize| {
+        format!("SELECT sum(int(code) + id * 0) FROM range(30000) JOIN {codes} ON id % {keys} = k")
+    };
+    let session = session(&[]);
+    assert_eq!(rows(&session, &sum(2)), ["165000"]);
+    assert_eq!(super::error_class(&session, &sum(3)), "CAST_INVALID_INPUT");
+}
