@@ -6,6 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tenon_compute::Batch;
 use tenon_engine::{Error, Outcome, Result, Rows};
 use tenon_render::{Cut, Format, Printer, Terminal, output_error};
 
@@ -155,10 +156,18 @@ impl Output {
         let mut cap = RowCap::new(room, screen.is_terminal && self.format == Format::Table);
         let mut full_since = None;
         let mut is_whole = true;
-        rows.for_each(|batch| {
+        // Under a cap, most rows are only counted.
+        let speller = (room == u64::MAX).then(|| printer.speller());
+        let spell = |batch: Batch| {
+            let spelled = speller.as_ref().map(|speller| speller.spell(&batch));
+            Ok((batch, spelled.transpose()?))
+        };
+        rows.for_each_prepared(spell, |(batch, spelled)| {
             ctrl_c::check().map_err(output_error)?;
-            if let Some(first) = cap.admit(batch) {
-                printer.write(&first)?;
+            match (cap.admit(batch), spelled) {
+                (_, Some(spelled)) => printer.append(&spelled)?,
+                (Some(first), None) => printer.write(&first)?,
+                (None, None) => {}
             }
             if cap.is_exceeded() {
                 is_whole = full_since.get_or_insert_with(Instant::now).elapsed() < COUNTING_TIME;

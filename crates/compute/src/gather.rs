@@ -15,7 +15,7 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, GenericByteViewArray, PrimitiveArray, UInt32Array,
+    Array, ArrayRef, AsArray, BooleanArray, GenericByteViewArray, PrimitiveArray, UInt32Array,
     downcast_primitive_array,
 };
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
@@ -78,6 +78,11 @@ pub fn gather_bits(bits: &BooleanBuffer, indexes: &[u32]) -> BooleanBuffer {
     let Some(last) = bits.len().checked_sub(1) else {
         return BooleanBuffer::new_unset(indexes.len());
     };
+    if bits.len() <= u32::BITS as usize {
+        // A flag's or a status's dictionary is so small, and shifts become vector instructions.
+        let word = bits.bit_chunks().remainder_bits() as u32;
+        return test_each(indexes, |index| word.wrapping_shr(index) & 1 == 1);
+    }
     let bytes = bits.values();
     let offset = bits.offset();
     test_each(indexes, |index| {
@@ -154,6 +159,13 @@ pub fn gather(values: &dyn Array, indexes: &UInt32Array) -> ArrayRef {
     }
     if values.is_empty() {
         return arrow::array::new_null_array(values.data_type(), indexes.len());
+    }
+    if let Some(truths) = values.as_boolean_opt() {
+        let bits = gather_bits(truths.values(), indexes.values());
+        return Arc::new(BooleanArray::new(
+            bits,
+            gather_validity(truths.nulls(), indexes),
+        ));
     }
     let take = || {
         arrow::compute::take(values, indexes, None)
@@ -280,7 +292,11 @@ mod tests {
             let indexes: UInt32Array = (0..1000)
                 .map(|i| (i % 9 != 0).then(|| random.u32(..rows as u32)))
                 .collect();
-            for values in [&numbers as &dyn Array, &texts] {
+            let truths: BooleanArray = (0..=rows)
+                .map(|i| (i % 4 != 3).then_some(i % 3 == 1))
+                .collect();
+            let truths = truths.slice(1, rows as usize);
+            for values in [&numbers as &dyn Array, &texts, &truths] {
                 assert_eq!(
                     &gather(values, &indexes),
                     &arrow::compute::take(values, &indexes, None).unwrap()

@@ -1,10 +1,10 @@
 //! What a statement gives.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use arrow::array::{ArrayRef, StringViewArray};
-use tenon_compute::{Batch, Error, Field, Result, Scalar, SqlType, TimeZone};
+use tenon_compute::{Batch, Error, Field, Result, Scalar, SqlType, TimeZone, lock};
 use tenon_diagnosis::Answer;
 use tenon_frontend::syntax::{Query, Statement};
 use tenon_plan::{MemoryTable, Table};
@@ -65,11 +65,17 @@ impl Outcome {
 /// Takes the batches of a result, in order, and says whether it wants more.
 pub type BatchConsumer<'a> = &'a mut (dyn FnMut(Batch) -> Result<ControlFlow<()>> + Send);
 
+/// Hands one batch on, in its turn, and says whether more are wanted.
+type Delivery<'a> = Box<dyn FnOnce() -> Result<ControlFlow<()>> + Send + 'a>;
+
+/// Does for a batch what any thread can do, in any order.
+type Preparer<'a> = &'a (dyn Fn(Batch) -> Result<Delivery<'a>> + Sync);
+
 /// A result that has not been read yet.
 pub struct Rows {
     fields: Vec<Field>,
     time_zone: TimeZone,
-    produce: Box<dyn FnOnce(BatchConsumer) -> Result<()> + Send>,
+    produce: Box<dyn FnOnce(Preparer) -> Result<()> + Send>,
 }
 
 impl Rows {
@@ -78,6 +84,17 @@ impl Rows {
         fields: Vec<Field>,
         time_zone: TimeZone,
         produce: impl FnOnce(BatchConsumer) -> Result<()> + Send + 'static,
+    ) -> Self {
+        Self::in_parallel(fields, time_zone, |prepare| {
+            produce(&mut |batch| prepare(batch)?())
+        })
+    }
+
+    /// A result whose batches `produce` prepares on several threads, and delivers in order.
+    pub(crate) fn in_parallel(
+        fields: Vec<Field>,
+        time_zone: TimeZone,
+        produce: impl FnOnce(Preparer) -> Result<()> + Send + 'static,
     ) -> Self {
         Self {
             fields,
@@ -120,9 +137,23 @@ impl Rows {
     /// Computes the rows, and gives them to `consume` until it breaks.
     pub fn for_each(
         self,
-        mut consume: impl FnMut(Batch) -> Result<ControlFlow<()>> + Send,
+        consume: impl FnMut(Batch) -> Result<ControlFlow<()>> + Send,
     ) -> Result<()> {
-        (self.produce)(&mut consume)
+        self.for_each_prepared(Ok, consume)
+    }
+
+    /// As [`Self::for_each`], with what `prepare` makes of each batch. That runs on all threads, and
+    /// `consume` on one at a time.
+    pub fn for_each_prepared<T: Send>(
+        self,
+        prepare: impl Fn(Batch) -> Result<T> + Sync,
+        consume: impl FnMut(T) -> Result<ControlFlow<()>> + Send,
+    ) -> Result<()> {
+        let consume = &Mutex::new(consume);
+        (self.produce)(&|batch| {
+            let prepared = prepare(batch)?;
+            Ok(Box::new(move || lock(consume)(prepared)))
+        })
     }
 
     /// All rows, value by value. This suits small results.

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use rustix::time::{ClockId, clock_gettime};
 use tenon_compute::figures::counted;
-use tenon_compute::{Field, Result, Scalar, TimeZone, lock};
+use tenon_compute::{Batch, Field, Result, Scalar, TimeZone, lock};
 use tenon_diagnosis::{self as diagnosis, Database, Watches};
 use tenon_exec::observer::{Observer, Unobserved};
 use tenon_exec::{Execution, Physical, explain, planner};
@@ -156,13 +156,13 @@ fn watched<T>(
 /// The rows of `bound`, to be computed when they are read.
 pub fn rows(query: &Query, bound: BoundQuery) -> Rows {
     let query = query.clone();
-    Rows::new(
+    Rows::in_parallel(
         bound.fields(),
         query.settings.time_zone.clone(),
-        move |consume| {
+        move |prepare| {
             query.run(move |query| {
                 watched(query, &bound, |execution, physical| {
-                    execution.stream(physical, consume)
+                    execution.stream(physical, prepare, &mut |deliver| deliver())
                 })
             })
         },
@@ -254,7 +254,7 @@ impl Database for Local<'_> {
         let bound = self.0.binder().bind(relation)?;
         let fields = bound.fields();
         let mut rows = Vec::new();
-        execution(query).stream(&physical(query, &bound, None)?, &mut |batch| {
+        execution(query).stream(&physical(query, &bound, None)?, &Ok, &mut |batch: Batch| {
             rows.extend(outcome::values(&fields, &batch));
             Ok(ControlFlow::Continue(()))
         })?;

@@ -15,7 +15,7 @@ use tenon_plan::SharedId;
 use super::blocks::{Block, SpillFile};
 use super::filter::KeyFilter;
 use super::held::{compact, in_task_order};
-use super::tasks::{in_order, run_stage};
+use super::tasks::{prepared_in_order, run_stage};
 use super::{Flow, Halt, Metrics, PerWorker, Physical, Progress, Sink, Task, lock};
 
 /// The least that an operator works with at a time, even when the limit is used up.
@@ -88,11 +88,13 @@ impl Execution {
         }
     }
 
-    /// Gives the rows of `root` to `consume`, in order, until it breaks.
-    pub fn stream(
+    /// Gives the rows of `root` to `consume`, in order, until it breaks. Before that, each batch goes
+    /// through `prepare` on the thread that made it.
+    pub fn stream<T: Send>(
         &self,
         root: &Physical,
-        consume: &mut (dyn FnMut(Batch) -> Result<ControlFlow<()>> + Send),
+        prepare: &(dyn Fn(Batch) -> Result<T> + Sync),
+        consume: &mut (dyn FnMut(T) -> Result<ControlFlow<()>> + Send),
     ) -> Result<()> {
         let mut consume = |batch| {
             if consume(batch)?.is_break() {
@@ -101,9 +103,10 @@ impl Execution {
                 Ok(())
             }
         };
-        finished(in_order(
+        finished(prepared_in_order(
             self.query.threads,
             |sink| self.run(root, sink),
+            prepare,
             &mut consume,
         ))
     }

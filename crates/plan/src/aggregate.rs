@@ -6,14 +6,16 @@ use std::sync::Arc;
 
 use tenon_compute::compare::Comparison;
 use tenon_compute::function::{self, Argument, BoundAggregate, Call, Environment, Kind};
-use tenon_compute::{Error, Result, Scalar, SqlType, TimeZone};
+use tenon_compute::{Error, Result, Scalar, Semantics, SqlType, TimeZone};
 
 use crate::{Attribute, Branches, Expr, Node, Plan};
 
 /// An aggregate function bound to its arguments' types.
 pub struct AggregateFunction {
-    /// Calls with equal names and arguments compute the same.
+    /// Calls with equal names, semantics and arguments compute the same.
     pub name: String,
+    /// ANSI mode and its like. A view has its own.
+    pub semantics: Semantics,
     /// Its types and state.
     pub bound: BoundAggregate,
     /// What sets it apart beyond its types.
@@ -22,7 +24,7 @@ pub struct AggregateFunction {
 
 impl PartialEq for AggregateFunction {
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
+        self.name == other.name && self.semantics == other.semantics
     }
 }
 
@@ -65,6 +67,7 @@ impl AggregateCall {
         })?;
         let function = Arc::new(AggregateFunction {
             name: name.to_string(),
+            semantics: Semantics::default(),
             bound,
             traits: function::lookup(name).map_or(function::Traits::DEFAULT, |entry| entry.traits),
         });

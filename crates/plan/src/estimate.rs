@@ -201,7 +201,10 @@ impl Estimate {
                 .cloned()
                 .unwrap_or_default();
             let distinct = known.distinct.map_or(rows, |distinct| distinct as f64);
-            let distinct = distinct.min(known.range.as_ref().map_or(rows, width));
+            // A column of only NULLs still makes one group.
+            let distinct = distinct
+                .min(known.range.as_ref().map_or(rows, width))
+                .max(1.0);
             Domain {
                 distinct,
                 least_distinct: distinct.min(known.least_distinct as f64),

@@ -1,14 +1,19 @@
 //! Hashes and checksums, bit for bit those of Spark.
 
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray};
 use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 
 use super::signature::*;
-use super::{BoundScalar, Call, header};
+use super::{BoundScalar, Call, Input, header};
+use crate::gather::{raw_values, stored_integers};
 use crate::interval::Parts;
-use crate::value::{Value, canonical};
-use crate::{Error, Result, SqlType, quote_text, text};
+use crate::text_writer::write_each;
+use crate::value::{Value, canonical, from_integers};
+use crate::{Error, Result, SqlType, quote_text};
 
 functions! {
     /// The 32-bit Murmur3 hash by which Spark assigns rows to partitions.
@@ -22,13 +27,13 @@ functions! {
     Scalar(|call| call.takes(&[BINARY])?.map(SqlType::BigInt, |v| i64::from(crc32fast::hash(v[0].bytes())).into()));
     /// The MD5 digest in hexadecimal.
     ["md5"] {nulls: IfAny} "(bytes)", "md5('a')" => "0cc175b9c0f1b6a831c399e269772661",
-    Scalar(|call| call.takes(&[BINARY])?.map(SqlType::String, |v| in_hex(digest::<Md5>, &v[0])));
+    Scalar(|call| digests(call.takes(&[BINARY])?, push_hex::<Md5>));
     /// The SHA-1 digest in hexadecimal.
     ["sha1", "sha"] {nulls: IfAny} "(bytes)", "sha1('north')" => "3099447db4c86031e3abed926b0de38cf1ec852b",
-    Scalar(|call| call.takes(&[BINARY])?.map(SqlType::String, |v| in_hex(digest::<Sha1>, &v[0])));
+    Scalar(|call| digests(call.takes(&[BINARY])?, push_hex::<Sha1>));
     /// The SHA-2 digest of 224, 256, 384 or 512 bits in hexadecimal. 0 means 256.
     ["sha2"] "(bytes, bits)", "left(sha2('a', 256), 8)" => "ca978112",
-    Scalar(|call| call.takes(&[BINARY, INT])?.map(SqlType::String, |v| sha2(v[1].int()).map(|sha| in_hex(sha, &v[0])).into()));
+    Scalar(sha2);
     /// The keyed hash of a message, by MD5, SHA-1, SHA-224, SHA-256, SHA-384 or SHA-512.
     ["hmac"] "(key, message[, algorithm])", "left(hex(hmac('key', 'message')), 8)" => "6E9EF29B",
     Scalar(|call| call.takes_some(&[BINARY, BINARY, STRING], 2)?.try_map(SqlType::Binary, hmac)),
@@ -41,20 +46,53 @@ fn digest<D: Digest>(bytes: &[u8]) -> Vec<u8> {
     D::digest(bytes).to_vec()
 }
 
-fn in_hex(digest: Digester, value: &Value) -> Value<'static> {
-    text::hex(&digest(value.bytes()), "")
-        .to_ascii_lowercase()
-        .into()
+/// Appends the digest of some bytes to a text.
+type HexDigester = fn(&[u8], &mut String);
+
+fn push_hex<D: Digest>(bytes: &[u8], out: &mut String) {
+    let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'a' - 10 };
+    let digest = D::digest(bytes);
+    let mut digits = [[0; 2]; 64];
+    for (pair, byte) in digits.iter_mut().zip(digest.iter()) {
+        *pair = [digit(byte >> 4), digit(byte & 15)];
+    }
+    out.push_str(str::from_utf8(digits[..digest.len()].as_flattened()).expect("digits are ASCII"));
 }
 
-fn sha2(bits: i64) -> Option<Digester> {
-    match bits {
-        224 => Some(digest::<Sha224>),
-        0 | 256 => Some(digest::<Sha256>),
-        384 => Some(digest::<Sha384>),
-        512 => Some(digest::<Sha512>),
-        _ => None,
+/// The digests of the first argument.
+fn digests(signature: Signature, push: HexDigester) -> Result<BoundScalar> {
+    signature
+        .cannot_fail_if(true)
+        .kernel(SqlType::String, move |input| {
+            let column = input.columns[0].to_array();
+            let values = column.as_binary_view();
+            let write = |row, out: &mut String| push(values.value(row), out);
+            Ok(Arc::new(write_each(input.rows, input.validity(), write)))
+        })
+}
+
+fn sha2(call: &Call) -> Result<BoundScalar> {
+    let digester = |bits: i64| -> Option<HexDigester> {
+        match bits {
+            224 => Some(push_hex::<Sha224>),
+            0 | 256 => Some(push_hex::<Sha256>),
+            384 => Some(push_hex::<Sha384>),
+            512 => Some(push_hex::<Sha512>),
+            _ => None,
+        }
+    };
+    let signature = call.takes(&[BINARY, INT])?;
+    if let Some(push) = call.constant_int(1).and_then(digester) {
+        return digests(signature, push);
     }
+    signature.map(SqlType::String, move |v| {
+        let in_hex = |push: HexDigester| {
+            let mut text = String::new();
+            push(v[0].bytes(), &mut text);
+            text
+        };
+        digester(v[1].int()).map(in_hex).into()
+    })
 }
 
 fn hmac<'a>(v: &'a [Value<'a>]) -> Result<Value<'a>> {
@@ -92,6 +130,7 @@ fn hmac<'a>(v: &'a [Value<'a>]) -> Result<Value<'a>> {
 }
 
 /// Murmur3 as Spark has it: each byte after the last whole word is mixed in as a word of its own.
+#[inline]
 pub fn murmur3(bytes: &[u8], seed: u32) -> u32 {
     let (words, tail) = bytes.as_chunks::<4>();
     let words = words
@@ -114,6 +153,7 @@ pub fn murmur3(bytes: &[u8], seed: u32) -> u32 {
     hash ^ hash >> 16
 }
 
+#[inline]
 pub fn xxhash64(bytes: &[u8], seed: u64) -> u64 {
     twox_hash::XxHash64::oneshot(seed, bytes)
 }
@@ -126,7 +166,7 @@ pub fn hash_value(
     value: &Value,
     data_type: &SqlType,
     seed: u64,
-    hash: fn(&[u8], u64) -> u64,
+    hash: impl Fn(&[u8], u64) -> u64 + Copy,
 ) -> u64 {
     let int = |value: i64, seed| hash(&(value as i32).to_le_bytes(), seed);
     match data_type {
@@ -172,7 +212,57 @@ pub fn hash_value(
     }
 }
 
-fn bind(call: &Call, returns: SqlType, hash: fn(&[u8], u64) -> u64) -> Result<BoundScalar> {
+/// Takes each of the `hashes` on by its row's value, if `array` is of a common type.
+fn hash_column(
+    array: &ArrayRef,
+    data_type: &SqlType,
+    hashes: &mut [u64],
+    hash: impl Fn(&[u8], u64) -> u64,
+) -> Option<()> {
+    fn each(array: &ArrayRef, hashes: &mut [u64], next: impl Fn(usize, u64) -> u64) {
+        let nulls = array.nulls();
+        for (row, hash) in hashes.iter_mut().enumerate() {
+            if nulls.is_none_or(|nulls| nulls.is_valid(row)) {
+                *hash = next(row, *hash);
+            }
+        }
+    }
+    use SqlType::*;
+    match data_type {
+        TinyInt | SmallInt | Int | Date => {
+            let values = stored_integers(array)?;
+            each(array, hashes, |row, seed| {
+                hash(&(values[row] as i32).to_le_bytes(), seed)
+            });
+        }
+        BigInt | Timestamp | TimestampNtz | Decimal(..=18, _) => {
+            let values = stored_integers(array)?;
+            each(array, hashes, |row, seed| {
+                hash(&values[row].to_le_bytes(), seed)
+            });
+        }
+        Double => {
+            let values = raw_values::<f64>(array);
+            each(array, hashes, |row, seed| {
+                hash(&canonical(values[row]).to_le_bytes(), seed)
+            });
+        }
+        String => {
+            let values = array.as_string_view();
+            each(array, hashes, |row, seed| {
+                hash(values.value(row).as_bytes(), seed)
+            });
+        }
+        _ => return None,
+    }
+    Some(())
+}
+
+fn bind(
+    call: &Call,
+    returns: SqlType,
+    hash: impl Fn(&[u8], u64) -> u64 + Copy + Send + Sync + 'static,
+) -> Result<BoundScalar> {
     call.count(1..=usize::MAX)?;
     let types = call.types();
     if types
@@ -186,8 +276,18 @@ fn bind(call: &Call, returns: SqlType, hash: fn(&[u8], u64) -> u64) -> Result<Bo
             "equal variants may have different hashes",
         ));
     }
+    let (column_types, layout) = (types.clone(), returns.to_arrow());
+    let by_column = move |input: &Input| {
+        let mut hashes = vec![SEED; input.rows];
+        for (column, data_type) in input.columns.iter().zip(&column_types) {
+            hash_column(&column.to_array(), data_type, &mut hashes, hash)?;
+        }
+        let hashes = hashes.into_iter().map(|hash| hash as i64).collect();
+        Some(from_integers(hashes, None, &layout))
+    };
     call.cast_to(types.clone())
         .with_nulls()
+        .with_fast_path(by_column)
         .map(returns, move |v| {
             (v.iter().zip(&types).fold(SEED, |seed, (value, data_type)| {
                 hash_value(value, data_type, seed, hash)

@@ -257,6 +257,13 @@ pub trait Accumulator: Any + Send + Sync {
     /// rows.
     fn merge(&mut self, other: &dyn Accumulator, from: &[u32], into: &[u32]) -> Result<()>;
 
+    /// Gives each group in turn the rows of the one before it, as earlier rows, unless it `restarts`.
+    /// That has an entry for each group but the first. States that may be large do nothing, and
+    /// say `false`.
+    fn carry(&mut self, _restarts: &[bool]) -> bool {
+        false
+    }
+
     /// The results of the groups in `groups`. The state stays usable.
     fn results(&self, groups: std::ops::Range<usize>) -> Result<ArrayRef>;
 

@@ -145,8 +145,10 @@ fn find(text: &[u8], part: &str) -> Option<usize> {
     if text.len() > SHORT_BYTES {
         return memmem::find(text, part);
     }
-    (0..text.len())
-        .find(|&at| text[at] == part[0] && (part.len() == 1 || text[at..].starts_with(part)))
+    let is_there = |&at: &usize| {
+        text.len() - at >= part.len() && part.iter().zip(&text[at..]).all(|(a, b)| a == b)
+    };
+    memchr::memchr_iter(part[0], text).find(is_there)
 }
 
 /// The parts of `text` between each `delimiter`, which is not empty.

@@ -72,6 +72,13 @@ fn sorted_rows(session: &Session, sql: &str) -> Vec<String> {
     rows
 }
 
+fn plan(session: &Session, sql: &str) -> String {
+    match session.execute(&format!("EXPLAIN {sql}")).unwrap() {
+        Outcome::Report { text, .. } => text,
+        _ => rows(session, &format!("EXPLAIN {sql}")).concat(),
+    }
+}
+
 fn error_class(session: &Session, sql: &str) -> String {
     try_rows(session, sql).expect_err(sql).class().to_string()
 }

@@ -1,15 +1,8 @@
 //! What the engine does to save work gives what the long way gives.
 
-use tenon_engine::{Outcome, Session};
+use tenon_engine::Session;
 
-use super::{rows, session, sorted_rows};
-
-fn plan(session: &Session, sql: &str) -> String {
-    match session.execute(&format!("EXPLAIN {sql}")).unwrap() {
-        Outcome::Report { text, .. } => text,
-        _ => rows(session, &format!("EXPLAIN {sql}")).concat(),
-    }
-}
+use super::{error_class, plan, rows, session, sorted_rows};
 
 /// Two views with values of many types, some of them NULL or extreme.
 fn make_sides(session: &Session) {
@@ -118,4 +111,83 @@ fn a_value_of_a_dictionary_that_no_row_has_fails_nothing() {
     let session = session(&[]);
     assert_eq!(rows(&session, &sum(2)), ["165000"]);
     assert_eq!(super::error_class(&session, &sum(3)), "CAST_INVALID_INPUT");
+}
+
+/// A session with 120,000 `sales` of 40 `items`, and 30 `days`.
+fn shop(optimizes: &str) -> Session {
+    let session = session(&[("tenon.debug.optimizer", optimizes)]);
+    for table in [
+        "sales AS SELECT int(id % 40) AS item, int(id % 31) AS day, nullif(int(id % 7), 2) AS units FROM range(120000)",
+        "items AS SELECT int(id) AS item, int(id % 4) AS kind, int(id % 20) AS weight FROM range(40)",
+        "days AS SELECT int(id) AS day, int(id DIV 7) AS week FROM range(30)",
+    ] {
+        rows(&session, &format!("CACHE TABLE {table}"));
+    }
+    session
+}
+
+#[test]
+fn rewrites_of_large_plans_keep_the_rows() {
+    let totals = "SELECT item, day, sum(units) AS units FROM sales GROUP BY item, day";
+    let cases = [
+        (
+            format!("WITH t AS ({totals}) SELECT * FROM t a JOIN t b USING (item) WHERE a.day = 1 AND b.day = 2 AND b.units > 9"),
+            "filter: (sales.day = 1 OR sales.day = 2)",
+        ),
+        (
+            format!("SELECT * FROM ({totals}) JOIN (SELECT day, avg(units) FROM ({totals}) GROUP BY day) USING (day)"),
+            "Reuse a repeated subquery",
+        ),
+        (
+            "SELECT day, units FROM sales WHERE item > 0 INTERSECT SELECT item, units FROM sales".to_string(),
+            "distinct by item, units",
+        ),
+        (
+            "SELECT count(*) FROM sales JOIN days USING (day) WHERE week = (SELECT week FROM days WHERE day = 9)".to_string(),
+            "   └─ Filter days.week = subquery",
+        ),
+    ];
+    let (optimized, plain) = (shop("true"), shop("false"));
+    for (sql, sign) in cases {
+        let plan = plan(&optimized, &sql);
+        assert!(plan.contains(sign), "{plan}");
+        assert_eq!(
+            sorted_rows(&optimized, &sql),
+            sorted_rows(&plain, &sql),
+            "{sql}"
+        );
+    }
+}
+
+#[test]
+fn aggregations_that_differ_in_one_place_are_not_shared() {
+    let session = shop("true");
+    let first = "SELECT item, sum(units) FROM sales WHERE day < 9 GROUP BY item";
+    for (own, other) in [
+        ("sum", "max"),
+        ("(units)", "(day)"),
+        ("< 9", "< 8"),
+        ("day <", "units <"),
+        ("sum(", "sum(DISTINCT "),
+    ] {
+        let sql = format!("{first} UNION ALL {}", first.replace(own, other));
+        assert!(!plan(&session, &sql).contains("Reuse"), "{sql}");
+    }
+    assert!(plan(&session, &format!("{first} UNION ALL {first}")).contains("Reuse"));
+}
+
+#[test]
+fn a_condition_that_can_fail_meets_no_row_that_the_written_order_spares_it() {
+    // The join of the first three has no item of weight 0.
+    let sql = |least: i32| {
+        format!(
+            "SELECT count(*) FROM sales s JOIN days d ON d.day = s.day AND d.week >= {least}
+            JOIN sales t ON t.item = s.item AND t.day = s.day AND t.units > 5 AND t.item % 20 > 0
+            JOIN items i ON i.item = s.item AND i.kind < 2 AND d.week / i.weight < s.item / d.week"
+        )
+    };
+    let session = shop("true");
+    let written = sql(4).replace("SELECT", "SELECT /*+ BROADCAST(d) */");
+    assert_eq!(rows(&session, &sql(4)), rows(&session, &written));
+    assert_eq!(error_class(&session, &sql(0)), "DIVIDE_BY_ZERO");
 }

@@ -15,7 +15,7 @@ use std::ops::Range;
 
 use arrow::array::{AsArray, UInt32Array};
 use arrow::datatypes::DataType;
-use groups::Groups;
+pub use groups::Groups;
 use rayon::prelude::*;
 pub use sets::{GroupingSets, Set};
 use tenon_compute::function::{self, Accumulator, BoundAggregate};

@@ -168,13 +168,14 @@ impl HashJoin {
             let keys = build.columns[build_key].to_array();
             let column = probe.layout[probe_key].clone();
             let is_integer = tenon_compute::gather::stored_integers(&keys.slice(0, 0)).is_some();
-            if !is_integer
-                || (is_null_safe && keys.null_count() > 0)
-                || (build.rows as f64) * 1.5 > probe.rows_scanned()
-            {
+            if !is_integer || (is_null_safe && keys.null_count() > 0) {
                 return None;
             }
             let range = range_of(&keys)?;
+            let most_values = (build.rows as u64 - 1).min(range.end().abs_diff(*range.start())) + 1;
+            if most_values as f64 * 1.5 > probe.rows_scanned() {
+                return None;
+            }
             let pays = KeySet::can_be_exact(&range, build.rows)
                 || (build.rows as f64) * 8.0 < probe.rows_scanned();
             pays.then(|| KeyFilter {

@@ -1,5 +1,5 @@
-//! Joining two sides that are split by key, part by part. All threads work on each part, so a hot
-//! key is shared.
+//! Joining two sides that are split by key. Each thread takes light parts for itself. All threads
+//! work on each heavy one, so a hot key is shared.
 
 use std::sync::Mutex;
 
@@ -13,7 +13,7 @@ use crate::blocks::Block;
 use crate::filter::KeyFilter;
 use crate::hash::hash_keys;
 use crate::held::concat;
-use crate::{Context, Flow, Sink, lock};
+use crate::{Context, Flow, Sink, Task, lock};
 use tenon_compute::figures::count;
 use tenon_compute::figures::key_text;
 
@@ -57,6 +57,14 @@ pub(super) fn rows_of(blocks: &[Block]) -> usize {
     blocks.iter().map(|block| block.rows).sum()
 }
 
+/// The build rows and the probe rows of some keys.
+type Part = (Vec<Block>, Vec<Block>);
+
+/// A bound on the work of a part, which a hot key on either side drives up.
+fn most_pairs(build: &[Block], probe: &[Block]) -> f64 {
+    rows_of(build) as f64 * rows_of(probe) as f64
+}
+
 impl HashJoin {
     pub(super) fn run_partitioned(
         &self,
@@ -87,7 +95,28 @@ impl HashJoin {
         let build_side = self.matcher.build_side;
         let all_rows = build.iter().map(|part| rows_of(part)).sum::<usize>();
         let is_alone = build.len() == 1;
-        for (build, probe) in build.into_iter().zip(probe) {
+        let all_pairs: f64 = build
+            .iter()
+            .zip(&probe)
+            .map(|(a, b)| most_pairs(a, b))
+            .sum();
+        let thread_bytes = cx.working_bytes() / cx.threads();
+        let is_light = |(build, probe): &Part| {
+            !self.ranks()
+                && bytes_for(build) <= thread_bytes.min(super::MAX_TABLE_BYTES)
+                && most_pairs(build, probe) * (2 * cx.threads()) as f64 <= all_pairs
+                && !build.is_empty()
+        };
+        let mut parts = build.into_iter().zip(probe).peekable();
+        loop {
+            let light: Vec<Part> = std::iter::from_fn(|| parts.next_if(is_light)).collect();
+            cx.for_each(light.len(), &|task, part| {
+                self.join_alone(cx, &light[part], task, sink)
+            })?;
+            drop(light);
+            let Some((build, probe)) = parts.next() else {
+                return Ok(());
+            };
             let needed = bytes_for(&build);
             // A part that got most of the rows has a hot key, which no further split would break
             // up.
@@ -114,7 +143,21 @@ impl HashJoin {
                 self.join_in_pieces(cx, &build, &probe, sink)?;
             }
         }
-        Ok(())
+    }
+
+    /// Joins a part within one `task`.
+    fn join_alone(&self, cx: &Context, (build, probe): &Part, task: &Task, sink: Sink) -> Flow {
+        let matcher = &self.matcher;
+        if probe.is_empty() && !matcher.kind.keeps_unmatched(matcher.build_side) {
+            return Ok(());
+        }
+        let mut memory = cx.memory.reservation();
+        memory.force_grow(bytes_for(build));
+        let table = JoinTable::new(cx, matcher, self.lookup.as_ref(), load_all(cx, build)?)?;
+        for block in probe {
+            table.join_whole(matcher, &cx.load(block)?, task, sink)?;
+        }
+        table.finish_within(matcher, task, sink)
     }
 
     /// Joins all of `probe` with each piece of `build` that fits in memory.

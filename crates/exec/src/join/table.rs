@@ -1,6 +1,7 @@
 //! Build rows in memory, with the index that suits them.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tenon_compute::{Batch, Error, Result};
@@ -344,13 +345,28 @@ impl<'a> JoinTable<'a> {
             return Ok(());
         }
         cx.for_each_range(self.rows.rows, &|task, rows| {
-            matcher.finish_build(
-                &self.rows.slice(rows.start, rows.len()),
-                &self.marks,
-                rows,
+            self.finish_rows(matcher, rows, task, sink)
+        })
+    }
+
+    /// As [`Self::finish`], within one `task`.
+    pub fn finish_within(&self, matcher: &Matcher, task: &Task, sink: Sink) -> Flow {
+        if !matcher.reports_build_rows() {
+            return Ok(());
+        }
+        let count = self.rows.rows;
+        (0..count).step_by(self.batch_rows).try_for_each(|start| {
+            self.finish_rows(
+                matcher,
+                start..count.min(start + self.batch_rows),
                 task,
                 sink,
             )
         })
+    }
+
+    fn finish_rows(&self, matcher: &Matcher, rows: Range<usize>, task: &Task, sink: Sink) -> Flow {
+        let batch = self.rows.slice(rows.start, rows.len());
+        matcher.finish_build(&batch, &self.marks, rows, task, sink)
     }
 }

@@ -138,10 +138,16 @@ impl Planner<'_> {
     }
 
     fn plan(&mut self, plan: &Plan) -> Result<(Physical, Estimate)> {
+        let planned = self.plan_node(plan)?;
+        self.finish(plan, planned)
+    }
+
+    /// Gives the node that was `planned` for `plan` its estimate and its observers.
+    fn finish(&mut self, plan: &Plan, planned: Planned) -> Result<(Physical, Estimate)> {
         let Planned {
             mut physical,
             input_estimates,
-        } = self.plan_node(plan)?;
+        } = planned;
         let inputs: Vec<&Estimate> = input_estimates.iter().collect();
         let estimate = self.estimator.estimate_node(&plan.node, &inputs);
         physical.estimated_rows = estimate.rows;
@@ -185,7 +191,7 @@ impl Planner<'_> {
             (Node::Union(branches), _) => self.union(plan, branches),
             (Node::Recursion(recursion), _) => self.recursion(plan, recursion),
             (Node::Join(join), _) => self.join(plan, join),
-            _ => self.unary(plan, None),
+            _ => self.unary(plan, Default::default()),
         }
     }
 }

@@ -29,6 +29,7 @@ impl Planner<'_> {
         let (body, body_estimate) = self.plan(&plan.inputs[1])?;
         let layout = body.layout.clone();
         let ordering = body.ordering.clone();
+        let is_sorted_on_purpose = body.is_sorted_on_purpose;
         let summary = format!("{}, computed once", id.label);
         let mut physical = node(
             "Share",
@@ -38,6 +39,7 @@ impl Planner<'_> {
             layout,
         );
         physical.ordering = ordering;
+        physical.is_sorted_on_purpose = is_sorted_on_purpose;
         Ok(Planned {
             physical,
             input_estimates: vec![definition_estimate, body_estimate],

@@ -1,7 +1,7 @@
 //! Plans the nodes that have one input.
 
 use tenon_compute::Result;
-use tenon_plan::{Attribute, Branches, Hint, HintKind, Node, Plan, Predicate, Projection};
+use tenon_plan::{Attribute, Branches, Expr, Hint, HintKind, Node, Plan, Predicate, Projection};
 
 use super::aggregate::Sets;
 use super::nodes::{Columns, list, node, passing, project, ready_for, sort};
@@ -11,9 +11,18 @@ use crate::observer::HintOutcome;
 use crate::streaming::{Branch, Expand, Filter, Generate, Limit};
 use crate::transform::Transform;
 
+/// Which of a node's rows the node above it keeps.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Needed<'a> {
+    /// Of a sort, at most so many.
+    first: Option<u64>,
+    /// Of a window, those for which these conjuncts hold.
+    passing: &'a [Expr],
+}
+
 impl Planner<'_> {
-    /// The node at the top of `plan`. Of a sort, only the `first` rows may be wanted.
-    pub(super) fn unary(&mut self, plan: &Plan, first: Option<u64>) -> Result<Planned> {
+    /// The node at the top of `plan`, of whose rows only the `needed` ones have to come.
+    pub(super) fn unary(&mut self, plan: &Plan, needed: Needed) -> Result<Planned> {
         let wanted = self.wanted_of(plan);
         let mut own = plan.node.clone();
         if let Node::Project(columns) = &mut own {
@@ -31,8 +40,20 @@ impl Planner<'_> {
                 },
                 Node::Sort(_),
             ) => {
-                let mut sorted = self.unary(below, Some(offset.saturating_add(*count)))?;
+                let needed = Needed {
+                    first: Some(offset.saturating_add(*count)),
+                    ..Needed::default()
+                };
+                let mut sorted = self.unary(below, needed)?;
                 (sorted.physical, sorted.input_estimates.remove(0))
+            }
+            (Node::Filter(conjuncts), Node::Window(_)) => {
+                let needed = Needed {
+                    passing: conjuncts,
+                    ..Needed::default()
+                };
+                let ranked = self.unary(below, needed)?;
+                self.finish(below, ranked)?
             }
             (Node::Aggregate { keys, calls }, Node::Expand(copies)) => {
                 self.want(copies.rows.iter().flatten());
@@ -70,8 +91,8 @@ impl Planner<'_> {
                 project(input, columns)?
             }
             Node::Aggregate { keys, calls } => aggregate::plan(&keys, &calls, input)?,
-            Node::Window(own) => window::plan(&own, input, &kept)?,
-            Node::Sort(keys) => sort(input, &keys, keeping(&kept), first)?,
+            Node::Window(own) => window::plan(&own, input, &kept, needed.passing)?,
+            Node::Sort(keys) => sort(input, &keys, keeping(&kept), needed.first)?,
             Node::Limit { offset, count } => {
                 limit(Limit { offset, count }, keeping(&kept).of(input)?)
             }

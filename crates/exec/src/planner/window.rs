@@ -1,14 +1,68 @@
 //! Plans a window: a sort, then the functions.
 
 use tenon_compute::Result;
-use tenon_plan::{Attribute, Expr, Frame, FrameBound, SortKey, WindowFunction};
+use tenon_compute::source::stored_range;
+use tenon_plan::{
+    Attribute, Expr, Frame, FrameBound, Projection, SortKey, WindowFunction, column_bounds,
+};
 
-use super::nodes::{Columns, list, node, sort};
+use super::nodes::{Columns, list, node, passing, sort};
 use crate::Physical;
-use crate::window::{Bound, Function, Window};
+use crate::window::{Bound, Function, Top, Window};
 
-/// The functions of `window`, after those of the `kept` columns that `input` has.
-pub fn plan(window: &tenon_plan::Window, input: Physical, kept: &[Attribute]) -> Result<Physical> {
+/// Spark's `spark.sql.optimizer.windowGroupLimitThreshold`.
+const MAX_TOP_ROWS: i64 = 1000;
+
+/// The highest rank that passes the `conjuncts` of a filter on `window`, and whether it is dense. Only
+/// ranks stay the same when the later rows of a partition go.
+fn highest_rank(window: &tenon_plan::Window, conjuncts: &[Expr]) -> Option<(usize, bool)> {
+    use WindowFunction::{DenseRank, Rank, RowNumber};
+    let mut functions = window.functions.iter();
+    if !functions.all(|(_, function)| matches!(function, RowNumber | Rank | DenseRank)) {
+        return None;
+    }
+    let bound = |conjunct: &Expr| {
+        let (column, [low, high]) = column_bounds(conjunct)?;
+        let (_, function) = window.functions.iter().find(|(own, _)| own == column)?;
+        let highest = Some(*stored_range(low, high)?.end());
+        let highest = highest.filter(|highest| (1..=MAX_TOP_ROWS).contains(highest))?;
+        Some((highest as usize, *function == DenseRank))
+    };
+    conjuncts.iter().filter_map(bound).min()
+}
+
+/// `input` without some rows that the `conjuncts` of a filter on `window` would drop.
+fn top(window: &tenon_plan::Window, conjuncts: &[Expr], input: Physical) -> Result<Physical> {
+    let Some(((count, is_dense), first)) =
+        highest_rank(window, conjuncts).zip(window.order.first())
+    else {
+        return Ok(input);
+    };
+    let keys = [&window.partition[..], std::slice::from_ref(&first.expr)].concat();
+    if keys.iter().chain(conjuncts).any(Expr::is_volatile) {
+        return Ok(input);
+    }
+    let key_types = window.partition.iter().map(|key| key.data_type.to_arrow());
+    let operator = Top {
+        keys: Projection::new(&keys, &input.layout)?,
+        key_types: key_types.collect(),
+        options: first.options,
+        count,
+        is_dense,
+    };
+    let summary = format!("{count}, by {first}");
+    Ok(passing("WindowGroupLimit", summary, operator, input))
+}
+
+/// The functions of `window`, after those of the `kept` columns that `input` has. Only the rows for
+/// which all of `wanted` hold are needed.
+pub fn plan(
+    window: &tenon_plan::Window,
+    input: Physical,
+    kept: &[Attribute],
+    wanted: &[Expr],
+) -> Result<Physical> {
+    let input = top(window, wanted, input)?;
     let mut arguments = Columns::default();
     let functions: Vec<Function> = window
         .functions

@@ -1,13 +1,13 @@
 //! The columns that window functions read: in one batch if they fit in memory, and otherwise a
 //! block at a time.
 
-use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::sync::Mutex;
 
 use arrow::array::{Array, ArrayRef, UInt32Array};
 use tenon_compute::gather::set_indexes;
 use tenon_compute::memory::Reservation;
-use tenon_compute::{Batch, Error, Result};
+use tenon_compute::{Batch, Error, Result, lock};
 
 use crate::Context;
 use crate::held::{compact, concat};
@@ -19,10 +19,10 @@ pub struct Arguments<'a> {
     cx: &'a Context<'a>,
     /// The first row of each block, then the end.
     starts: Vec<usize>,
-    load: &'a dyn Fn(usize) -> Result<Batch>,
+    load: &'a (dyn Fn(usize) -> Result<Batch> + Sync),
     whole: Option<Batch>,
-    recent: RefCell<VecDeque<(usize, Batch)>>,
-    memory: RefCell<Reservation>,
+    recent: Mutex<VecDeque<(usize, Batch)>>,
+    memory: Mutex<Reservation>,
 }
 
 impl<'a> Arguments<'a> {
@@ -30,14 +30,14 @@ impl<'a> Arguments<'a> {
     pub fn new(
         cx: &'a Context<'a>,
         sizes: impl Iterator<Item = usize>,
-        load: &'a dyn Fn(usize) -> Result<Batch>,
+        load: &'a (dyn Fn(usize) -> Result<Batch> + Sync),
         needs_whole: bool,
     ) -> Result<Self> {
         let mut starts = vec![0];
         sizes.for_each(|size| starts.push(starts[starts.len() - 1] + size));
-        let recent = RefCell::default();
+        let recent = Mutex::default();
         let memory = cx.memory.reservation().into();
-        let mut arguments = Self {
+        let arguments = Self {
             cx,
             starts,
             load,
@@ -52,8 +52,8 @@ impl<'a> Arguments<'a> {
                 compact(&batch.select(&UInt32Array::from_iter_values(0..batch.rows as u32)))?;
             if needs_whole {
                 arguments.reserve(2 * bytes)?;
-            } else if !cx.try_reserve(arguments.memory.get_mut(), 2 * bytes) {
-                arguments.memory.get_mut().free();
+            } else if !cx.try_reserve(&mut lock(&arguments.memory), 2 * bytes) {
+                lock(&arguments.memory).free();
                 return Ok(arguments);
             }
             batches.push(batch);
@@ -71,7 +71,7 @@ impl<'a> Arguments<'a> {
     /// Reserves memory for what a function keeps of the whole partition.
     pub fn reserve(&self, bytes: usize) -> Result<()> {
         self.cx.reserve(
-            &mut self.memory.borrow_mut(),
+            &mut lock(&self.memory),
             bytes,
             "What a window function keeps of one partition",
         )
@@ -106,14 +106,15 @@ impl<'a> Arguments<'a> {
     }
 
     fn block(&self, number: usize) -> Result<Batch> {
-        let recent = &mut *self.recent.borrow_mut();
-        let known = recent
-            .iter()
-            .position(|(other, _)| *other == number)
-            .and_then(|place| recent.remove(place));
+        let known = {
+            let mut recent = lock(&self.recent);
+            let place = recent.iter().position(|(other, _)| *other == number);
+            place.and_then(|place| recent.remove(place))
+        };
         let batch = known.map_or_else(|| (self.load)(number), |(_, batch)| Ok(batch))?;
+        let mut recent = lock(&self.recent);
         recent.push_front((number, batch.clone()));
-        recent.truncate(KEPT_BLOCKS);
+        recent.truncate(KEPT_BLOCKS * self.cx.threads());
         Ok(batch)
     }
 

@@ -1,6 +1,7 @@
 //! What each window function gives for the rows of a segment.
 
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::compute::SortOptions;
@@ -50,6 +51,20 @@ pub enum Function {
 
 /// Gives a function's values for one range of the segment's rows after another.
 pub type Evaluate<'a> = Box<dyn FnMut(Range<usize>) -> Result<Column> + 'a>;
+
+/// A function with what it has worked out for a whole segment. Each thread starts it for itself.
+pub type Prepared<'a> = Box<dyn Fn() -> Evaluate<'a> + Sync + 'a>;
+
+/// A function whose values for some rows do not build on those for others.
+fn stateless<'a>(
+    evaluate: impl Fn(Range<usize>) -> Result<Column> + Send + Sync + 'a,
+) -> Prepared<'a> {
+    let evaluate = Arc::new(evaluate);
+    Box::new(move || {
+        let evaluate = evaluate.clone();
+        Box::new(move |rows| evaluate(rows))
+    })
+}
 
 /// For each of `rows`: the number of the group that it is in, and that group's rows. `starts` ends
 /// with the end.
@@ -106,18 +121,29 @@ impl Function {
         matches!(self, Self::NthValue { frame, .. } | Self::Aggregate(_, frame) if frame.iter().any(|bound| matches!(bound, Bound::Value { .. })))
     }
 
-    pub fn prepare<'a>(&'a self, segment: &'a Segment) -> Result<Evaluate<'a>> {
+    /// Whether it is an aggregate whose frames start with their partition.
+    pub fn is_running(&self) -> bool {
+        matches!(self, Self::Aggregate(_, [Bound::Unbounded, _]))
+    }
+
+    /// Whether it gives the same when it starts within a partition. A running frame that ends at a
+    /// value keeps the rows of earlier frames, as in Spark.
+    pub fn starts_anywhere(&self) -> bool {
+        !(self.is_running() && self.searches_keys())
+    }
+
+    pub fn prepare<'a>(&'a self, segment: &'a Segment) -> Result<Prepared<'a>> {
         Ok(match self {
             Self::RowNumber(SqlType::BigInt) => {
-                Box::new(|rows| ranking::long_row_number(segment, rows))
+                stateless(|rows| ranking::long_row_number(segment, rows))
             }
-            Self::RowNumber(_) => Box::new(|rows| ranking::row_number(segment, rows)),
-            Self::Rank => Box::new(|rows| ranking::rank(segment, rows)),
-            Self::DenseRank => Box::new(|rows| ranking::dense_rank(segment, rows)),
-            Self::PercentRank => Box::new(|rows| ranking::percent_rank(segment, rows)),
-            Self::CumeDist => Box::new(|rows| ranking::cume_dist(segment, rows)),
+            Self::RowNumber(_) => stateless(|rows| ranking::row_number(segment, rows)),
+            Self::Rank => stateless(|rows| ranking::rank(segment, rows)),
+            Self::DenseRank => stateless(|rows| ranking::dense_rank(segment, rows)),
+            Self::PercentRank => stateless(|rows| ranking::percent_rank(segment, rows)),
+            Self::CumeDist => stateless(|rows| ranking::cume_dist(segment, rows)),
             Self::Ntile(buckets) => {
-                Box::new(|rows| ranking::ntile(segment, rows, *buckets as usize))
+                stateless(|rows| ranking::ntile(segment, rows, *buckets as usize))
             }
             Self::Shift {
                 value,
@@ -126,7 +152,7 @@ impl Function {
                 ignore_nulls,
             } => {
                 let counted = Counted::new(segment, *value, *ignore_nulls && *offset != 0)?;
-                Box::new(move |rows| {
+                stateless(move |rows| {
                     let found = shifted_rows(segment, rows.clone(), &counted, *offset);
                     values_or_defaults(segment, rows, &found, *value, *default)
                 })
@@ -139,7 +165,7 @@ impl Function {
             } => {
                 let counted = Counted::new(segment, *value, *ignore_nulls)?;
                 let finder = FrameFinder::new(*frame, segment)?;
-                Box::new(move |rows| {
+                stateless(move |rows| {
                     let nth =
                         |frame: &Range<usize>| counted.after(frame.start, *n as i64 - 1, frame);
                     let found: UInt32Array = finder.frames(rows).iter().map(nth).collect();
@@ -155,18 +181,24 @@ fn prepare_aggregate<'a>(
     segment: &'a Segment,
     call: &'a Call,
     frame: [Bound; 2],
-) -> Result<Evaluate<'a>> {
-    let finder = FrameFinder::new(frame, segment)?;
+) -> Result<Prepared<'a>> {
+    let finder = Arc::new(FrameFinder::new(frame, segment)?);
     let is_running = matches!(frame[0], Bound::Unbounded);
-    if let Some(mut fold) = RowOrderFold::new(call, &segment.arguments, is_running) {
-        return Ok(Box::new(move |rows| fold.aggregate(&finder.frames(rows))));
+    let rounds = call.new_state(1).as_rounding().is_some();
+    if !rounds && !is_running {
+        let tree = FrameTree::new(call, &segment.arguments)?;
+        return Ok(stateless(move |rows| tree.aggregate(&finder.frames(rows))));
     }
-    if is_running {
+    let tree = Arc::new(OnceLock::new());
+    Ok(Box::new(move || {
+        let finder = finder.clone();
+        if rounds {
+            let mut fold = RowOrderFold::new(call, &segment.arguments, is_running, tree.clone());
+            return Box::new(move |rows| fold.aggregate(&finder.frames(rows)));
+        }
         let mut fold = RunningFold::new(call, &segment.arguments);
-        return Ok(Box::new(move |rows| fold.aggregate(&finder.frames(rows))));
-    }
-    let tree = FrameTree::new(call, &segment.arguments)?;
-    Ok(Box::new(move |rows| tree.aggregate(&finder.frames(rows))))
+        Box::new(move |rows| fold.aggregate(&finder.frames(rows)))
+    }))
 }
 
 /// Each of `rows`, with the rows of its partition.

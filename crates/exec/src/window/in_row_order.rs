@@ -6,6 +6,7 @@
 //! ones are left to the [`FrameTree`].
 
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, UInt32Array};
 use arrow::compute::{interleave, nullif};
@@ -31,23 +32,27 @@ pub struct RowOrderFold<'a> {
     folded: Range<usize>,
     /// Steps that have not run yet. Their rows lie close together.
     waiting: Vec<FrameStep>,
-    tree: Option<FrameTree<'a>>,
+    /// For wide frames. The first thread that needs it builds it.
+    tree: Arc<OnceLock<Result<FrameTree<'a>>>>,
 }
 
 impl<'a> RowOrderFold<'a> {
-    /// A fold of `call`, if its result depends on the order of its additions.
-    pub fn new(call: &'a Call, arguments: &'a Arguments, is_running: bool) -> Option<Self> {
-        let mut state = call.new_state(1);
-        state.as_rounding()?;
-        Some(Self {
+    /// A fold of `call`, whose result depends on the order of its additions.
+    pub fn new(
+        call: &'a Call,
+        arguments: &'a Arguments,
+        is_running: bool,
+        tree: Arc<OnceLock<Result<FrameTree<'a>>>>,
+    ) -> Self {
+        Self {
             call,
             arguments,
             is_running,
-            state,
+            state: call.new_state(1),
             folded: 0..0,
             waiting: Vec::new(),
-            tree: None,
-        })
+            tree,
+        }
     }
 
     /// The aggregate of each frame.
@@ -72,9 +77,9 @@ impl<'a> RowOrderFold<'a> {
         if !wide.is_empty() {
             let tree = self
                 .tree
-                .take()
-                .map_or_else(|| FrameTree::new(self.call, self.arguments), Ok)?;
-            results[0] = self.tree.insert(tree).aggregate(&wide)?.to_array();
+                .get_or_init(|| FrameTree::new(self.call, self.arguments));
+            let tree = tree.as_ref().map_err(Error::clone)?;
+            results[0] = tree.aggregate(&wide)?.to_array();
         }
         let results: Vec<&dyn Array> = results.iter().map(AsRef::as_ref).collect();
         Ok(interleave(&results, &picks)?.into())

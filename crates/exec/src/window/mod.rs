@@ -1,7 +1,8 @@
 //! Window functions, over input that is sorted by partition and order.
 //!
 //! The rows are put aside in blocks, with a note of where partitions and peers start. Whole
-//! partitions are then worked on together, a segment at a time.
+//! partitions are then worked on together, a segment at a time. A thread takes a small segment for
+//! itself, and all share a large one.
 
 mod arguments;
 mod frames;
@@ -9,15 +10,18 @@ mod functions;
 mod in_row_order;
 mod ranking;
 mod running;
+mod top;
 
 use std::ops::Range;
 
 use arguments::Arguments;
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
+use functions::Evaluate;
 pub use functions::{Bound, Function};
 use tenon_compute::gather::set_indexes;
 use tenon_compute::{Batch, Result};
+pub use top::Top;
 
 use super::blocks::Block;
 use super::filter::KeyFilter;
@@ -25,6 +29,9 @@ use super::hash::equal_rows;
 use super::held::compact;
 use super::pace::{Pace, weight};
 use super::{Context, Flow, Operator, Sink, Task};
+
+/// A segment of up to this many pieces is not worth sharing among threads.
+const MIN_SHARED_PIECES: usize = 8;
 
 pub struct Window {
     /// The positions in the input of the keys of `PARTITION BY`, and of `ORDER BY` if a function asks
@@ -91,15 +98,16 @@ impl Window {
         })
     }
 
+    /// Gives the rows of a segment, within `task` or else on all threads.
     fn run_segment(
         &self,
         cx: &Context,
-        parts: &[(&Piece, Range<usize>)],
+        parts: &[Part],
         pace: &Pace,
-        task: &Task,
+        task: Option<&Task>,
         sink: Sink,
     ) -> Flow {
-        let load = |(piece, rows): &(&Piece, Range<usize>), columns: Range<usize>| {
+        let load = |(piece, rows): &Part, columns: Range<usize>| {
             if columns.is_empty() {
                 return Ok(Batch {
                     columns: Vec::new(),
@@ -111,7 +119,7 @@ impl Window {
                 .slice(rows.start, rows.len())
                 .project(&columns.collect::<Vec<_>>()))
         };
-        let rows: usize = parts.iter().map(|(_, rows)| rows.len()).sum();
+        let rows = rows_of(parts);
         if rows > i32::MAX as usize {
             return Err(tenon_compute::Error::unsupported(
                 "a window partition of more than 2,147,483,647 rows",
@@ -146,28 +154,49 @@ impl Window {
         };
         let mut memory = cx.memory.reservation();
         memory.force_grow(4 * segment.peers.len());
-        let mut prepared = self
+        let prepared = self
             .functions
             .iter()
-            .map(|function| function.prepare(&segment))
-            .collect::<Result<Vec<_>>>()?;
-        let mut start = 0;
-        for part in parts {
-            let passed: Batch = load(part, 0..self.passed.len())?;
-            pace.cover(0..passed.rows, |rows| {
-                let mut batch = passed.slice(rows.start, rows.len());
-                for evaluate in &mut prepared {
-                    batch
-                        .columns
-                        .push(evaluate(start + rows.start..start + rows.end)?);
-                }
-                let bytes = weight(&batch.columns[self.passed.len()..]);
-                sink(task, batch).map(|()| bytes)
-            })?;
-            start += passed.rows;
+            .map(|function| function.prepare(&segment));
+        let prepared = prepared.collect::<Result<Vec<_>>>()?;
+        let run = |task: &Task, own: Range<usize>| {
+            let mut functions: Vec<Evaluate> = prepared.iter().map(|start| start()).collect();
+            let mut start = rows_of(&parts[..own.start]);
+            for part in &parts[own] {
+                let passed: Batch = load(part, 0..self.passed.len())?;
+                pace.cover(0..passed.rows, |rows| {
+                    let mut batch = passed.slice(rows.start, rows.len());
+                    for evaluate in &mut functions {
+                        let values = evaluate(start + rows.start..start + rows.end)?;
+                        batch.columns.push(values);
+                    }
+                    let bytes = weight(&batch.columns[self.passed.len()..]);
+                    sink(task, batch).map(|()| bytes)
+                })?;
+                start += passed.rows;
+            }
+            Ok(())
+        };
+        if let Some(task) = task {
+            return run(task, 0..parts.len());
         }
-        Ok(())
+        let step = if self.functions.iter().any(Function::is_running) {
+            // Each stretch first adds up all rows before it, so there are few.
+            parts.len().div_ceil(cx.threads())
+        } else {
+            1
+        };
+        cx.for_each(parts.len().div_ceil(step), &|task, number| {
+            run(task, number * step..parts.len().min((number + 1) * step))
+        })
     }
+}
+
+/// Some rows of a piece.
+type Part<'a> = (&'a Piece, Range<usize>);
+
+fn rows_of(parts: &[Part]) -> usize {
+    parts.iter().map(|(_, rows)| rows.len()).sum()
 }
 
 fn with_first(first: bool, later: &BooleanBuffer) -> BooleanBuffer {
@@ -193,7 +222,7 @@ impl Operator for Window {
             }
         }
         // A segment ends at the first partition that starts in a later piece than it does.
-        let mut segments: Vec<Vec<(&Piece, Range<usize>)>> = Vec::new();
+        let mut segments: Vec<Vec<Part>> = Vec::new();
         for piece in &pieces {
             let cut = piece.starts[0]
                 .set_indices()
@@ -205,8 +234,18 @@ impl Operator for Window {
             segments.extend((cut < piece.block.rows).then(|| vec![(piece, cut..piece.block.rows)]));
         }
         let pace = Pace::new(cx);
-        cx.for_each(segments.len(), &|task, segment| {
-            self.run_segment(cx, &segments[segment], &pace, task, sink)
-        })
+        let may_split = cx.threads() > 1 && self.functions.iter().all(Function::starts_anywhere);
+        let most_pieces = (pieces.len() / cx.threads() / 2).max(MIN_SHARED_PIECES);
+        let is_large = |parts: &[Part]| may_split && parts.len() > most_pieces;
+        for run in segments.chunk_by(|a, b| !is_large(a) && !is_large(b)) {
+            if is_large(&run[0]) {
+                self.run_segment(cx, &run[0], &pace, None, sink)?;
+                continue;
+            }
+            cx.for_each(run.len(), &|task, segment| {
+                self.run_segment(cx, &run[segment], &pace, Some(task), sink)
+            })?;
+        }
+        Ok(())
     }
 }

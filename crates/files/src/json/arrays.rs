@@ -4,7 +4,6 @@
 //! into the slots of its children, and builds those first. A flat type hands its values to the
 //! parsers that CSV uses.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryViewArray, ListArray, MapArray, StructArray, new_null_array};
@@ -12,11 +11,12 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, FieldRef, Fields};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
-use tenon_compute::json::{Kind, SPECIAL_NUMBERS};
+use tenon_compute::json::{Kind, SPECIAL_NUMBERS, SyntaxError};
 use tenon_compute::variant::Variant;
 use tenon_compute::{Error, Field, Result, SqlType, quote_name};
 
-use super::values::{Member, elements, is_empty_string, members, string};
+use super::keys::KeyIndex;
+use super::values::{elements, is_empty_string, members, read_members, string};
 use crate::errors::excerpt;
 use crate::value::{CellBuffer, ColumnParser, ParseOptions};
 
@@ -28,9 +28,10 @@ pub(super) struct InRow<T> {
 }
 
 /// The text of a value, unless it is missing or null.
-type Slot<'a> = InRow<Option<&'a str>>;
+pub(super) type Slot<'a> = InRow<Option<&'a str>>;
 
-pub(super) type Object<'a> = InRow<Vec<Member<'a>>>;
+/// The slots that hold no object: the place of each, and what is wrong with it.
+type NonObjects = Vec<(usize, SyntaxError)>;
 
 fn slot<'a>(row: usize, text: &'a str, data_type: &SqlType) -> Slot<'a> {
     Slot {
@@ -66,9 +67,13 @@ pub(super) struct ArrayBuilder<'a> {
 }
 
 impl ArrayBuilder<'_> {
-    /// One array for each of the `wanted` keys, with a value for each object.
-    pub fn columns(&mut self, wanted: &[NamedParser], objects: &[Object]) -> Result<Vec<ArrayRef>> {
-        let slots = self.slots_by_key(wanted, objects);
+    /// One array for each of the `wanted` keys, with a value for each of the `objects`.
+    pub fn columns(
+        &mut self,
+        wanted: &[NamedParser],
+        objects: &[Slot],
+    ) -> Result<(Vec<ArrayRef>, NonObjects)> {
+        let (slots, non_objects) = self.slots_by_key(wanted, objects);
         let build = |(column, slots): (&NamedParser, Option<Vec<Slot>>)| match slots {
             Some(slots) => self.array(column, &slots),
             None => Ok(new_null_array(
@@ -76,38 +81,35 @@ impl ArrayBuilder<'_> {
                 objects.len(),
             )),
         };
-        wanted.iter().zip(slots).map(build).collect()
+        let arrays = wanted.iter().zip(slots).map(build).collect::<Result<_>>()?;
+        Ok((arrays, non_objects))
     }
 
     /// The slots of each of the `wanted` keys. A key that no object has needs none.
     fn slots_by_key<'a>(
         &mut self,
         wanted: &[NamedParser],
-        objects: &[Object<'a>],
-    ) -> Vec<Option<Vec<Slot<'a>>>> {
-        let keys = KeyIndex::new(wanted, self.is_lenient);
+        objects: &[Slot<'a>],
+    ) -> (Vec<Option<Vec<Slot<'a>>>>, NonObjects) {
+        let mut keys = KeyIndex::new(wanted.iter().map(|column| column.name), self.is_lenient);
         let unfilled = || {
-            objects
-                .iter()
-                .map(|object| Slot {
-                    row: object.row,
-                    value: None,
-                })
-                .collect()
+            let empty = |&Slot { row, .. }| Slot { row, value: None };
+            objects.iter().map(empty).collect()
         };
         let mut slots: Vec<Option<Vec<Slot>>> = vec![None; wanted.len()];
-        let has_variants = wanted
-            .iter()
-            .any(|column| column.parser.data_type == SqlType::Variant);
+        let mut non_objects = NonObjects::new();
+        let mut members = Vec::new();
         for (number, object) in objects.iter().enumerate() {
-            for (position, member) in object.value.iter().enumerate() {
-                if !has_variants && Kind::of(member.value) == Kind::Null {
-                    continue;
-                }
-                let Some(column) = keys.column_of(&object.value, position) else {
+            let Some(text) = object.value else { continue };
+            if let Err(error) = read_members(text, &mut members) {
+                non_objects.push((number, error));
+                continue;
+            }
+            for (position, member) in members.iter().enumerate() {
+                let Some(column) = keys.column_of(&members, position) else {
                     continue;
                 };
-                if has_variants && is_null(member.value, &wanted[column].parser.data_type) {
+                if is_null(member.value, &wanted[column].parser.data_type) {
                     continue;
                 }
                 let earlier = slots[column].get_or_insert_with(unfilled)[number]
@@ -125,7 +127,7 @@ impl ArrayBuilder<'_> {
                 }
             }
         }
-        slots
+        (slots, non_objects)
     }
 
     fn array(&mut self, column: &NamedParser, slots: &[Slot]) -> Result<ArrayRef> {
@@ -184,12 +186,17 @@ impl ArrayBuilder<'_> {
         fields: &[Field],
         layout: Fields,
     ) -> Result<ArrayRef> {
-        let (objects, nulls) = self.parse_each(column, slots, |text| members(text).ok());
         let children: Vec<_> = fields
             .iter()
             .map(|field| self.child(&field.name, &field.data_type))
             .collect();
-        let arrays = self.columns(&children, &objects)?;
+        let (arrays, non_objects) = self.columns(&children, slots)?;
+        let mut are_valid: Vec<bool> = slots.iter().map(|slot| slot.value.is_some()).collect();
+        for (number, _) in non_objects {
+            are_valid[number] = false;
+            self.add_mismatch(column, slots[number]);
+        }
+        let nulls = are_valid.contains(&false).then(|| are_valid.into());
         Ok(Arc::new(StructArray::try_new_with_length(
             layout,
             arrays,
@@ -402,50 +409,4 @@ enum Children<'a> {
     /// Spark makes a list or a map NULL as a whole if a value in it does not fit. These are the
     /// slots without those.
     RetryWith(Vec<Slot<'a>>),
-}
-
-/// Finds the column of a key.
-struct KeyIndex<'a> {
-    columns: &'a [NamedParser<'a>],
-    exact: HashMap<&'a str, usize>,
-    /// By the name in lower case. It is empty unless keys match in any case.
-    folded: HashMap<String, usize>,
-}
-
-impl<'a> KeyIndex<'a> {
-    fn new(columns: &'a [NamedParser<'a>], ignores_case: bool) -> Self {
-        let names = || columns.iter().map(|column| column.name);
-        let folded = names()
-            .filter(|_| ignores_case)
-            .map(str::to_lowercase)
-            .zip(0..)
-            .collect();
-        Self {
-            columns,
-            exact: names().zip(0..).collect(),
-            folded,
-        }
-    }
-
-    /// The column of the member at `position` of an object.
-    fn column_of(&self, members: &[Member], position: usize) -> Option<usize> {
-        let key = &*members[position].key;
-        if self
-            .columns
-            .get(position)
-            .is_some_and(|column| column.name == key)
-        {
-            return Some(position);
-        }
-        let exact = self.exact.get(key).copied();
-        if exact.is_some() || self.folded.is_empty() {
-            return exact;
-        }
-        // A key in another letter case stands in only for one that the object lacks.
-        let column = *self.folded.get(&key.to_lowercase())?;
-        members
-            .iter()
-            .all(|member| member.key != self.columns[column].name)
-            .then_some(column)
-    }
 }

@@ -7,6 +7,7 @@
 
 mod arrays;
 mod file;
+mod keys;
 mod reader;
 mod shape;
 mod split;

@@ -3,7 +3,7 @@
 
 use tenon_compute::{BATCH_ROWS, Batch, Field, Result, SqlType};
 
-use super::arrays::{ArrayBuilder, NamedParser, Object};
+use super::arrays::{ArrayBuilder, NamedParser, Slot};
 use super::file::JsonFile;
 use super::split::{Record, Split};
 use crate::scan::Scan;
@@ -62,33 +62,21 @@ impl ChunkParser for JsonReader {
 }
 
 impl JsonReader {
-    fn parse_rows<'a>(
+    fn parse_rows<'a, 'r>(
         &self,
         file: &JsonFile,
         first_line: u64,
-        records: &[Record],
+        records: &[Record<'r>],
         columns: &'a [usize],
     ) -> Result<ParsedRows<'a>> {
         let path = file.text.file.path();
         let fails_fast = self.mode == ParseMode::FailFast;
 
-        let mut objects = Vec::with_capacity(records.len());
-        let mut malformed_rows = Vec::new();
-        for (row, record) in records.iter().enumerate() {
-            let members = match record.members() {
-                Ok(members) => members,
-                Err(bad) if fails_fast => return Err(bad.error(path, first_line, file.has_lines)),
-                Err(_) => {
-                    malformed_rows.push(row);
-                    Vec::new()
-                }
-            };
-            objects.push(Object {
-                row,
-                value: members,
-            });
-        }
-
+        let slot = |(row, record): (usize, &Record<'r>)| Slot {
+            row,
+            value: Some(record.text),
+        };
+        let objects: Vec<Slot> = records.iter().enumerate().map(slot).collect();
         let named = |&column: &usize| NamedParser {
             name: &self.fields[column].name,
             parser: self.parsers[column].clone(),
@@ -99,9 +87,13 @@ impl JsonReader {
             is_lenient: self.is_lenient,
             faults: Vec::new(),
         };
-        let arrays = builder
+        let (arrays, non_objects) = builder
             .columns(&wanted, &objects)
             .map_err(|error| error.in_file(path, None))?;
+        if let Some(&(row, error)) = non_objects.first().filter(|_| fails_fast) {
+            let bad = records[row].fault(error);
+            return Err(bad.error(path, first_line, file.has_lines));
+        }
         if let Some(fault) = builder.faults.iter().min().filter(|_| fails_fast) {
             let line = first_line + records[fault.row].line;
             return Err(malformed(
@@ -111,6 +103,7 @@ impl JsonReader {
                 "Correct it, or declare another type.",
             ));
         }
+        let mut malformed_rows: Vec<usize> = non_objects.iter().map(|(row, _)| *row).collect();
         malformed_rows.extend(builder.faults.iter().map(|fault| fault.row));
 
         let parsed = ParsedRows::new(records.len(), columns, arrays, malformed_rows);

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use memchr::{memchr_iter, memchr2};
 use tenon_compute::Error;
+use tenon_compute::json::SyntaxError;
 
 use super::values::{Member, members};
 use crate::text::malformed;
@@ -21,10 +22,15 @@ pub(super) struct Record<'a> {
 impl<'a> Record<'a> {
     /// The members of the object.
     pub fn members(&self) -> Result<Vec<Member<'a>>, BadRecord> {
-        members(self.text).map_err(|error| BadRecord {
+        members(self.text).map_err(|error| self.fault(error))
+    }
+
+    /// What the `error` of reading this record says of it.
+    pub fn fault(&self, error: SyntaxError) -> BadRecord {
+        BadRecord {
             line: self.line + count_lines(&self.text.as_bytes()[..error.offset]),
             expected: error.expected,
-        })
+        }
     }
 }
 

@@ -10,20 +10,22 @@ pub(super) struct Member<'a> {
     pub value: &'a str,
 }
 
-/// Most objects have no more members than this, and so need one allocation.
-const USUAL_MEMBERS: usize = 8;
-
 /// The members of the object that `text` is.
 pub(super) fn members(text: &str) -> Scanned<Vec<Member<'_>>> {
-    let mut members = Vec::with_capacity(USUAL_MEMBERS);
+    let mut members = Vec::new();
+    read_members(text, &mut members).map(|()| members)
+}
+
+/// The same, in the place of the `members` of an earlier object.
+pub(super) fn read_members<'a>(text: &'a str, members: &mut Vec<Member<'a>>) -> Scanned<()> {
+    members.clear();
     let mut scanner = Scanner::new(text, Syntax::FILES);
     scanner.object(|scanner, key| {
         scanner
             .raw_value()
             .map(|value| members.push(Member { key, value }))
     })?;
-    scanner.end()?;
-    Ok(members)
+    scanner.end()
 }
 
 /// The text of each element, if `text` is an array.

@@ -6,8 +6,8 @@
 //! and writes to memory that was not cleared first.
 //!
 //! On the pages of TPC-H's `lineitem`, from two writers, it is 1.2 to 1.4 times as fast as the snap
-//! crate, which makes a scan of all columns 1.2 times as fast. Only [`quick`] is unsafe. It leaves
-//! every unusual element to the checked loop, and a test compares both with snap on sound and on
+//! crate, which makes a scan of all columns 1.2 times as fast. Only [`quick`] and [`words`] are
+//! unsafe. They leave every unusual element to the checked loop, and a test compares both with snap on sound and on
 //! damaged input.
 #![allow(unsafe_code)]
 
@@ -15,6 +15,7 @@ use std::hint::select_unpredictable;
 use std::ptr;
 
 use bytes::Bytes;
+use tenon_compute::simd::vectorized;
 
 /// What the quick loop may read or write past where it stands: a literal, a copy and their
 /// overshoot.
@@ -31,6 +32,9 @@ const MAX_COPY: usize = 64;
 /// How many bytes the quick loop moves at a time.
 const NUMBER_STEP: usize = 8;
 const TEXT_STEP: usize = 16;
+/// The loop for words is used while it stops no more often than this. A page starts irregularly.
+const FREE_STOPS: usize = 256;
+const BYTES_PER_STOP: usize = 256;
 /// The highest size in a literal's tag that is a length. Those above count the bytes in which the
 /// length follows.
 const MAX_INLINE_SIZE: usize = 59;
@@ -45,6 +49,42 @@ static COPIES: [u16; 256] = {
             1 => copies[tag as usize] = (4 + (tag >> 2 & 7)) | (tag >> 5) << 8,
             2 => copies[tag as usize] = (tag >> 2) + 1,
             _ => {}
+        }
+        tag += 1;
+    }
+    copies
+};
+
+/// A copy that fills up a word of eight bytes, after a literal of one to four.
+#[derive(Clone, Copy)]
+#[repr(align(16))]
+struct WordCopy {
+    /// The tag of that literal, or else a number that is no tag.
+    literal_tag: u16,
+    /// The literal's bits in the word.
+    literal_mask: u32,
+    /// Which bits of the two bytes after the copy's tag are its distance, and its further bits.
+    distance_mask: u16,
+    high_distance: u16,
+}
+
+/// The same for each tag.
+static WORD_COPIES: [WordCopy; 256] = {
+    let mut copies = [WordCopy {
+        literal_tag: u16::MAX,
+        literal_mask: 0,
+        distance_mask: 0,
+        high_distance: 0,
+    }; 256];
+    let mut tag = 0;
+    while tag < 256 {
+        if let bytes @ 4..8 = COPIES[tag] & 0xFF {
+            copies[tag] = WordCopy {
+                literal_tag: (7 - bytes) << 2,
+                literal_mask: (u64::MAX >> (8 * bytes)) as u32,
+                distance_mask: if tag & 3 == 1 { 0xFF } else { 0xFFFF },
+                high_distance: COPIES[tag] & 0x700,
+            };
         }
         tag += 1;
     }
@@ -70,9 +110,16 @@ pub(super) fn decompress(input: &Bytes, is_text: bool) -> Option<Bytes> {
         return Some(input.slice_ref(literal));
     }
     let mut out = Vec::with_capacity(length);
+    let mut stops = 0;
     while at < input.len() {
+        stops += 1;
         at = if is_text {
             quick::<TEXT_STEP>(input, at, &mut out)
+        } else if stops < FREE_STOPS + out.len() / BYTES_PER_STOP {
+            vectorized(
+                #[inline(always)]
+                || words(input, at, &mut out),
+            )
         } else {
             quick::<NUMBER_STEP>(input, at, &mut out)
         };
@@ -147,6 +194,49 @@ fn element(input: &[u8], at: usize) -> Option<(Element<'_>, usize)> {
             at + 5,
         ),
     })
+}
+
+/// Decodes pairs of a literal and a copy that together are eight bytes, as most BIGINTs and decimals
+/// become. Each is one load and one store, and the next pair's place does not wait for a second
+/// load. It stops as [`quick`] does.
+#[inline(always)]
+fn words(input: &[u8], mut at: usize, out: &mut Vec<u8>) -> usize {
+    const WORD: usize = 8;
+    let source = input.as_ptr();
+    let target = out.as_mut_ptr();
+    let mut written = out.len();
+    if written < WORD {
+        return at;
+    }
+    let room = (input.len() - at).min(out.capacity() - written);
+    for _ in 0..room.saturating_sub(MARGIN) / WORD {
+        // SAFETY: a turn moves on by at most eight bytes in each buffer, and reads at most ten from
+        // `at` on. The earlier word lies wholly within what is written.
+        unsafe {
+            let word_at = |place: *const u8| u64::from_le(place.cast::<u64>().read_unaligned());
+            let tag = *source.add(at);
+            let literal = word_at(source.add(at + 1));
+            let after = word_at(source.add(at + 2)).wrapping_shr(2 * u32::from(tag));
+            let copy = &WORD_COPIES[usize::from(after as u8)];
+            let distance =
+                usize::from((after >> 8) as u16 & copy.distance_mask | copy.high_distance);
+            if copy.literal_tag != u16::from(tag) || distance.wrapping_sub(WORD) > written - WORD {
+                break;
+            }
+            let earlier = word_at(target.add(written - distance));
+            let mask = u64::from(copy.literal_mask);
+            let word = earlier & !mask | literal & mask;
+            target
+                .add(written)
+                .cast::<u64>()
+                .write_unaligned(word.to_le());
+            written += WORD;
+            at = at + usize::from(tag >> 2) + 3 + (after & 3) as usize;
+        }
+    }
+    // SAFETY: every byte before `written` is written, and that is within the capacity.
+    unsafe { out.set_len(written) };
+    at
 }
 
 /// Decodes short literals and copies from `at` on, `STEP` bytes at a time. It stops, before the end

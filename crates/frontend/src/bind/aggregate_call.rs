@@ -63,6 +63,7 @@ impl Binder<'_> {
         }
         let function = Arc::new(AggregateFunction {
             name,
+            semantics: self.context.semantics,
             bound,
             traits: entry.traits,
         });

@@ -3,17 +3,24 @@
 //!
 //! A cluster with a hint, or with a condition that can fail, gets Spark's order instead: as
 //! written, except that a relation waits until a condition links it. The hint then meets the join
-//! that it meets on a cluster, and the condition sees the same rows.
+//! that it meets on a cluster, and the condition sees the same rows. Large relations are still
+//! reordered if what can fail is no key. It then waits for all that Spark would have joined by then,
+//! and so sees no row that it would not see there.
 
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use tenon_compute::TextPosition;
+use tenon_compute::compare::Comparison;
 
 use super::equalities::Equalities;
 use crate::{
-    AttributeSet, Estimate, Estimator, Expr, Join, JoinKey, JoinKind, JoinOrigin, Node, NullKeys,
-    Plan, Side, name_of_joined,
+    Attribute, AttributeSet, Estimate, Estimator, Expr, Join, JoinKey, JoinKind, JoinOrigin, Node,
+    NullKeys, Op, Plan, Side, name_of_joined,
 };
+
+/// Below this many rows, Spark's order costs little.
+const LARGE_ROWS: f64 = 100_000.0;
 
 pub fn order_joins(plan: Plan) -> Plan {
     order(plan, &mut Estimator::default()).plan
@@ -125,6 +132,8 @@ fn mark_provisional(plan: &mut Plan) {
 struct Cluster {
     parts: Vec<Part>,
     conjuncts: Vec<Expr>,
+    /// For a conjunct that can fail, a column of each relation that must be joined before it runs.
+    awaited: HashMap<Expr, Vec<Attribute>>,
     equalities: Equalities,
     /// Semi and anti joins, with their right sides. They filter any part that has the columns they
     /// read.
@@ -142,12 +151,11 @@ fn order(mut plan: Plan, estimator: &mut Estimator) -> Part {
         if is_free || matches!(&plan.node, Node::Join(join) if join.kind == JoinKind::Inner) {
             let mut cluster = Cluster::default();
             cluster.collect(plan, Written::default(), None, is_free, estimator);
-            cluster.is_reordered = is_free && cluster.parts.len() > 2;
-            return if is_free {
-                cluster.cheapest_first()
-            } else {
-                cluster.in_written_order()
-            };
+            if !is_free && !cluster.delay_failing() {
+                return cluster.in_written_order();
+            }
+            cluster.is_reordered = cluster.parts.len() > 2;
+            return cluster.cheapest_first();
         }
     }
     let mut estimates = Vec::new();
@@ -244,6 +252,54 @@ impl Cluster {
         });
     }
 
+    /// Makes each conjunct that can fail wait for the relations that come before it in Spark's order.
+    /// It tells whether that is enough to allow any order, and worth it.
+    fn delay_failing(&mut self) -> bool {
+        let is_equality = |term: &Expr| {
+            matches!(
+                term.op,
+                Op::Compare(Comparison::Eq | Comparison::NullSafeEq)
+            )
+        };
+        // A key is computed for all rows of its side.
+        let may_wait = |term: &Expr| !(term.is_volatile() || term.can_fail() && is_equality(term));
+        let may_move = |part: &Part| part.plan.hints().is_empty() && !part.columns.is_empty();
+        let is_large = self
+            .parts
+            .iter()
+            .any(|part| part.estimate.rows > LARGE_ROWS);
+        if !(is_large && self.conjuncts.iter().all(may_wait) && self.parts.iter().all(may_move)) {
+            return false;
+        }
+        let mut open = std::mem::take(&mut self.conjuncts);
+        let mut waiting: Vec<&AttributeSet> = self.parts.iter().map(|part| &part.columns).collect();
+        let mut joined = AttributeSet::new();
+        let mut marks = Vec::new();
+        while !waiting.is_empty() {
+            let is_linked = |next: &&AttributeSet| {
+                let both = &joined | next;
+                !joined.is_empty() && open.iter().any(|term| term.reads_only(&both))
+            };
+            let next = waiting.remove(waiting.iter().position(is_linked).unwrap_or(0));
+            joined.extend(next.iter().cloned());
+            marks.extend(next.iter().next().cloned());
+            for term in open.extract_if(.., |term| term.reads_only(&joined)) {
+                if term.can_fail() {
+                    self.awaited.entry(term.clone()).or_insert(marks.clone());
+                }
+                self.conjuncts.push(term);
+            }
+        }
+        self.conjuncts.append(&mut open);
+        true
+    }
+
+    /// The columns that must be there before `conjunct` is tested.
+    fn needed_columns(&self, conjunct: &Expr) -> Vec<Attribute> {
+        let awaited = self.awaited.get(conjunct).cloned();
+        awaited.unwrap_or_else(|| conjunct.columns())
+    }
+
     /// Whether `conjunct` can be tested once `left` and `right` are joined.
     fn fits(conjunct: &Expr, left: &Part, right: &Part) -> bool {
         let mut fits = true;
@@ -279,10 +335,13 @@ impl Cluster {
     fn merge(&mut self, first: usize, second: usize) {
         let left = &self.parts[first];
         let right = &self.parts[second];
-        let conjuncts = self
-            .conjuncts
-            .extract_if(.., |conjunct| Self::fits(conjunct, left, right))
-            .collect();
+        let is_there =
+            |column: &Attribute| left.columns.contains(column) || right.columns.contains(column);
+        let is_due = |term: &Expr| {
+            let mut awaited = self.awaited.get(term).into_iter().flatten();
+            Self::fits(term, left, right) && awaited.all(is_there)
+        };
+        let conjuncts = self.conjuncts.extract_if(.., |term| is_due(term)).collect();
         let mut join = self.inner_join(conjuncts, first, second);
         self.equalities.joined(first, second);
         let mut right = self.parts.remove(second);
@@ -354,7 +413,7 @@ impl Cluster {
             .map(|pair| (pair, Vec::new()))
             .collect();
         for conjunct in &self.conjuncts {
-            let columns = conjunct.columns();
+            let columns = self.needed_columns(conjunct);
             let reads = |part: &usize| {
                 columns
                     .iter()

@@ -4,12 +4,15 @@
 //! run at all, since no operator knows a correlated subquery or the NULL rules of `IN`. The others
 //! only make it cheaper.
 
+mod early_distinct;
 mod equalities;
 mod inline_shared;
 mod join_order;
 mod null_aware;
 mod prune;
 mod push_filters;
+mod share_repeats;
+mod shared_filters;
 mod simplify;
 mod unnest;
 
@@ -28,6 +31,10 @@ pub enum Rule {
     PushFilters,
     /// Turns correlated subqueries into plain joins.
     Unnest,
+    /// Computes once an aggregation that is spelled out several times.
+    ShareRepeats,
+    /// Removes repeats before a semi or an anti join, where they cannot reach the result.
+    EarlyDistinct,
     /// Joins the relations with the smallest result first.
     OrderJoins,
     /// Spells the NULL rules of `IN` out as plain joins.
@@ -42,6 +49,8 @@ impl Rule {
             Self::Prune => prune::prune(plan, wanted),
             Self::PushFilters => push_filters::push_filters(plan),
             Self::Unnest => unnest::unnest(plan)?,
+            Self::ShareRepeats => share_repeats::share_repeats(plan),
+            Self::EarlyDistinct => early_distinct::early_distinct(plan),
             Self::OrderJoins => join_order::order_joins(plan),
             Self::SpellOutNullAware => null_aware::spell_out(plan),
         })
@@ -60,7 +69,9 @@ pub fn optimize(plan: Plan, wanted: &[Attribute]) -> Result<Plan> {
         Unnest,
         PushFilters,
         Prune,
+        ShareRepeats,
         OrderJoins,
+        EarlyDistinct,
         SpellOutNullAware,
         Prune,
     ];

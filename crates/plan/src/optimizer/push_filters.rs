@@ -6,6 +6,7 @@
 
 use tenon_compute::SqlType;
 
+use super::shared_filters::needed_of_shared;
 use super::simplify::{conjuncts, implied};
 use crate::{
     Attribute, AttributeSet, Branches, Expr, Join, JoinKind, Node, NullKeys, Op, Plan, Side,
@@ -32,11 +33,10 @@ fn push(mut plan: Plan, filters: Vec<Expr>) -> Plan {
             merge_filters(plan.take_input(), own, filters)
         }
         Node::Join(_) => push_into_join(plan, filters),
-        Node::With(_) => {
+        Node::With(id) => {
+            let id = id.clone();
             let body = push(plan.take_input(), filters);
-            plan = plan.map_inputs(push_filters);
-            plan.inputs.push(body);
-            plan
+            push(plan.take_input(), needed_of_shared(&body, &id)).shared_within(id, body)
         }
         Node::Union(branches) => {
             let substitutions = branch_substitutions(branches);
@@ -57,6 +57,7 @@ fn merge_filters(input: Plan, own: Vec<Expr>, mut filters: Vec<Expr>) -> Plan {
     let columns = input.output_set();
     let (mut local, correlated): (Vec<_>, Vec<_>) =
         own.into_iter().partition(|term| term.reads_only(&columns));
+    filters.retain(|filter| !local.contains(filter));
     local.append(&mut filters);
     push(input, local).filter(correlated)
 }
@@ -236,9 +237,42 @@ fn push_into_join(mut plan: Plan, mut filters: Vec<Expr>) -> Plan {
     join.add_conjuncts(condition, &columns[0], &columns[1]);
 
     let [left_terms, right_terms] = below;
-    let left = push_into_side(left, left_terms, &join, Side::Left);
+    let mut left = push_into_side(left, left_terms, &join, Side::Left);
     let right = push_into_side(right, right_terms, &join, Side::Right);
+    if let Some(side) = side_for_scalar(&join, &left, &above, &columns[1]) {
+        let input = &mut left.inputs[side as usize];
+        *input = std::mem::replace(input, Plan::one_row()).join(right, join);
+        return push(left, above);
+    }
     left.join(right, join).filter(above)
+}
+
+/// If `join` adds the `value` of an uncorrelated scalar subquery to the join `left`: the side of that
+/// which one of the `filters` compares with the value. Spark too treats it as a constant.
+fn side_for_scalar(
+    join: &Join,
+    left: &Plan,
+    filters: &[Expr],
+    value: &AttributeSet,
+) -> Option<Side> {
+    let has_condition = !join.keys.is_empty() || !join.residual.is_empty();
+    if join.kind != JoinKind::Single || join.is_dependent || has_condition {
+        return None;
+    }
+    let sides = match &left.node {
+        Node::Join(below) if below.is_dependent => return None,
+        Node::Join(below) if below.kind == JoinKind::Inner => &Side::BOTH[..],
+        Node::Join(below) if matches!(below.kind, JoinKind::Semi | JoinKind::Anti) => &[Side::Left],
+        _ => return None,
+    };
+    sides.iter().copied().find(|&side| {
+        let own = left.inputs[side as usize].output_set();
+        let both = &own | value;
+        let moves = |filter: &Expr| {
+            filter.reads_any(&own) && filter.reads_only(&both) && !filter.is_volatile()
+        };
+        filters.iter().any(moves)
+    })
 }
 
 /// Turns a mark join whose mark is filtered on into a semi or an anti join, and removes that

@@ -6,6 +6,7 @@ use std::cmp::Ordering;
 use arrow::compute::SortOptions;
 use hashbrown::HashMap;
 
+use super::extreme_text::ExtremeText;
 use super::fold::State;
 use super::reduce::reduce;
 use super::{collect, only_key, within_group_error};
@@ -18,10 +19,10 @@ use crate::{Result, SqlType};
 functions! {
     /// The least value.
     ["min"] {ignores_repeats: true} "(x)", "min(x) FROM VALUES (3), (NULL), (2) t(x)" => "2",
-    Aggregate(|call| extreme(call, Ordering::Less, i64::min));
+    Aggregate(|call| extreme(call, Ordering::Less, i64::min, i128::min));
     /// The greatest value.
     ["max"] {ignores_repeats: true} "(x)", "max(x) FROM VALUES ('ash'), ('oak') t(x)" => "oak",
-    Aggregate(|call| extreme(call, Ordering::Greater, i64::max));
+    Aggregate(|call| extreme(call, Ordering::Greater, i64::max, i128::max));
     /// `x` in the row where `key` is least, or an array of it in the `k` such rows.
     ["min_by"] "(x, key[, k])", "min_by(x, y) FROM VALUES ('a', 2), ('b', 1) t(x, y)" => "b",
     Aggregate(|call| extreme_by(call, Ordering::Less));
@@ -111,17 +112,17 @@ impl State for Best {
 fn extreme(
     call: &Call,
     wanted: Ordering,
-    combine: impl Fn(i64, i64) -> i64 + Copy + Send + Sync + 'static,
+    of_short: impl Fn(i64, i64) -> i64 + Copy + Send + Sync + 'static,
+    of_long: impl Fn(i128, i128) -> i128 + Copy + Send + Sync + 'static,
 ) -> Result<BoundAggregate> {
     let signature = call.takes(&[COMPARABLE])?;
-    let is_short = signature.types[0]
-        .to_arrow()
-        .primitive_width()
-        .is_some_and(|width| width <= 8);
-    if is_short && signature.types[0] != SqlType::Float {
-        reduce(signature, combine)
-    } else {
-        Best::bind(signature, wanted)
+    let data_type = &signature.types[0];
+    match (data_type, data_type.to_arrow().primitive_width()) {
+        (SqlType::String, _) => signature.accumulate(SqlType::String, ExtremeText::new(wanted)),
+        (SqlType::Float, _) => Best::bind(signature, wanted),
+        (_, Some(..=8)) => reduce(signature, of_short),
+        (SqlType::Decimal(..), _) => reduce(signature, of_long),
+        _ => Best::bind(signature, wanted),
     }
 }
 

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, AsArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
 
-use super::{merge_each, same_kind, update_each};
+use super::{carry_each, merge_each, same_kind, update_each};
 use crate::function::signature::*;
 use crate::function::{Accumulator, Groups, header};
 use crate::value::from_raw;
@@ -64,6 +64,10 @@ impl Accumulator for Count {
             |count, more| *count += more,
         );
         Ok(())
+    }
+
+    fn carry(&mut self, restarts: &[bool]) -> bool {
+        carry_each(&mut self.counts, restarts, |count, more| *count += more)
     }
 
     fn results(&self, groups: Range<usize>) -> Result<ArrayRef> {

@@ -10,6 +10,7 @@ mod choose;
 mod collect;
 mod count;
 mod estimate;
+mod extreme_text;
 mod fold;
 mod frequency;
 mod percentile;
@@ -145,6 +146,17 @@ fn update_each<S: Copy, T: Copy>(
             .valid_indices()
             .for_each(|row| add(&mut states[groups.of(row)], values[row])),
     }
+}
+
+/// Does what [`Accumulator::carry`] says to `states`.
+fn carry_each<S: Copy>(states: &mut [S], restarts: &[bool], merge: impl Fn(&mut S, &S)) -> bool {
+    let mut total = states[0];
+    for (state, &restarts) in states[1..].iter_mut().zip(restarts) {
+        merge(&mut total, state);
+        total = if restarts { *state } else { total };
+        *state = total;
+    }
+    true
 }
 
 impl Groups<'_> {

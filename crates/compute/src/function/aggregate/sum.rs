@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, Float64Array};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, i256};
 
-use super::{merge_each, same_kind, update_each};
+use super::{carry_each, merge_each, same_kind, update_each};
 use crate::function::arithmetic::{checked, fitted, overflow};
 use crate::function::date_arithmetic::widest_interval;
 use crate::function::signature::*;
@@ -211,6 +211,12 @@ impl Total {
     }
 
     #[inline]
+    fn merge(&mut self, more: &Self) {
+        self.add_long(more.sum, more.count & !Self::OVERFLOWED);
+        self.count |= more.count & Self::OVERFLOWED;
+    }
+
+    #[inline]
     fn add_long(&mut self, value: i128, count: u64) {
         let (sum, has_overflowed) = { self.sum }.overflowing_add(value);
         *self = Self {
@@ -314,12 +320,13 @@ impl Accumulator for ExactSum {
             &same_kind::<Self>(other).totals,
             from,
             into,
-            |total, more| {
-                total.add_long(more.sum, more.count & !Total::OVERFLOWED);
-                total.count |= more.count & Total::OVERFLOWED;
-            },
+            Total::merge,
         );
         Ok(())
+    }
+
+    fn carry(&mut self, restarts: &[bool]) -> bool {
+        carry_each(&mut self.totals, restarts, Total::merge)
     }
 
     fn results(&self, groups: Range<usize>) -> Result<ArrayRef> {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fancy_regex::{Captures, Regex, RegexBuilder};
 
@@ -13,10 +14,20 @@ const LINE_ENDS: [char; 5] = ['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}'];
 /// A counted repetition is compiled as so many copies. This is room for a thousand of `\p{L}`.
 const MAX_PROGRAM_BYTES: usize = 64 << 20;
 
+const COPIES: usize = 32;
+
+static THREADS_SEEN: AtomicUsize = AtomicUsize::new(0);
+
+thread_local! {
+    static OWN_COPY: usize = THREADS_SEEN.fetch_add(1, Relaxed) % COPIES;
+}
+
 pub struct JavaRegex {
     source: String,
     group_names: Vec<Option<String>>,
     plain: Regex,
+    /// The engine lends its scratch space without a lock to only one thread, so each has a copy.
+    copies: [OnceLock<Box<Regex>>; COPIES],
     /// In Java `$` also matches before a last line end. That takes a look-ahead and so a slower
     /// engine, which is used only for a text with a line end.
     for_lines: Option<OnceLock<Result<Regex>>>,
@@ -28,6 +39,7 @@ impl JavaRegex {
         Ok(Self {
             source: source.to_string(),
             plain: build(source, &translation)?,
+            copies: Default::default(),
             for_lines: translation.depends_on_lines.then(OnceLock::new),
             group_names: translation.group_names,
         })
@@ -52,7 +64,9 @@ impl JavaRegex {
                 let compile = || build(&self.source, &translated(&self.source, true)?);
                 regex.get_or_init(compile).as_ref().map_err(Error::clone)
             }
-            _ => Ok(&self.plain),
+            _ => Ok(
+                self.copies[OWN_COPY.with(|own| *own)].get_or_init(|| self.plain.clone().into())
+            ),
         }
     }
 

@@ -9,6 +9,9 @@ mod java;
 mod property;
 mod translate;
 
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray};
 use fancy_regex::Captures;
 use java::JavaRegex;
 
@@ -16,6 +19,7 @@ use super::prepared::Prepared;
 use super::signature::*;
 use super::string::byte_position;
 use super::{BoundScalar, Call, construct, header};
+use crate::text_writer::write_each;
 use crate::value::Value;
 use crate::{Error, Result, SqlType, quote_text};
 
@@ -122,42 +126,65 @@ fn regexp_replace(call: &Call) -> Result<BoundScalar> {
     {
         return Err(call.mismatch("VALUE_OUT_OF_RANGE", "the position must be positive"));
     }
-    bind(call, &[STRING, INT], 1, SqlType::String, |regex, v| {
+    let regex = call
+        .constant_text(1)
+        .and_then(|text| JavaRegex::compile(text).ok());
+    let replacement = call.constant_text(2).filter(|_| call.arguments.len() == 3);
+    let constants = regex.zip(replacement.map(str::to_string));
+    let signature = call.takes_some(&[STRING, STRING, STRING, INT], 3)?;
+    let signature = signature.with_fast_path(move |input| {
+        let (regex, replacement) = constants.as_ref()?;
+        let column = input.columns[0].to_array();
+        let texts = column.as_string_view_opt()?;
+        let mut is_sound = true;
+        let results = write_each(input.rows, texts.nulls().cloned(), |row, out| {
+            is_sound = is_sound && push_replaced(out, regex, texts.value(row), replacement).is_ok();
+        });
+        is_sound.then(|| Arc::new(results) as ArrayRef)
+    });
+    let regexes = Prepared::new(call, 1, JavaRegex::compile);
+    signature.try_map(SqlType::String, move |v| {
         let skipped = v.get(3).map_or(0, |position| position.int() - 1);
-        let replacement = v[2].text();
         let (head, text) = v[0].text().split_at(byte_position(v[0].text(), skipped));
-        if skipped > 0 && text.is_empty() {
-            return Ok(head.into());
-        }
         let mut out = head.to_string();
-        let mut copied = 0;
-        if replacement.contains(['$', '\\']) {
-            for groups in regex.capture_all(text)? {
-                let groups = groups?;
-                let found = groups.get(0).expect("group 0 is the match").range();
-                out.push_str(&text[std::mem::replace(&mut copied, found.end)..found.start]);
-                expand(&mut out, replacement, regex, &groups).ok_or_else(|| {
-                    let message = format!(
-                        "The replacement {} names no group of the pattern.",
-                        quote_text(replacement)
-                    );
-                    Error::new("INVALID_REGEXP_REPLACE", message)
-                        .with_hint("A plain $ or \\ needs a \\ before it.")
-                })?;
-                limited(out.len() as u64, MAX_TEXT_BYTES, "bytes")?;
+        regexes.with(v[1].text(), |regex| {
+            if skipped == 0 || !text.is_empty() {
+                push_replaced(&mut out, regex, text, v[2].text())?;
             }
-        } else {
-            for found in regex.find_all(text)? {
-                let found = found?;
-                out.extend([
-                    &text[std::mem::replace(&mut copied, found.end)..found.start],
-                    replacement,
-                ]);
-                limited(out.len() as u64, MAX_TEXT_BYTES, "bytes")?;
-            }
-        }
-        Ok((out + &text[copied..]).into())
+            Ok(())
+        })?;
+        Ok(out.into())
     })
+}
+
+/// Appends `text`, with `replacement` for each match.
+fn push_replaced(out: &mut String, regex: &JavaRegex, text: &str, replacement: &str) -> Result<()> {
+    let mut copied = 0;
+    if replacement.contains(['$', '\\']) {
+        for groups in regex.capture_all(text)? {
+            let groups = groups?;
+            let found = groups.get(0).expect("group 0 is the match").range();
+            out.push_str(&text[std::mem::replace(&mut copied, found.end)..found.start]);
+            expand(out, replacement, regex, &groups).ok_or_else(|| {
+                let message = format!(
+                    "The replacement {} names no group of the pattern.",
+                    quote_text(replacement)
+                );
+                Error::new("INVALID_REGEXP_REPLACE", message)
+                    .with_hint("A plain $ or \\ needs a \\ before it.")
+            })?;
+            limited(out.len() as u64, MAX_TEXT_BYTES, "bytes")?;
+        }
+    } else {
+        for found in regex.find_all(text)? {
+            let found = found?;
+            out.push_str(&text[std::mem::replace(&mut copied, found.end)..found.start]);
+            out.push_str(replacement);
+            limited(out.len() as u64, MAX_TEXT_BYTES, "bytes")?;
+        }
+    }
+    out.push_str(&text[copied..]);
+    Ok(())
 }
 
 /// Appends a replacement as Java's `Matcher` reads it.

@@ -1,5 +1,6 @@
 //! The file system of this machine as a [`Storage`].
 
+mod output;
 mod staging;
 mod target;
 
@@ -10,7 +11,7 @@ use std::time::SystemTime;
 
 use tenon_compute::{Error, Result};
 
-use super::{Entry, FileMeta, Output, RangeReader, StagedWrite, Storage, WriteMode};
+use super::{Entry, FileMeta, RangeReader, StagedWrite, Storage, WriteMode};
 use crate::errors::{changed, unreadable, write_failed};
 use crate::paths::local_path;
 pub use staging::staged_file;
@@ -224,10 +225,4 @@ fn read_exact_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> 
         }
     }
     Ok(())
-}
-
-impl Output for File {
-    fn close(self: Box<Self>) -> Result<()> {
-        self.sync_all().map_err(write_failed)
-    }
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 use tenon_compute::{Error, Result};
 
+use super::output::LocalOutput;
 use super::staging::{NEW, StagedFolder, staged_file, staged_folder};
 use crate::errors::write_failed;
 use crate::paths::{is_hidden, name};
@@ -86,7 +87,7 @@ impl StagedWrite for Target {
                 File::create_new(staging.folder.path().join(NEW).join(name))
             }
         };
-        Ok(Box::new(file.map_err(write_failed)?))
+        Ok(Box::new(LocalOutput::new(file.map_err(write_failed)?)))
     }
 
     fn commit(self: Box<Self>) -> Result<()> {
