@@ -102,7 +102,7 @@ pub fn write(out: &mut String, digits: i128, scale: u8) {
     out.push_str(if whole.is_empty() { "0" } else { whole });
     if scale > 0 {
         out.push('.');
-        out.extend(std::iter::repeat_n('0', scale - fraction.len()));
+        (fraction.len()..scale).for_each(|_| out.push('0'));
         out.push_str(fraction);
     }
 }

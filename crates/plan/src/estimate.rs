@@ -94,8 +94,17 @@ impl Estimate {
     /// The share of rows for which all of `conjuncts` hold.
     pub fn selectivity(&self, conjuncts: &[Expr]) -> f64 {
         let mut narrowed: HashMap<&Attribute, (ValueRange, &ValueRange)> = HashMap::new();
+        // Two lists of one column's values mostly say the same.
+        let mut listed: HashMap<Attribute, f64> = HashMap::new();
         let mut share = 1.0;
         for conjunct in conjuncts {
+            if matches!(conjunct.op, Op::Or | Op::InSet(..))
+                && let [column] = conjunct.columns().as_slice()
+            {
+                let least = listed.entry(column.clone()).or_insert(1.0);
+                *least = least.min(self.share_of(conjunct));
+                continue;
+            }
             let bounds = stored_range(conjunct).filter(|(_, range)| range.start() != range.end());
             match bounds.and_then(|(column, range)| {
                 Some((column, range, self.columns.get(column)?.range.as_ref()?))
@@ -107,6 +116,7 @@ impl Estimate {
                 None => share *= self.share_of(conjunct),
             }
         }
+        share *= listed.values().product::<f64>();
         narrowed.values().fold(share, |share, (kept, whole)| {
             share * width(kept).max(1.0) / width(whole).max(1.0)
         })

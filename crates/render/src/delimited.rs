@@ -59,15 +59,15 @@ impl Delimited {
         rows: usize,
         trim: impl Fn(&str) -> &str,
     ) -> String {
-        let mut is_special: [bool; 256] =
-            std::array::from_fn(|byte| byte >= 0x80 || self.quote_all);
-        let specials = self
-            .separator
-            .bytes()
-            .take(1)
-            .chain([self.quote as u8, b'\n', b'\r']);
-        specials.for_each(|byte| is_special[usize::from(byte)] = true);
-        let mut out = Vec::new();
+        let are_plain: Vec<bool> = columns
+            .iter()
+            .map(|column| self.has_plain_views(column))
+            .collect();
+        let long_bytes: usize = columns
+            .iter()
+            .map(StringViewArray::total_buffer_bytes_used)
+            .sum();
+        let mut out = Vec::with_capacity(long_bytes + rows * columns.len() * (INLINE_BYTES + 1));
         let mut field = String::new();
         for row in 0..rows {
             for (position, column) in columns.iter().enumerate() {
@@ -83,16 +83,14 @@ impl Delimited {
                 // Most fields are short and plain, and a copy of a fixed size needs no call.
                 let view = column.views()[row];
                 let length = view as u32 as usize;
-                let [_, _, _, _, inline @ ..] = view.to_le_bytes();
-                let is_plain = (1..=INLINE_BYTES).contains(&length)
+                let inline = (view >> u32::BITS).to_le_bytes();
+                let is_plain = are_plain[position]
+                    && (1..=INLINE_BYTES).contains(&length)
                     && length != self.null_text.len()
-                    && inline[0].min(inline[length - 1]) > b' '
-                    && !inline
-                        .iter()
-                        .fold(false, |found, &byte| found | is_special[usize::from(byte)]);
+                    && inline[0].min(inline[length - 1]) > b' ';
                 if is_plain {
                     out.extend_from_slice(&inline);
-                    out.truncate(out.len() - INLINE_BYTES + length);
+                    out.truncate(out.len() - inline.len() + length);
                 } else {
                     field.clear();
                     self.push_field(&mut field, trim(column.value(row)));
@@ -102,6 +100,29 @@ impl Delimited {
             out.push(b'\n');
         }
         String::from_utf8(out).expect("the fields are whole strings")
+    }
+
+    /// Whether none of the bytes that the views of `column` hold asks for quotes. That is tested of
+    /// all views at once, which takes a few vector instructions for each.
+    fn has_plain_views(&self, column: &StringViewArray) -> bool {
+        let separator = self.separator.bytes().next().unwrap_or(b'\n');
+        let quote = self.quote as u8;
+        let is_special = |byte: u8| {
+            (byte >= 0x80)
+                | (byte == separator)
+                | (byte == quote)
+                | (byte == b'\n')
+                | (byte == b'\r')
+        };
+        let (views, _) = column.views().inner().as_chunks::<16>();
+        let mut found = [0; 16];
+        for view in views {
+            for (found, &byte) in found.iter_mut().zip(view) {
+                *found |= u8::from(is_special(byte));
+            }
+        }
+        // A view starts with its length.
+        !self.quote_all && found[size_of::<u32>()..] == [0; INLINE_BYTES]
     }
 
     fn push_field(&self, out: &mut String, text: &str) {

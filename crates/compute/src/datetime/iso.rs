@@ -111,11 +111,9 @@ pub fn parse_timestamp_ntz(text: &str) -> Option<i64> {
 }
 
 fn push_pair(out: &mut String, before: char, value: i64) {
-    out.extend([
-        before,
-        char::from(b'0' + (value / 10) as u8),
-        char::from(b'0' + (value % 10) as u8),
-    ]);
+    out.push(before);
+    out.push(char::from(b'0' + (value / 10) as u8));
+    out.push(char::from(b'0' + (value % 10) as u8));
 }
 
 /// Appends `yyyy-mm-dd`. A year outside 0 to 9999 has a sign.

@@ -148,7 +148,9 @@ fn find(text: &[u8], part: &str) -> Option<usize> {
     let is_there = |&at: &usize| {
         text.len() - at >= part.len() && part.iter().zip(&text[at..]).all(|(a, b)| a == b)
     };
-    memchr::memchr_iter(part[0], text).find(is_there)
+    (0..text.len())
+        .filter(|&at| text[at] == part[0])
+        .find(is_there)
 }
 
 /// The parts of `text` between each `delimiter`, which is not empty.

@@ -140,7 +140,7 @@ fn rewrites_of_large_plans_keep_the_rows() {
         ),
         (
             "SELECT day, units FROM sales WHERE item > 0 INTERSECT SELECT item, units FROM sales".to_string(),
-            "distinct by item, units",
+            "   └─ HashAggregate distinct",
         ),
         (
             "SELECT count(*) FROM sales JOIN days USING (day) WHERE week = (SELECT week FROM days WHERE day = 9)".to_string(),

@@ -89,7 +89,7 @@ fn a_running_aggregate_is_that_of_the_rows_so_far() {
         "max(long)",
         "min(x)",
         "max(text)",
-        "median(n)",
+        "percentile(n, 0.5)",
     ] {
         let running =
             format!("SELECT id, {call} OVER (PARTITION BY part ORDER BY id DIV 5) FROM t");

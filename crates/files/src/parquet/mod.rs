@@ -10,6 +10,7 @@
 //! on several row groups at once.
 
 mod calendar;
+mod encode;
 mod file;
 mod flat;
 mod footer;

@@ -1,54 +1,84 @@
 //! Encoding row groups on several threads.
 //!
 //! Rows reach a file in order, on one thread at a time, but encoding them is most of the work. So
-//! the file only collects rows. Each column of a full row group becomes a job, which any thread
-//! that comes by takes up. The file appends the finished groups in their order.
+//! the file only collects rows. Each column of a full row group becomes a job, which helper
+//! threads take up. The query's own threads mostly wait for the file meanwhile. It appends the finished
+//! groups in their order.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, Weak};
+use std::thread;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, FieldRef, Schema};
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, compute_leaves};
 use parquet::errors::Result;
-use parquet::schema::types::SchemaDescriptor;
-use tenon_compute::lock;
+use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor};
+use tenon_compute::{BATCH_ROWS, lock};
+
+use super::encode::{Chunk, encode};
 
 /// The jobs of all files of one write that no thread has begun.
-#[derive(Default)]
-pub(super) struct Jobs(Mutex<VecDeque<Weak<Job>>>);
+pub(super) struct Jobs(Mutex<Queue>);
+
+struct Queue {
+    waiting: VecDeque<Weak<Job>>,
+    /// How many more helpers may be started.
+    spare_helpers: usize,
+}
 
 impl Jobs {
-    /// Runs jobs until none is waiting.
-    pub fn work(&self) {
-        while let Some(job) = self.next() {
-            job.run();
-        }
+    /// Jobs for a query of so many `threads`.
+    pub fn new(threads: usize) -> Arc<Self> {
+        Arc::new(Self(Mutex::new(Queue {
+            waiting: VecDeque::new(),
+            spare_helpers: threads - 1,
+        })))
     }
 
+    /// The next job of a helper, which ends if there is none.
     fn next(&self) -> Option<Arc<Job>> {
-        let mut waiting = lock(&self.0);
-        std::iter::from_fn(|| waiting.pop_front()).find_map(|job| job.upgrade())
+        let mut queue = lock(&self.0);
+        let job = std::iter::from_fn(|| queue.waiting.pop_front()).find_map(|job| job.upgrade());
+        queue.spare_helpers += usize::from(job.is_none());
+        job
+    }
+
+    fn offer(self: &Arc<Self>, jobs: &[Arc<Job>]) {
+        let mut queue = lock(&self.0);
+        queue.waiting.retain(|job| job.strong_count() > 0);
+        queue.waiting.extend(jobs.iter().map(Arc::downgrade));
+        for _ in 0..queue.spare_helpers.min(jobs.len()) {
+            let jobs = self.clone();
+            let help = move || std::iter::from_fn(|| jobs.next()).for_each(|job| job.run());
+            // Without a helper, the file does the job when its turn comes.
+            queue.spare_helpers -= usize::from(thread::Builder::new().spawn(help).is_ok());
+        }
     }
 
     /// Makes a row group of `batches`, for which there are these `writers`, one a leaf.
     pub fn add(
-        &self,
+        self: &Arc<Self>,
         batches: &[RecordBatch],
         schema: &Schema,
         leaves: &SchemaDescriptor,
         writers: Vec<ArrowColumnWriter>,
+        is_snappy: bool,
     ) -> RowGroup {
         let mut columns: Vec<Vec<ArrowColumnWriter>> =
             schema.fields().iter().map(|_| Vec::new()).collect();
+        let mut own_leaves = vec![None; columns.len()];
         for (leaf, writer) in writers.into_iter().enumerate() {
-            columns[leaves.get_column_root_idx(leaf)].push(writer);
+            let root = leaves.get_column_root_idx(leaf);
+            columns[root].push(writer);
+            own_leaves[root] = is_snappy.then(|| leaves.column(leaf));
         }
-        let job = |(column, writers)| {
+        let job = |(column, writers): (usize, _)| {
             let arrays = batches.iter().map(|batch| batch.column(column).clone());
             let unencoded = Unencoded {
                 field: schema.fields()[column].clone(),
                 arrays: arrays.collect(),
+                own_leaf: own_leaves[column].take(),
                 writers,
             };
             Arc::new(Job(Mutex::new(State {
@@ -57,7 +87,9 @@ impl Jobs {
             })))
         };
         let jobs: Vec<Arc<Job>> = columns.into_iter().enumerate().map(job).collect();
-        lock(&self.0).extend(jobs.iter().map(Arc::downgrade));
+        if batches.iter().map(RecordBatch::num_rows).sum::<usize>() > BATCH_ROWS {
+            self.offer(&jobs);
+        }
         RowGroup(jobs)
     }
 }
@@ -67,12 +99,14 @@ struct Job(Mutex<State>);
 
 struct State {
     unencoded: Option<Unencoded>,
-    chunks: Result<Vec<ArrowColumnChunk>>,
+    chunks: Result<Vec<LeafChunk>>,
 }
 
 struct Unencoded {
     field: FieldRef,
     arrays: Vec<ArrayRef>,
+    /// The column's last leaf, if our own encoder may try it.
+    own_leaf: Option<ColumnDescPtr>,
     writers: Vec<ArrowColumnWriter>,
 }
 
@@ -87,7 +121,12 @@ impl Job {
 }
 
 impl Unencoded {
-    fn encode(mut self) -> Result<Vec<ArrowColumnChunk>> {
+    fn encode(mut self) -> Result<Vec<LeafChunk>> {
+        if let Some(leaf) = &self.own_leaf
+            && let Some(chunk) = encode(&self.arrays, leaf)?
+        {
+            return Ok(vec![LeafChunk::Own(chunk)]);
+        }
         for array in self.arrays {
             for (leaf, writer) in compute_leaves(&self.field, &array)?
                 .iter()
@@ -98,9 +137,15 @@ impl Unencoded {
         }
         self.writers
             .into_iter()
-            .map(ArrowColumnWriter::close)
+            .map(|writer| writer.close().map(LeafChunk::Arrow))
             .collect()
     }
+}
+
+/// An encoded column chunk.
+pub(super) enum LeafChunk {
+    Own(Chunk),
+    Arrow(ArrowColumnChunk),
 }
 
 /// A row group on its way to a file.
@@ -117,7 +162,7 @@ impl RowGroup {
     }
 
     /// The chunk of each leaf. What no thread has begun is encoded now.
-    pub fn into_chunks(self) -> Result<Vec<ArrowColumnChunk>> {
+    pub fn into_chunks(self) -> Result<Vec<LeafChunk>> {
         // Other threads take jobs from the front.
         self.0.iter().rev().for_each(|job| job.run());
         let mut chunks = Vec::new();

@@ -14,7 +14,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use tenon_compute::{Batch, Field, QueryContext, Result, SqlType};
 
-use super::row_groups::{Jobs, RowGroup, value_bytes};
+use super::row_groups::{Jobs, LeafChunk, RowGroup, value_bytes};
 use super::spark_schema::{SPARK_SCHEMA_KEY, spark_json};
 use super::stored::{parquet_schema, to_stored};
 use crate::errors::write_failed;
@@ -29,11 +29,12 @@ const MAX_ROW_GROUP_BYTES: usize = 32 << 20;
 /// A row group has a job for each column, so this many keep a laptop's threads busy.
 const MAX_UNWRITTEN_GROUPS: usize = 2;
 /// A larger dictionary leaves the cache, and costs more to read than it saves.
-const MAX_DICTIONARY_BYTES: usize = 256 << 10;
+pub(super) const MAX_DICTIONARY_BYTES: usize = 256 << 10;
 
 #[derive(Clone)]
 pub(crate) struct ParquetWriter {
     properties: WriterProperties,
+    is_snappy: bool,
     fields: Arc<[Field]>,
     /// The layouts that store them.
     schema: SchemaRef,
@@ -94,16 +95,16 @@ impl ParquetWriter {
         }
         Ok(Self {
             properties,
+            is_snappy: codec == Compression::SNAPPY,
             fields: fields.into(),
             schema: Arc::new(Schema::new(layouts)),
-            jobs: Arc::default(),
-            unwritten_groups: MAX_UNWRITTEN_GROUPS.min(context.threads - 1),
+            jobs: Jobs::new(context.threads),
+            unwritten_groups: if context.threads > 1 {
+                MAX_UNWRITTEN_GROUPS
+            } else {
+                0
+            },
         })
-    }
-
-    /// Encodes the row groups that are waiting.
-    pub fn help(&self) {
-        self.jobs.work();
     }
 
     /// Starts a file.
@@ -128,14 +129,6 @@ impl ParquetWriter {
 }
 
 impl FormatWriter for ParquetWriter {
-    fn encode(&self, batch: &Batch) -> Result<Encoded> {
-        self.help();
-        Ok(Encoded {
-            batch: batch.clone(),
-            text: String::new(),
-        })
-    }
-
     fn sink(&self, output: Box<dyn Output>) -> Result<Box<dyn Sink>> {
         Ok(Box::new(self.start(output)?))
     }
@@ -199,7 +192,8 @@ impl ParquetSink {
         let number = self.file.flushed_row_groups().len() + self.unwritten.len();
         let writers = self.column_writers.create_column_writers(number)?;
         let ParquetWriter { jobs, schema, .. } = &self.writer;
-        let group = jobs.add(&batches, schema, self.file.schema_descr(), writers);
+        let leaves = self.file.schema_descr();
+        let group = jobs.add(&batches, schema, leaves, writers, self.writer.is_snappy);
         self.unwritten.push_back(group);
         Ok(())
     }
@@ -217,7 +211,12 @@ impl ParquetSink {
             };
             let mut group_writer = self.file.next_row_group()?;
             for chunk in group.into_chunks()? {
-                chunk.append_to_row_group(&mut group_writer)?;
+                match chunk {
+                    LeafChunk::Own(own) => {
+                        group_writer.append_column(&own.bytes, own.description)?
+                    }
+                    LeafChunk::Arrow(chunk) => chunk.append_to_row_group(&mut group_writer)?,
+                }
             }
             group_writer.close()?;
         }

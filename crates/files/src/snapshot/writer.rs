@@ -29,11 +29,6 @@ impl DataFiles {
             path: path.into(),
         })
     }
-
-    /// Does some of the work that the open files have left for any thread.
-    pub fn help(&self) {
-        self.0.help();
-    }
 }
 
 /// A file that is being written. Dropping it leaves nothing.

@@ -120,7 +120,6 @@ impl FileSeries {
 
     /// The part of writing `batch` that any thread can do. It gives stretches of one partition each.
     pub fn prepare(&self, batch: &Batch) -> Result<Vec<(PartitionKey, Batch)>> {
-        self.format.help();
         let layout = &self.table.layout;
         if batch.rows == 0 {
             return Ok(Vec::new());

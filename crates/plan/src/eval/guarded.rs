@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::compute::nullif;
 use tenon_compute::gather::set_indexes;
 use tenon_compute::{Column, Result};
 
@@ -108,7 +109,30 @@ impl Patchwork {
     }
 }
 
+/// `column` with NULL in the rows that are not `kept`. No value is copied.
+fn masked(column: Column, kept: &BooleanBuffer) -> Result<Column> {
+    let dropped = BooleanArray::new(!kept, None);
+    Ok(match column {
+        Column::Flat(values) => nullif(&values, &dropped)?.into(),
+        Column::Indexed(values, indexes) => {
+            Column::Indexed(values, nullif(&indexes, &dropped)?.as_primitive().clone())
+        }
+        Column::Constant(value, rows) => {
+            let valid = NullBuffer::new(kept.clone());
+            Column::Indexed(value, UInt32Array::new(vec![0; rows].into(), Some(valid)))
+        }
+    })
+}
+
 pub fn case(operands: &[Step], rows: Rows) -> Result<Column> {
+    // A pivot has one of these for each of its columns.
+    if let [when, value, otherwise] = operands
+        && value.is_at_hand()
+        && otherwise.is_null()
+    {
+        let taken = equal_to(when.evaluate(rows)?.to_array().as_boolean(), true);
+        return masked(value.evaluate(rows)?, &taken);
+    }
     let mut open = BooleanBuffer::new_set(rows.count());
     let mut result = Patchwork::new(rows.count());
     for branch in operands.chunks(2) {

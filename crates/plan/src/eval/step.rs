@@ -107,6 +107,27 @@ impl<'a> Compiler<'a> {
     }
 }
 
+impl Step {
+    /// Whether it is a column or a constant that is not nested, and so costs nothing to evaluate.
+    pub fn is_at_hand(&self) -> bool {
+        self.data_type != SqlType::Void
+            && !self.data_type.to_arrow().is_nested()
+            && matches!(
+                self.action,
+                Action::Read(_)
+                    | Action::Compute {
+                        op: Op::Literal(_),
+                        ..
+                    }
+            )
+    }
+
+    /// Whether it is the constant NULL.
+    pub fn is_null(&self) -> bool {
+        matches!(&self.action, Action::Compute { op: Op::Literal(value), .. } if value.is_null())
+    }
+}
+
 /// The rows of a batch that reach a step.
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {

@@ -1,8 +1,10 @@
 //! Filters for a definition that runs once, derived from those on its uses. If one use wants
 //! `year = 2023` and the other `year = 2024`, it need not compute other years.
 
+use hashbrown::HashSet;
+
 use super::simplify::{conjuncts, implied};
-use crate::{AttributeSet, Expr, Node, Plan, SharedId, Substitution};
+use crate::{AttributeSet, Expr, Node, Op, Plan, SharedId, Substitution};
 
 /// A chain of definitions could double a condition with each.
 const MAX_SIZE: usize = 200;
@@ -19,9 +21,19 @@ pub fn needed_of_shared(body: &Plan, id: &SharedId) -> Vec<Expr> {
     let on_each_column = needed.columns().into_iter();
     on_each_column
         .filter_map(|column| implied(&needed, &AttributeSet::from([column])))
+        .map(without_repeated_branches)
         .flat_map(conjuncts)
         .filter(|term| term.size() <= MAX_SIZE)
         .collect()
+}
+
+fn without_repeated_branches(mut condition: Expr) -> Expr {
+    if condition.op != Op::Or {
+        return condition;
+    }
+    let mut seen = HashSet::new();
+    condition.args.retain(|branch| seen.insert(branch.clone()));
+    Expr::or(condition.args)
 }
 
 /// Adds the condition of each reference to `id`, on the definition's own columns. `above` are the

@@ -12,7 +12,7 @@ use crate::function::arithmetic::{checked, fitted, overflow};
 use crate::function::date_arithmetic::widest_interval;
 use crate::function::signature::*;
 use crate::function::{Accumulator, BoundAggregate, Call, EvalMode, FrameStep, Groups, Rounding};
-use crate::gather::{gather_slice, raw_values, set_indexes};
+use crate::gather::{gather_slice, raw_values, set_indexes, test_each};
 use crate::simd;
 use crate::value::{Builder, Value, from_raw};
 use crate::{Column, Result, SqlType, decimal};
@@ -150,7 +150,7 @@ impl Accumulator for DoubleSum {
                 sum
             }
         });
-        let nulls = NullBuffer::new(crate::gather::test_each(totals, |total| total.count > 0));
+        let nulls = NullBuffer::new(test_each(totals, |total| total.count > 0));
         Ok(from_raw(
             results.collect(),
             Some(nulls).filter(|nulls| nulls.null_count() > 0),
@@ -239,6 +239,30 @@ struct ExactSum {
 }
 
 impl ExactSum {
+    /// The sums of `totals` in one pass, if they are of the usual types and all fit.
+    fn plain_sums(&self, totals: &[Total]) -> Option<ArrayRef> {
+        let layout = self.returns.to_arrow();
+        let limit = match (&self.returns, layout.primitive_width()) {
+            _ if self.is_average => return None,
+            (SqlType::BigInt, _) => i64::MAX.into(),
+            (SqlType::Decimal(precision, _), Some(16)) => decimal::pow10(*precision) - 1,
+            _ => return None,
+        };
+        let fits = |&Total { sum, count }: &Total| {
+            (-limit..=limit).contains(&sum) && count < Total::OVERFLOWED
+        };
+        if !totals.iter().all(fits) {
+            return None;
+        }
+        let nulls = NullBuffer::new(test_each(totals, |total| total.count > 0));
+        let nulls = Some(nulls).filter(|nulls| nulls.null_count() > 0);
+        let sums = totals.iter().map(|total| total.sum);
+        Some(match self.returns {
+            SqlType::BigInt => from_raw(sums.map(|sum| sum as i64).collect(), nulls, &layout),
+            _ => from_raw(sums.collect(), nulls, &layout),
+        })
+    }
+
     /// A group's sum or average, or `None` if it overflows.
     fn result(&self, Total { sum, count }: Total) -> Option<Value<'static>> {
         let count = i128::from(i64::try_from(count).ok()?);
@@ -330,6 +354,9 @@ impl Accumulator for ExactSum {
     }
 
     fn results(&self, groups: Range<usize>) -> Result<ArrayRef> {
+        if let Some(sums) = self.plain_sums(&self.totals[groups.clone()]) {
+            return Ok(sums);
+        }
         let mut results = Builder::new(&self.returns, groups.len());
         for &total in &self.totals[groups] {
             let result = self

@@ -6,7 +6,7 @@ use super::{Operator, fitted, overflow, vector};
 use crate::decimal::{self, Shape, wide_divide_half_up, wide_pow10};
 use crate::function::{BoundScalar, Call};
 use crate::value::Value;
-use crate::{Result, SqlType};
+use crate::{Result, Scalar, SqlType};
 
 /// The fewest places that a result keeps when its whole digits need the room.
 const MIN_ADJUSTED_SCALE: u8 = 6;
@@ -69,7 +69,13 @@ pub fn bind(call: &Call, operator: Operator, left: Shape, right: Shape) -> Resul
     let shifts = (excess == 0).then_some([left_shift, right_shift]);
     let signature =
         signature.with_fast_path(move |input| vector::decimals(operator, input, shifts?, &layout));
-    let always_fits = !operator.divides() && whole + exact_scale <= SqlType::MAX_PRECISION;
+    let divisor = call.arguments[1].constant.as_ref();
+    let is_safe_quotient = operator == Operator::Divide
+        && divisor
+            .and_then(Scalar::stored_integer)
+            .is_some_and(|divisor| divisor != 0);
+    let always_fits =
+        (!operator.divides() || is_safe_quotient) && whole + exact_scale <= SqlType::MAX_PRECISION;
     let is_legacy = call.is_legacy();
     signature
         .gives_null_if(is_legacy)
