@@ -102,8 +102,8 @@ impl Delimited {
         String::from_utf8(out).expect("the fields are whole strings")
     }
 
-    /// Whether none of the bytes that the views of `column` hold asks for quotes. That is tested of
-    /// all views at once, which takes a few vector instructions for each.
+    /// Whether none of the bytes that the views of `column` hold asks for quotes. One loop over all
+    /// of them runs on vector instructions.
     fn has_plain_views(&self, column: &StringViewArray) -> bool {
         let separator = self.separator.bytes().next().unwrap_or(b'\n');
         let quote = self.quote as u8;
@@ -114,15 +114,10 @@ impl Delimited {
                 | (byte == b'\n')
                 | (byte == b'\r')
         };
-        let (views, _) = column.views().inner().as_chunks::<16>();
-        let mut found = [0; 16];
-        for view in views {
-            for (found, &byte) in found.iter_mut().zip(view) {
-                *found |= u8::from(is_special(byte));
-            }
-        }
-        // A view starts with its length.
-        !self.quote_all && found[size_of::<u32>()..] == [0; INLINE_BYTES]
+        let without_length = |view: &u128| (view >> u32::BITS).to_le_bytes();
+        let texts: Vec<[u8; 16]> = column.views().iter().map(without_length).collect();
+        let bytes = texts.as_flattened().iter();
+        !bytes.fold(self.quote_all, |found, &byte| found | is_special(byte))
     }
 
     fn push_field(&self, out: &mut String, text: &str) {

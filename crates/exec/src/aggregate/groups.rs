@@ -296,16 +296,18 @@ impl Groups {
                 .sum::<usize>()
     }
 
-    /// Makes room for `more` groups.
-    pub fn reserve(&mut self, more: usize) {
-        match self.keys.as_mut_slice() {
-            [
-                Key {
-                    interned: Some(only),
-                    ..
-                },
-            ] => only.interner.table.reserve(more),
-            _ => self.table.reserve(more),
+    /// Makes room for `more` groups, whose keys are as varied as those of `sample`.
+    pub fn reserve(&mut self, more: usize, sample: &Self) {
+        if self.only_interned().is_none() {
+            self.table.reserve(more);
+        }
+        for (key, sampled) in self.keys.iter_mut().zip(&sample.keys) {
+            if let Some((own, sampled)) = key.interned.as_mut().zip(sampled.interned.as_ref()) {
+                let values = sampled.interner.table.count();
+                own.interner
+                    .table
+                    .reserve(more * values / sample.count().max(1));
+            }
         }
     }
 

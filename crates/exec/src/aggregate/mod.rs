@@ -34,6 +34,8 @@ use super::{Context, Flow, Operator, Sink, Task, in_order};
 const MAX_SPLITS: u64 = 3;
 /// With so many groups, a table can tell whether its rows hardly ever share one.
 const TELLING_GROUPS: usize = 100_000;
+/// A generous guess at what the tables take for each group that they have room for.
+const RESERVED_GROUP_BYTES: usize = 256;
 /// States of more bytes than this are worth merging and finishing on all threads.
 const HEAVY_BYTES: usize = 4 << 20;
 
@@ -343,14 +345,14 @@ impl Aggregate {
             .map(|block| block.rows)
             .sum::<usize>();
         let is_futile = parts.tables.iter().any(Table::is_futile);
-        table.groups.reserve(
+        let most_reserved =
+            (cx.working_bytes() / cx.threads() / RESERVED_GROUP_BYTES).min(4 * TELLING_GROUPS);
+        let expected = if is_futile {
+            count + waiting.min(most_reserved)
+        } else {
             count
-                + if is_futile {
-                    waiting.min(TELLING_GROUPS)
-                } else {
-                    0
-                },
-        );
+        };
+        table.groups.reserve(expected, &parts.tables[0].groups);
         for (source, groups) in parts.tables.iter().zip(&parts.groups) {
             self.merge(&mut table, source, &groups.0[members(groups)])?;
         }
