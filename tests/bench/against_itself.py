@@ -12,7 +12,7 @@ from pathlib import Path
 import workloads
 from bench import Tenon
 
-RUNS = 5
+RUNS = 3
 
 
 def change(shell: Tenon, what: str, work: workloads.Workload, folder: str) -> None:

@@ -72,13 +72,8 @@ impl<'a> RowRange<'a> {
         })
     }
 
-    /// The rows of each batch, but for those that the file's indexes rule out for `scan`.
-    pub fn batches(
-        &self,
-        cursors: &Cursors,
-        scan: &Scan,
-    ) -> Result<impl Iterator<Item = Range<usize>> + use<>> {
-        let Cursors { file, fields, .. } = cursors;
+    /// The first rows of the batches that the indexes of `file` do not rule out for `scan`.
+    fn wanted_starts(&self, file: &OpenFile, fields: &[Field], scan: &Scan) -> Result<Vec<usize>> {
         // An object store has fetched the chunks already, and an index would cost another request.
         let all_bounds = scan
             .request
@@ -86,27 +81,52 @@ impl<'a> RowRange<'a> {
             .iter()
             .filter(|bounds| scan.is_stored(bounds.column) && !is_url(file.path()));
         let of_bounds = |bounds: &ColumnBounds| {
-            Some(unwanted_rows(
-                file,
-                self.group,
-                fields.get(bounds.column)?,
-                bounds,
-            ))
+            let field = fields.get(bounds.column)?;
+            Some(unwanted_rows(file, self.group, field, bounds))
         };
         let unwanted: Vec<Range<usize>> = guarded(file.path(), || {
             Ok(all_bounds.filter_map(of_bounds).flatten().collect())
         })?;
-        let end = self.rows.end;
-        let batches = self
+        let is_wanted = |&first: &usize| {
+            let end = self.rows.end.min(first + BATCH_ROWS);
+            !unwanted
+                .iter()
+                .any(|rows| rows.start <= first && end <= rows.end)
+        };
+        Ok(self
             .rows
             .clone()
             .step_by(BATCH_ROWS)
-            .map(move |first| first..end.min(first + BATCH_ROWS));
-        Ok(batches.filter(move |batch| {
-            !unwanted
-                .iter()
-                .any(|rows| rows.start <= batch.start && batch.end <= rows.end)
-        }))
+            .filter(is_wanted)
+            .collect())
+    }
+
+    /// The rows of each batch that `scan` may want.
+    pub fn batches(
+        &self,
+        cursors: &Cursors,
+        scan: &Scan,
+    ) -> Result<impl Iterator<Item = Range<usize>> + use<>> {
+        let starts = self.wanted_starts(&cursors.file, cursors.fields, scan)?;
+        let end = self.rows.end;
+        Ok(starts
+            .into_iter()
+            .map(move |first| first..end.min(first + BATCH_ROWS)))
+    }
+
+    /// Drops the batches at either end that `scan` does not want. A fault is left for their reading.
+    fn trim(&mut self, fields: &[Field], scan: &Scan) {
+        let data = &self.group.file.data;
+        if scan.request.bounds.is_empty() || is_url(data.path()) {
+            return;
+        }
+        let starts = data
+            .open()
+            .and_then(|file| self.wanted_starts(&file, fields, scan));
+        if let Ok(starts) = starts {
+            let end = starts.last().map_or(0, |last| last + BATCH_ROWS);
+            self.rows = starts.first().map_or(0, |first| *first)..end.min(self.rows.end);
+        }
     }
 
     /// The range in equal parts of about `wanted_rows` or more, each of whole batches.
@@ -129,16 +149,32 @@ impl<'a> RowRange<'a> {
 
 impl RowReader for ParquetReader {
     fn morsels<'a>(&'a self, scan: Arc<Scan<'a>>, files: Vec<usize>) -> Morsels<'a> {
+        let threads = scan.context.threads;
         let mut whole_groups = Vec::new();
+        let mut stored_rows: usize = 0;
         for file in files {
-            let wanted = |group| RowRange::wanted(file, group, &self.fields, &scan);
-            whole_groups.extend(self.files[file].row_groups().filter_map(wanted));
+            for group in self.files[file].row_groups() {
+                stored_rows = stored_rows.saturating_add(group.rows());
+                whole_groups.extend(RowRange::wanted(file, group, &self.fields, &scan));
+            }
+        }
+        // Otherwise the few pages that a filter leaves might all fall to one thread.
+        if threads > 1 && whole_groups.len() < threads * MORSELS_PER_THREAD {
+            let large = whole_groups
+                .iter_mut()
+                .filter(|range| range.rows.len() > MIN_MORSEL_ROWS);
+            large.for_each(|range| range.trim(&self.fields, &scan));
         }
         let rows = whole_groups
             .iter()
             .map(|range| range.rows.len())
             .fold(0, usize::saturating_add);
-        let morsel_rows = morsel_rows(rows, scan.context.threads);
+        let mut morsel_rows = morsel_rows(rows, threads);
+        // A thread that would be idle may as well decode a dictionary again. A small table stays
+        // whole, so that its doubles are added in Spark's order.
+        if stored_rows >= 2 * MIN_MORSEL_ROWS {
+            morsel_rows = morsel_rows.min(rows / threads).max(BATCH_ROWS);
+        }
         let ranges: Vec<_> = whole_groups
             .into_iter()
             .flat_map(|range| range.split(morsel_rows))
