@@ -6,9 +6,10 @@ use tenon_compute::value::Value;
 use tenon_compute::{Error, Result, SqlType};
 
 use super::proto::{Statistics, StreamKind, TypeKind};
-use super::runs::{Runs, encode_booleans, encode_integers, write_varint, zigzag};
+use super::runs::{Runs, encode_booleans, encode_integers, zigzag};
 use super::schema::Node;
 use super::time::Clock;
+use crate::varint::write_varint;
 
 /// What a column has collected since the last stripe.
 #[derive(Default)]

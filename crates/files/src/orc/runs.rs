@@ -7,6 +7,7 @@ use arrow::buffer::BooleanBuffer;
 
 use super::Decoded;
 use super::compression::Input;
+use crate::varint::write_varint;
 
 /// A shorter repetition is written out.
 const MIN_RUN: usize = 3;
@@ -255,14 +256,6 @@ pub(super) fn read_varint(input: &mut Input) -> Decoded<u128> {
         }
     }
     Err("a number has no end".into())
-}
-
-pub(super) fn write_varint(out: &mut Vec<u8>, mut value: u128) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
 }
 
 pub(super) fn unzigzag(stored: u128) -> i128 {

@@ -126,14 +126,13 @@ fn regexp_replace(call: &Call) -> Result<BoundScalar> {
     {
         return Err(call.mismatch("VALUE_OUT_OF_RANGE", "the position must be positive"));
     }
-    let regex = call
-        .constant_text(1)
-        .and_then(|text| JavaRegex::compile(text).ok());
-    let replacement = call.constant_text(2).filter(|_| call.arguments.len() == 3);
-    let constants = regex.zip(replacement.map(str::to_string));
     let signature = call.takes_some(&[STRING, STRING, STRING, INT], 3)?;
+    let regexes = Arc::new(Prepared::new(call, 1, JavaRegex::compile));
+    let replacement = call.constant_text(2).filter(|_| call.arguments.len() == 3);
+    let constants = replacement.map(|text| (regexes.clone(), text.to_string()));
     let signature = signature.with_fast_path(move |input| {
-        let (regex, replacement) = constants.as_ref()?;
+        let (regexes, replacement) = constants.as_ref()?;
+        let regex = regexes.constant()?;
         let column = input.columns[0].to_array();
         let texts = column.as_string_view_opt()?;
         let mut is_sound = true;
@@ -142,7 +141,6 @@ fn regexp_replace(call: &Call) -> Result<BoundScalar> {
         });
         is_sound.then(|| Arc::new(results) as ArrayRef)
     });
-    let regexes = Prepared::new(call, 1, JavaRegex::compile);
     signature.try_map(SqlType::String, move |v| {
         let skipped = v.get(3).map_or(0, |position| position.int() - 1);
         let (head, text) = v[0].text().split_at(byte_position(v[0].text(), skipped));

@@ -1,19 +1,13 @@
 //! Writing Parquet's hybrid of repeated and bit-packed runs, which `hybrid` describes and reads.
 
+use crate::varint::write_varint;
+
 /// A repeated run has at least this many numbers, since each run costs its reader a branch.
 const MIN_REPEATS: usize = 32;
 
-fn push_varint(out: &mut Vec<u8>, mut number: usize) {
-    while number >= 0x80 {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8);
-}
-
 /// Appends a run of so many `repeats` of a `number` of `width` bits.
 pub fn push_repeated(out: &mut Vec<u8>, number: u16, repeats: usize, width: usize) {
-    push_varint(out, repeats << 1);
+    write_varint(out, (repeats as u128) << 1);
     out.extend_from_slice(&number.to_le_bytes()[..width.div_ceil(8)]);
 }
 
@@ -22,7 +16,7 @@ fn push_packed(out: &mut Vec<u8>, numbers: &[u16], width: usize) {
     if numbers.is_empty() {
         return;
     }
-    push_varint(out, numbers.len().div_ceil(8) << 1 | 1);
+    write_varint(out, (numbers.len().div_ceil(8) as u128) << 1 | 1);
     let half = |numbers: &[u16]| {
         let from_last = numbers.iter().rev();
         from_last.fold(0, |bits: u64, &number| bits << width | u64::from(number))
