@@ -318,6 +318,25 @@ impl Estimator {
         self.estimate_node(&plan.node, &inputs.iter().collect::<Vec<_>>())
     }
 
+    /// `plan` with what `rewrite` makes of each numbered input, and the estimate for that.
+    pub(crate) fn rewrite_inputs(
+        &mut self,
+        mut plan: Plan,
+        mut rewrite: impl FnMut(usize, Plan, &mut Self) -> (Plan, Estimate),
+    ) -> (Plan, Estimate) {
+        let mut estimates = Vec::new();
+        for (number, input) in std::mem::take(&mut plan.inputs).into_iter().enumerate() {
+            let (input, estimate) = rewrite(number, input, self);
+            if let (Node::With(id), 0) = (&plan.node, number) {
+                self.define(id, estimate.clone());
+            }
+            plan.inputs.push(input);
+            estimates.push(estimate);
+        }
+        let estimate = self.estimate_node(&plan.node, &estimates.iter().collect::<Vec<_>>());
+        (plan, estimate)
+    }
+
     /// The estimate for `node`, given those of its inputs.
     pub fn estimate_node(&self, node: &Node, inputs: &[&Estimate]) -> Estimate {
         match node {

@@ -16,29 +16,27 @@ pub fn early_distinct(plan: Plan) -> Plan {
 fn rewrite(mut plan: Plan, is_set: bool, estimator: &mut Estimator) -> (Plan, Estimate) {
     let is_steady = !plan.node.any_expression(Expr::is_volatile);
     let filters = matches!(&plan.node, Node::Join(join) if is_plain_filter(join));
-    let mut estimates = Vec::new();
-    for input in std::mem::take(&mut plan.inputs) {
-        let is_first = estimates.is_empty();
+    let first_takes_set = match &plan.node {
+        Node::Aggregate { calls, .. } => calls.is_empty(),
+        Node::Project(_) | Node::Filter(_) => is_set,
+        _ => filters && is_set,
+    };
+    estimator.rewrite_inputs(plan, |number, input, estimator| {
         let takes_set = is_steady
-            && match &plan.node {
-                Node::Aggregate { calls, .. } => calls.is_empty(),
-                Node::Project(_) | Node::Filter(_) => is_set,
-                _ => filters && (is_set || !is_first),
+            && if number == 0 {
+                first_takes_set
+            } else {
+                filters
             };
-        let (mut input, mut estimate) = rewrite(input, takes_set, estimator);
-        if filters && takes_set && mostly_repeats(&input, &estimate) {
-            let columns = input.output();
-            input = input.distinct(&columns);
-            estimate = estimator.estimate_node(&input.node, &[&estimate]);
+        let (input, estimate) = rewrite(input, takes_set, estimator);
+        if !(filters && takes_set && mostly_repeats(&input, &estimate)) {
+            return (input, estimate);
         }
-        if let (Node::With(id), true) = (&plan.node, is_first) {
-            estimator.define(id, estimate.clone());
-        }
-        plan.inputs.push(input);
-        estimates.push(estimate);
-    }
-    let estimate = estimator.estimate_node(&plan.node, &estimates.iter().collect::<Vec<_>>());
-    (plan, estimate)
+        let columns = input.output();
+        let distinct = input.distinct(&columns);
+        let estimate = estimator.estimate_node(&distinct.node, &[&estimate]);
+        (distinct, estimate)
+    })
 }
 
 /// Whether `join` is a semi or an anti join on several columns. One key costs no more to join than to

@@ -158,16 +158,10 @@ fn order(mut plan: Plan, estimator: &mut Estimator) -> Part {
             return cluster.cheapest_first();
         }
     }
-    let mut estimates = Vec::new();
-    for input in std::mem::take(&mut plan.inputs) {
+    let (plan, estimate) = estimator.rewrite_inputs(plan, |_, input, estimator| {
         let part = order(input, estimator);
-        if let (Node::With(id), true) = (&plan.node, estimates.is_empty()) {
-            estimator.define(id, part.estimate.clone());
-        }
-        plan.inputs.push(part.plan);
-        estimates.push(part.estimate);
-    }
-    let estimate = estimator.estimate_node(&plan.node, &estimates.iter().collect::<Vec<_>>());
+        (part.plan, part.estimate)
+    });
     Part::new(plan, estimate)
 }
 
@@ -252,6 +246,25 @@ impl Cluster {
         });
     }
 
+    /// The parts in the order in which Spark joins them: next comes the first that a condition links.
+    fn spark_order(&self) -> Vec<usize> {
+        let mut open: Vec<&Expr> = self.conjuncts.iter().collect();
+        let mut waiting: Vec<usize> = (1..self.parts.len()).collect();
+        let mut joined = self.parts[0].columns.clone();
+        let mut order = vec![0];
+        while !waiting.is_empty() {
+            let is_linked = |&next: &usize| {
+                let columns = &self.parts[next].columns;
+                open.iter().any(|term| Self::fits(term, &joined, columns))
+            };
+            let next = waiting.remove(waiting.iter().position(is_linked).unwrap_or(0));
+            joined.extend(self.parts[next].columns.iter().cloned());
+            open.retain(|term| !term.reads_only(&joined));
+            order.push(next);
+        }
+        order
+    }
+
     /// Makes each conjunct that can fail wait for the relations that come before it in Spark's order.
     /// It tells whether that is enough to allow any order, and worth it.
     fn delay_failing(&mut self) -> bool {
@@ -271,16 +284,11 @@ impl Cluster {
         if !(is_large && self.conjuncts.iter().all(may_wait) && self.parts.iter().all(may_move)) {
             return false;
         }
+        let order = self.spark_order();
         let mut open = std::mem::take(&mut self.conjuncts);
-        let mut waiting: Vec<&AttributeSet> = self.parts.iter().map(|part| &part.columns).collect();
         let mut joined = AttributeSet::new();
         let mut marks = Vec::new();
-        while !waiting.is_empty() {
-            let is_linked = |next: &&AttributeSet| {
-                let both = &joined | next;
-                !joined.is_empty() && open.iter().any(|term| term.reads_only(&both))
-            };
-            let next = waiting.remove(waiting.iter().position(is_linked).unwrap_or(0));
+        for next in order.into_iter().map(|part| &self.parts[part].columns) {
             joined.extend(next.iter().cloned());
             marks.extend(next.iter().next().cloned());
             for term in open.extract_if(.., |term| term.reads_only(&joined)) {
@@ -301,11 +309,10 @@ impl Cluster {
     }
 
     /// Whether `conjunct` can be tested once `left` and `right` are joined.
-    fn fits(conjunct: &Expr, left: &Part, right: &Part) -> bool {
+    fn fits(conjunct: &Expr, left: &AttributeSet, right: &AttributeSet) -> bool {
         let mut fits = true;
-        conjunct.visit_columns(&mut |column| {
-            fits &= left.columns.contains(column) || right.columns.contains(column)
-        });
+        conjunct
+            .visit_columns(&mut |column| fits &= left.contains(column) || right.contains(column));
         fits
     }
 
@@ -339,7 +346,7 @@ impl Cluster {
             |column: &Attribute| left.columns.contains(column) || right.columns.contains(column);
         let is_due = |term: &Expr| {
             let mut awaited = self.awaited.get(term).into_iter().flatten();
-            Self::fits(term, left, right) && awaited.all(is_there)
+            Self::fits(term, &left.columns, &right.columns) && awaited.all(is_there)
         };
         let conjuncts = self.conjuncts.extract_if(.., |term| is_due(term)).collect();
         let mut join = self.inner_join(conjuncts, first, second);
@@ -365,13 +372,10 @@ impl Cluster {
     }
 
     fn in_written_order(mut self) -> Part {
-        while self.parts.len() > 1 {
-            let is_linked = |next: &usize| {
-                self.conjuncts
-                    .iter()
-                    .any(|term| Self::fits(term, &self.parts[0], &self.parts[*next]))
-            };
-            self.merge(0, (1..self.parts.len()).find(is_linked).unwrap_or(1));
+        let order = self.spark_order();
+        for (step, part) in order.iter().enumerate().skip(1) {
+            let waiting_before = order[step..].iter().filter(|&other| other < part).count();
+            self.merge(0, 1 + waiting_before);
         }
         self.parts.swap_remove(0)
     }
@@ -472,10 +476,9 @@ impl Cluster {
                         .flat_map(|key| &key.sides)
                         .chain(&join.residual)
                 };
-                let part = self
-                    .parts
-                    .iter()
-                    .position(|part| exprs().all(|expr| Self::fits(expr, part, right)))?;
+                let part = self.parts.iter().position(|part| {
+                    exprs().all(|expr| Self::fits(expr, &part.columns, &right.columns))
+                })?;
                 Some((
                     self.parts[part].estimate.join(&right.estimate, join).rows,
                     number,
