@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use tenon_compute::{Error, Result};
-use tenon_engine::{Query, Rows};
+use tenon_engine::{Batch, Query, Rows};
 use tenon_protocol::batches;
 use tenon_protocol::execute_plan_response::{
     ArrowBatch, ObservedMetrics, ResponseType, ResultComplete,
@@ -73,9 +73,9 @@ fn send_rows(rows: Rows, responder: &Responder) -> Result<()> {
         };
         responder.send(|response| response.response_type = Some(ResponseType::ArrowBatch(batch)))
     };
-    rows.for_each(|batch| {
-        let count = batch.rows as i64;
-        send(batches::encode(&schema, &[batch])?, count, rows_sent)?;
+    let encode = |batch: Batch| Ok((batch.rows as i64, batches::encode(&schema, &[batch])?));
+    rows.for_each_prepared(encode, |(count, data)| {
+        send(data, count, rows_sent)?;
         rows_sent += count;
         Ok(ControlFlow::Continue(()))
     })?;
