@@ -142,7 +142,8 @@ impl Output {
             rows.time_zone(),
             BufWriter::new(sink),
         )
-        .with_spark_sql_header(self.has_spark_sql_header);
+        .with_spark_sql_header(self.has_spark_sql_header)
+        .with_threads(rows.threads());
         if screen.is_terminal || screen.has_color {
             let width = screen.width().filter(|_| self.fits_width && is_direct);
             printer = printer.for_terminal(Terminal {

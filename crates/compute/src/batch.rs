@@ -32,6 +32,17 @@ impl Batch {
         self.columns.iter().map(Column::to_array).collect()
     }
 
+    /// The same rows, with the values of a fixed width gathered. They take little more room than
+    /// their indexes, and loops over them vectorise.
+    pub fn with_numbers_gathered(mut self) -> Self {
+        for column in &mut self.columns {
+            if matches!(column, Column::Indexed(values, _) if values.data_type().is_primitive()) {
+                *column = Column::Flat(column.to_array());
+            }
+        }
+        self
+    }
+
     /// The columns at `positions`.
     pub fn project(&self, positions: &[usize]) -> Self {
         Self {

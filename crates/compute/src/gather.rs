@@ -12,6 +12,7 @@
 //! | [`set_indexes`] with half of the bits set | 0.17 | 0.61 |
 #![allow(unsafe_code)]
 
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -23,6 +24,8 @@ use arrow::datatypes::{ArrowNativeType, ArrowPrimitiveType, ByteViewType, DataTy
 
 use crate::simd;
 
+/// The longest string that a view holds within itself.
+pub const INLINE_BYTES: usize = 12;
 /// How many rows ahead a loop prefetches.
 pub const PREFETCH_DISTANCE: usize = 24;
 /// Sources smaller than this are taken to be in cache already.
@@ -46,38 +49,51 @@ pub fn prefetch<T>(values: &[T], index: usize) {
     let _ = address;
 }
 
+/// `values[index]`, or the default for an index past the end, as may lie under a NULL.
+#[inline(always)]
+pub fn value_at<T: Copy + Default>(values: &[T], index: usize) -> T {
+    values.get(index).copied().unwrap_or_else(|| {
+        std::hint::cold_path();
+        T::default()
+    })
+}
+
 /// `values[index]` for each index. The index under a NULL may be anything, and gives some value.
 pub fn gather_slice<T: Copy + Default>(values: &[T], indexes: &[u32]) -> Vec<T> {
-    let Some(last) = values.len().checked_sub(1) else {
-        return vec![T::default(); indexes.len()];
-    };
-    let value = |index: u32| values[(index as usize).min(last)];
-    if size_of_val(values) <= CACHE_BYTES || indexes.len() <= PREFETCH_DISTANCE {
-        return indexes.iter().map(|&index| value(index)).collect();
+    /// As arguments, the slices are known not to overlap, and stay in registers.
+    #[inline(never)]
+    fn fill<T: Copy + Default>(slots: &mut [MaybeUninit<T>], values: &[T], indexes: &[u32]) {
+        const STEP: usize = 8;
+        let is_large = size_of_val(values) > CACHE_BYTES;
+        let (groups, rest) = indexes.as_chunks::<STEP>();
+        let (grouped_slots, other_slots) = slots.as_chunks_mut::<STEP>();
+        for (number, (slots, group)) in grouped_slots.iter_mut().zip(groups).enumerate() {
+            if is_large && let Some(ahead) = groups.get(number + PREFETCH_DISTANCE / STEP) {
+                ahead
+                    .iter()
+                    .for_each(|&index| prefetch(values, index as usize));
+            }
+            for (slot, &index) in slots.iter_mut().zip(group) {
+                slot.write(value_at(values, index as usize));
+            }
+        }
+        for (slot, &index) in other_slots.iter_mut().zip(rest) {
+            slot.write(value_at(values, index as usize));
+        }
     }
     let mut gathered = Vec::with_capacity(indexes.len());
-    gathered.extend(
-        indexes
-            .iter()
-            .zip(&indexes[PREFETCH_DISTANCE..])
-            .map(|(&index, &ahead)| {
-                prefetch(values, ahead as usize);
-                value(index)
-            }),
+    fill(
+        &mut gathered.spare_capacity_mut()[..indexes.len()],
+        values,
+        indexes,
     );
-    gathered.extend(
-        indexes[indexes.len() - PREFETCH_DISTANCE..]
-            .iter()
-            .map(|&index| value(index)),
-    );
+    // SAFETY: there were as many slots as indexes, and each was written.
+    unsafe { gathered.set_len(indexes.len()) };
     gathered
 }
 
 /// The bit of `bits` at each index. An index past the end gives some bit.
 pub fn gather_bits(bits: &BooleanBuffer, indexes: &[u32]) -> BooleanBuffer {
-    let Some(last) = bits.len().checked_sub(1) else {
-        return BooleanBuffer::new_unset(indexes.len());
-    };
     if bits.len() <= u32::BITS as usize {
         // A flag's or a status's dictionary is so small, and shifts become vector instructions.
         let word = bits.bit_chunks().remainder_bits() as u32;
@@ -85,10 +101,34 @@ pub fn gather_bits(bits: &BooleanBuffer, indexes: &[u32]) -> BooleanBuffer {
     }
     let bytes = bits.values();
     let offset = bits.offset();
-    test_each(indexes, |index| {
-        let bit = (index as usize).min(last) + offset;
-        bytes[bit / 8] >> (bit % 8) & 1 == 1
+    look_up_each(indexes, move |index| {
+        let bit = index as usize + offset;
+        u32::from(value_at(bytes, bit / 8)) >> (bit % 8) & 1 == 1
     })
+}
+
+/// As [`test_each`], for a `test` that reads a table, and so cannot become vector instructions.
+#[inline]
+pub fn look_up_each<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> BooleanBuffer {
+    let mut bytes = vec![0_u8; values.len().div_ceil(8)];
+    let slots = &mut bytes[..];
+    simd::vectorized(
+        #[inline(always)]
+        move || {
+            let (whole, rest) = values.as_chunks::<8>();
+            for (byte, group) in slots.iter_mut().zip(whole) {
+                let mut bits = 0;
+                for &value in group.iter().rev() {
+                    bits = 2 * bits + u8::from(test(value));
+                }
+                *byte = bits;
+            }
+            for (bit, &value) in rest.iter().enumerate() {
+                slots[whole.len()] |= u8::from(test(value)) << bit;
+            }
+        },
+    );
+    BooleanBuffer::new(Buffer::from_vec(bytes), 0, values.len())
 }
 
 /// One bit a value, set where `test` holds.

@@ -58,8 +58,8 @@ impl Source for Numbered<'_> {
 pub struct ScanRequest {
     /// The columns of each batch, in this order. With none, batches hold only a row count.
     pub columns: Vec<usize>,
-    /// Tests that every row returned has passed, to run in this order, each on the rows left by the
-    /// last.
+    /// Tests that every row returned has passed, each on the rows left by the last. They run in
+    /// this order, or in that of [`Self::active_filters`].
     pub filters: Vec<Arc<dyn ScanFilter>>,
     /// Bounds outside which no row is wanted, for skipping whole files or parts of them. Rows need
     /// not be checked.
@@ -118,9 +118,30 @@ pub trait ScanFilter: Send + Sync {
     fn is_active(&self) -> bool {
         true
     }
+
+    /// The share of rows that have passed so far, if it may change places with others that tell.
+    fn passing_share(&self) -> Option<f64> {
+        None
+    }
 }
 
 impl ScanRequest {
+    /// The filters to run on the next batch. Of those that may change places, the one that drops
+    /// the most rows comes first.
+    pub fn active_filters(&self) -> Vec<&dyn ScanFilter> {
+        let all = self.filters.iter().map(Arc::as_ref);
+        let mut active: Vec<_> = all.filter(|filter| filter.is_active()).collect();
+        let with_share =
+            |place: usize| Some((place, (active[place].passing_share()?, active[place])));
+        let (places, mut movable): (Vec<_>, Vec<_>) =
+            (0..active.len()).filter_map(with_share).unzip();
+        movable.sort_by(|a, b| a.0.total_cmp(&b.0));
+        for (place, (_, filter)) in places.into_iter().zip(movable) {
+            active[place] = filter;
+        }
+        active
+    }
+
     /// Answers the request from a batch that has every column at hand: `column_at` maps a position
     /// in the table to one in `batch`.
     pub fn apply(&self, mut batch: Batch, column_at: impl Fn(usize) -> usize) -> Result<Batch> {
@@ -130,7 +151,7 @@ impl ScanRequest {
                 .map(|&column| column_at(column))
                 .collect::<Vec<_>>()
         };
-        for filter in self.filters.iter().filter(|filter| filter.is_active()) {
+        for filter in self.active_filters() {
             if batch.rows > 0 {
                 let keep = filter.test(&batch.project(&positions(filter.columns())))?;
                 batch = batch.filter(&keep);

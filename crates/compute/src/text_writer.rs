@@ -1,11 +1,10 @@
 //! Making arrays of strings with as little copying as can be.
 #![allow(unsafe_code)]
 
+use crate::gather::INLINE_BYTES;
 use arrow::array::{Array, ByteView, StringViewArray, make_view};
 use arrow::buffer::{Buffer, NullBuffer};
 
-/// The longest string that a view holds within itself.
-const INLINE_BYTES: usize = 12;
 /// A buffer ends once it has so many bytes, since its offsets have 32 bits.
 const BUFFER_BYTES: usize = 1 << 30;
 

@@ -75,6 +75,7 @@ type Preparer<'a> = &'a (dyn Fn(Batch) -> Result<Delivery<'a>> + Sync);
 pub struct Rows {
     fields: Vec<Field>,
     time_zone: TimeZone,
+    threads: usize,
     produce: Box<dyn FnOnce(Preparer) -> Result<()> + Send>,
 }
 
@@ -85,20 +86,22 @@ impl Rows {
         time_zone: TimeZone,
         produce: impl FnOnce(BatchConsumer) -> Result<()> + Send + 'static,
     ) -> Self {
-        Self::in_parallel(fields, time_zone, |prepare| {
+        Self::in_parallel(fields, time_zone, 1, |prepare| {
             produce(&mut |batch| prepare(batch)?())
         })
     }
 
-    /// A result whose batches `produce` prepares on several threads, and delivers in order.
+    /// A result whose batches `produce` prepares on so many `threads`, and delivers in order.
     pub(crate) fn in_parallel(
         fields: Vec<Field>,
         time_zone: TimeZone,
+        threads: usize,
         produce: impl FnOnce(Preparer) -> Result<()> + Send + 'static,
     ) -> Self {
         Self {
             fields,
             time_zone,
+            threads,
             produce: Box::new(produce),
         }
     }
@@ -132,6 +135,11 @@ impl Rows {
     /// The zone in which timestamps are shown.
     pub fn time_zone(&self) -> &TimeZone {
         &self.time_zone
+    }
+
+    /// How many threads its query may use, and so may whoever works on the rows.
+    pub fn threads(&self) -> usize {
+        self.threads
     }
 
     /// Computes the rows, and gives them to `consume` until it breaks.

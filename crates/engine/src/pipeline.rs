@@ -159,6 +159,7 @@ pub fn rows(query: &Query, bound: BoundQuery) -> Rows {
     Rows::in_parallel(
         bound.fields(),
         query.settings.time_zone.clone(),
+        query.settings.threads,
         move |prepare| {
             query.run(move |query| {
                 watched(query, &bound, |execution, physical| {

@@ -76,8 +76,28 @@ pub struct Block {
 }
 
 enum Place {
-    Memory { batch: Batch, _memory: Reservation },
-    File { offset: u64, length: usize },
+    Memory {
+        batch: Batch,
+        _memory: Arc<Reservation>,
+    },
+    File {
+        offset: u64,
+        length: usize,
+    },
+}
+
+impl Block {
+    /// A block of `batch`, which is part of `all_rows` rows that hold `memory` together.
+    pub fn within(batch: &Batch, all_rows: usize, memory: &Arc<Reservation>) -> Self {
+        Self {
+            rows: batch.rows,
+            bytes: memory.bytes().div_ceil(all_rows) * batch.rows,
+            place: Place::Memory {
+                batch: Batch::from_arrays(batch.to_arrays(), batch.rows),
+                _memory: memory.clone(),
+            },
+        }
+    }
 }
 
 fn encode(batch: &Batch, bytes: usize) -> Result<Vec<u8>> {
@@ -112,10 +132,15 @@ fn decode(mut bytes: Buffer) -> Result<Batch> {
 }
 
 impl Context<'_> {
-    /// Puts `batch` aside. Blocks leave two thirds of the query's memory for working on them.
-    pub fn store(&self, batch: &Batch) -> Result<Block> {
+    /// Whether blocks may stay in memory. They leave two thirds of the query's for working on them.
+    pub fn has_room_for_blocks(&self) -> bool {
         let execution = self.execution;
-        if execution.tuning.forces_spill || execution.free_bytes() < execution.budget / 3 * 2 {
+        !execution.tuning.forces_spill && execution.free_bytes() >= execution.budget / 3 * 2
+    }
+
+    /// Puts `batch` aside.
+    pub fn store(&self, batch: &Batch) -> Result<Block> {
+        if !self.has_room_for_blocks() {
             return self.spill(batch);
         }
         let (batch, bytes) = compact(batch)?;
@@ -126,7 +151,7 @@ impl Context<'_> {
                 bytes,
                 place: Place::Memory {
                     batch,
-                    _memory: memory,
+                    _memory: Arc::new(memory),
                 },
             })
         } else {

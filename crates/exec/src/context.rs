@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -12,9 +12,11 @@ use tenon_compute::source::Source;
 use tenon_compute::{Batch, QueryContext, Result};
 use tenon_plan::SharedId;
 
+use super::ahead::Ahead;
 use super::blocks::{Block, SpillFile};
+use super::cached::CachedRows;
 use super::filter::KeyFilter;
-use super::held::{compact, in_task_order};
+use super::held::in_task_order;
 use super::tasks::{prepared_in_order, run_stage};
 use super::{Flow, Halt, Metrics, PerWorker, Physical, Progress, Sink, Task, lock};
 
@@ -44,6 +46,8 @@ pub struct Execution {
     pub(super) rows_written: AtomicU64,
     pub(super) progress: Arc<Progress>,
     pub(super) next_task: AtomicU64,
+    /// Set once nothing that runs ahead can be needed any more.
+    pub(super) is_over: AtomicBool,
     pub(super) spill: SpillFile,
     pub(super) shared: Mutex<HashMap<SharedId, Arc<Vec<Block>>>>,
     /// The memory that was free when the run began.
@@ -84,6 +88,7 @@ impl Execution {
             rows_written: 0.into(),
             progress,
             next_task: 0.into(),
+            is_over: false.into(),
             shared: Mutex::default(),
         }
     }
@@ -111,18 +116,16 @@ impl Execution {
         ))
     }
 
-    /// The rows of `root` with every column gathered, and what they hold of `memory`.
+    /// The rows of `root`, to be kept, and what they hold of `memory`.
     pub fn collect(&self, root: &Physical) -> Result<(Vec<Batch>, Vec<Reservation>)> {
-        let workers = PerWorker::new(self.query.threads, || {
-            (Vec::new(), self.memory.reservation())
-        });
+        let new_rows = || CachedRows::new(self.memory.reservation());
+        let workers = PerWorker::new(self.query.threads, new_rows);
         finished(self.run(root, &|task, batch| {
-            let (batch, bytes) = compact(&batch)?;
-            let (batches, reservation) = &mut *workers.of(task);
-            batches.push((task.number, batch));
-            Ok(reservation.grow(bytes, "The cached table")?)
+            Ok(workers.of(task).push(task.number, batch)?)
         }))?;
-        let (batches, reservations): (Vec<_>, Vec<_>) = workers.into_values().unzip();
+        let into_parts = |rows: CachedRows| (rows.batches, rows.memory);
+        let (batches, reservations): (Vec<_>, Vec<_>) =
+            workers.into_values().map(into_parts).unzip();
         Ok((in_task_order(batches.into_iter().flatten()), reservations))
     }
 
@@ -146,10 +149,11 @@ impl Execution {
     /// Pushes the rows of `root` into `sink`.
     fn run(&self, root: &Physical, sink: Sink) -> Flow {
         self.restart_clock();
-        self.run_node(root, &Metrics::default(), &[], sink)
+        let cx = Context::new(self, root, false);
+        self.with_others_ahead(root, || cx.run(&Metrics::default(), &[], sink))
     }
 
-    fn restart_clock(&self) {
+    pub(super) fn restart_clock(&self) {
         LAST_CHARGE.set(self.is_measured.then(Instant::now));
     }
 
@@ -163,42 +167,6 @@ impl Execution {
                 .fetch_add(last.elapsed().as_nanos() as u64, Relaxed);
         }
     }
-
-    fn run_node(
-        &self,
-        node: &Physical,
-        parent: &Metrics,
-        filters: &[KeyFilter],
-        sink: Sink,
-    ) -> Flow {
-        let cx = Context {
-            execution: self,
-            node,
-            memory: self.memory.child(usize::MAX),
-        };
-        self.charge(parent);
-        let outcome = node.operator.run(&cx, filters, &|task, batch| {
-            task.check()?;
-            if self.is_measured {
-                node.metrics.rows.fetch_add(batch.rows as u64, Relaxed);
-            }
-            self.charge(&node.metrics);
-            let outcome = match batch.rows {
-                0 => Ok(()),
-                rows if rows <= self.tuning.batch_rows => sink(task, batch),
-                _ => batch
-                    .into_pieces(self.tuning.batch_rows)
-                    .try_for_each(|piece| sink(task, piece)),
-            };
-            self.charge(parent);
-            outcome
-        });
-        self.charge(&node.metrics);
-        node.metrics
-            .peak_bytes
-            .fetch_max(cx.memory.peak() as u64, Relaxed);
-        outcome
-    }
 }
 
 /// One node's view of the run.
@@ -207,9 +175,46 @@ pub struct Context<'a> {
     pub node: &'a Physical,
     /// The node's own account within the session's memory.
     pub memory: Arc<MemoryPool>,
+    /// Whether it runs ahead of its turn, or below a node that does.
+    is_ahead: bool,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    pub(super) fn new(execution: &'a Execution, node: &'a Physical, is_ahead: bool) -> Self {
+        Self {
+            execution,
+            node,
+            memory: execution.memory.child(usize::MAX),
+            is_ahead,
+        }
+    }
+
+    /// Runs the node's operator. The time in `sink` is the `parent`'s.
+    pub(super) fn run(&self, parent: &Metrics, filters: &[KeyFilter], sink: Sink) -> Flow {
+        let execution = self.execution;
+        let metrics = &self.node.metrics;
+        let outcome = self.node.operator.run(self, filters, &|task, batch| {
+            task.check()?;
+            if execution.is_measured {
+                metrics.rows.fetch_add(batch.rows as u64, Relaxed);
+            }
+            execution.charge(metrics);
+            let outcome = match batch.rows {
+                0 => Ok(()),
+                rows if rows <= self.batch_rows() => sink(task, batch),
+                _ => batch
+                    .into_pieces(self.batch_rows())
+                    .try_for_each(|piece| sink(task, piece)),
+            };
+            execution.charge(parent);
+            outcome
+        });
+        execution.charge(metrics);
+        let peak = self.memory.peak() as u64;
+        metrics.peak_bytes.fetch_max(peak, Relaxed);
+        outcome
+    }
+
     pub fn batch_rows(&self) -> usize {
         self.execution.tuning.batch_rows
     }
@@ -224,8 +229,19 @@ impl Context<'_> {
 
     /// Pushes the rows of one of the node's inputs into `sink`.
     pub fn run_input(&self, input: usize, filters: &[KeyFilter], sink: Sink) -> Flow {
-        self.execution
-            .run_node(&self.node.inputs[input], &self.node.metrics, filters, sink)
+        let cx = Context::new(self.execution, &self.node.inputs[input], self.is_ahead);
+        self.execution.charge(&self.node.metrics);
+        let ready = cx.node.ahead.as_ref().and_then(Ahead::take);
+        self.execution.restart_clock();
+        let Some(tasks) = ready.transpose()? else {
+            return cx.run(&self.node.metrics, filters, sink);
+        };
+        cx.catch_up(&tasks, filters, &|task, batch| {
+            self.execution.charge(&cx.node.metrics);
+            let outcome = sink(task, batch);
+            self.execution.charge(&self.node.metrics);
+            outcome
+        })
     }
 
     fn stage<T>(
@@ -235,7 +251,12 @@ impl Context<'_> {
         work: &(dyn Fn(&Task, T) -> Flow + Sync),
     ) -> Flow {
         self.execution.charge(&self.node.metrics);
-        let outcome = run_stage(self.execution, count, next, &|task, item| {
+        let unseen = Progress::default();
+        let progress = match self.is_ahead {
+            true => &unseen,
+            false => &*self.execution.progress,
+        };
+        let outcome = run_stage(self.execution, progress, count, next, &|task, item| {
             self.execution.restart_clock();
             let outcome = work(task, item);
             self.execution.charge(&self.node.metrics);

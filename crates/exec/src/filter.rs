@@ -7,12 +7,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::BooleanBuffer;
 use rayon::prelude::*;
-use tenon_compute::gather::{raw_values, stored_integers, test_each};
+use tenon_compute::gather::{look_up_each, raw_values, stored_integers, value_at};
 use tenon_compute::interrupt::checkpoint;
-use tenon_compute::simd;
 use tenon_compute::source::ValueRange;
+use tenon_compute::{Batch, SqlType, simd};
 use tenon_plan::{Attribute, Expr};
 
+use super::Physical;
 use super::hash::{mix, place_within};
 use super::held::CHUNK_ROWS;
 
@@ -59,6 +60,12 @@ fn bloom_bits(value: i64, words: usize) -> (usize, u64) {
 }
 
 impl KeySet {
+    /// Whether values of this type are stored as integers.
+    pub fn can_hold(data_type: &SqlType) -> bool {
+        let layout = data_type.to_arrow();
+        !layout.is_floating() && layout.primitive_width().is_some_and(|width| width <= 8)
+    }
+
     pub fn can_be_exact(range: &ValueRange, keys: usize) -> bool {
         range.end().abs_diff(*range.start())
             < SMALL_BITMAP_BITS
@@ -125,12 +132,12 @@ impl KeySet {
         if self.is_exact {
             // The last word is empty, and stands for all that lies outside the range.
             let last = words.len() - 1;
-            return test_each(values, |value| {
+            return look_up_each(values, move |value| {
                 let offset = value.into().wrapping_sub(low) as usize;
-                words[(offset / 64).min(last)] >> (offset % 64) & 1 == 1
+                value_at(words, (offset / 64).min(last)) >> (offset % 64) & 1 == 1
             });
         }
-        test_each(values, |value| {
+        look_up_each(values, move |value| {
             let (word, bits) = bloom_bits(value.into(), words.len());
             words[word] & bits == bits
         })
@@ -164,6 +171,17 @@ impl KeyFilter {
             column: expr.as_widened_column()?.clone(),
             keys: self.keys.clone(),
         })
+    }
+
+    /// The rows of `batch`, which `node` gave, that pass `filters`.
+    pub fn apply(filters: &[Self], node: &Physical, mut batch: Batch) -> Batch {
+        for filter in filters {
+            if let Some(position) = node.position_of(&filter.column) {
+                let passed = filter.keys.test(&batch.columns[position].to_array());
+                batch = batch.filter(&passed);
+            }
+        }
+        batch
     }
 
     /// `filters` on the input of a node that computes its `columns` as `exprs`.

@@ -199,6 +199,7 @@ pub fn equal_rows(a: &Column, b: &Column) -> Result<BooleanBuffer> {
         ));
     }
     Ok(BooleanBuffer::collect_bool(a.len(), |row| {
+        prefetch_text(&a, row + PREFETCH_DISTANCE);
         prefetch_text(&b, row + PREFETCH_DISTANCE);
         let left = a_views[row];
         let right = b_views[row];

@@ -15,8 +15,8 @@ use tenon_compute::gather::{gather, raw_values};
 use tenon_compute::interrupt::checkpoint;
 use tenon_compute::{Batch, Column, Result};
 
-/// The longest string that a view holds within itself.
-pub const INLINE_BYTES: u32 = 12;
+/// As a view holds its length.
+pub const INLINE_BYTES: u32 = tenon_compute::gather::INLINE_BYTES as u32;
 /// The rows that one thread copies or hashes at a time.
 pub const CHUNK_ROWS: usize = 1 << 16;
 
@@ -77,9 +77,12 @@ fn compact_array(array: ArrayRef, slack: usize) -> Result<(ArrayRef, usize)> {
     })
 }
 
+/// What an array costs apart from its values.
+const ARRAY_BYTES: usize = 200;
+/// An array may keep this many times the text that its rows show.
+pub const SLACK: usize = 2;
+
 fn compact_with_slack(batch: &Batch, slack: usize) -> Result<(Batch, usize)> {
-    /// What an array costs apart from its values.
-    const ARRAY_BYTES: usize = 200;
     let (arrays, sizes): (Vec<ArrayRef>, Vec<usize>) = batch
         .columns
         .iter()
@@ -93,9 +96,15 @@ fn compact_with_slack(batch: &Batch, slack: usize) -> Result<(Batch, usize)> {
     ))
 }
 
+/// What [`compact`] makes of one column.
+pub fn compact_column(column: &Column) -> Result<(ArrayRef, usize)> {
+    let (array, bytes) = compact_array(column.to_array(), SLACK)?;
+    Ok((array, bytes + ARRAY_BYTES))
+}
+
 /// `batch` with flat columns that keep little else alive, and the bytes that they hold.
 pub fn compact(batch: &Batch) -> Result<(Batch, usize)> {
-    compact_with_slack(batch, 2)
+    compact_with_slack(batch, SLACK)
 }
 
 /// `batch` with flat columns that hold nothing but their rows, for writing.

@@ -19,12 +19,16 @@
 //! [`Observer`](observer::Observer).
 
 mod aggregate;
+mod ahead;
 mod blocks;
+mod cached;
+mod compactor;
 mod context;
 pub mod explain;
 mod filter;
 mod hash;
 mod held;
+mod helpers;
 mod join;
 pub mod observer;
 mod order;
@@ -34,6 +38,7 @@ pub mod planner;
 mod recursion;
 mod row_keys;
 mod scan;
+mod scan_filter;
 mod sort;
 mod streaming;
 mod tasks;
@@ -59,6 +64,21 @@ trait Operator: Send + Sync {
     /// Pushes all rows into `sink`. Rows that fail one of `filters` are of no use, and may be left
     /// out.
     fn run(&self, cx: &Context, filters: &[KeyFilter], sink: Sink) -> Flow;
+
+    /// The input that it runs first. The others follow in their order.
+    fn first_input(&self) -> usize {
+        0
+    }
+
+    /// The input to which it may hand filters of its own making.
+    fn filtered_input(&self) -> Option<usize> {
+        None
+    }
+
+    /// If it aggregates, how many of its first columns are keys that filters pass through.
+    fn group_keys(&self) -> Option<usize> {
+        None
+    }
 }
 
 /// A node of a physical plan.
@@ -82,6 +102,10 @@ pub struct Physical {
     estimated_rows: f64,
     /// For a source, the rows that it is thought to read before any filter.
     source_rows: f64,
+    /// Whether it may run only in its turn: it reads shared rows, calls out, or draws numbers in order.
+    keeps_its_turn: bool,
+    /// Present if it may run ahead of its turn.
+    ahead: Option<ahead::Ahead>,
     metrics: Metrics,
 }
 

@@ -1,13 +1,17 @@
 //! Splitting rows by the hash of their keys, so that each part can be worked on alone.
 
+use std::sync::Arc;
+
 use arrow::array::UInt32Array;
+use rayon::prelude::*;
 use tenon_compute::memory::Reservation;
-use tenon_compute::{Batch, Result, Scalar};
+use tenon_compute::{Batch, Column, Result, Scalar};
 
 use super::blocks::Block;
+use super::compactor::Compactor;
 use super::filter::KeyFilter;
 use super::hash::{combine, hash_keys, mix, place_within};
-use super::held::{compact, concat};
+use super::held::concat;
 use super::{Context, Flow, Operator, Sink};
 
 /// How many parts an input that outgrew memory is split into.
@@ -39,44 +43,54 @@ pub fn group_by_part(parts: &[u32], count: usize) -> (Vec<u32>, Vec<usize>) {
     (order, starts)
 }
 
-impl Split<'_> {
-    /// The part that each row of `batch` belongs to.
-    pub fn parts_of(&self, batch: &Batch) -> Result<Vec<u32>> {
-        let hashes = hash_keys(self.keys.iter().map(|&key| &batch.columns[key]), batch.rows)?;
-        Ok(hashes
-            .iter()
-            .map(|&hash| place_within(mix(combine(hash, self.depth)), self.count) as u32)
-            .collect())
-    }
+/// For each of `hashes` its part among `count`, after the rows were split `depth` times before.
+pub fn parts_of_hashes(hashes: &[u64], count: usize, depth: u64) -> Vec<u32> {
+    let part = |&hash: &u64| place_within(mix(combine(hash, depth)), count) as u32;
+    hashes.iter().map(part).collect()
 }
 
 /// One thread's share of the rows being split. It gathers many before it writes, so that blocks are
 /// not tiny.
-pub struct Partitioner<'a> {
-    split: Split<'a>,
+pub struct Piles {
     waiting: Vec<Batch>,
+    /// The part of each row that waits.
+    waiting_parts: Vec<u32>,
+    compactor: Compactor,
     memory: Reservation,
-    parts: Vec<Vec<Block>>,
+    blocks: Vec<Vec<Block>>,
+    shares_text: bool,
 }
 
-impl<'a> Partitioner<'a> {
-    pub fn new(cx: &Context, split: Split<'a>) -> Self {
+impl Piles {
+    pub fn new(cx: &Context, count: usize) -> Self {
         Self {
-            split,
             waiting: Vec::new(),
+            waiting_parts: Vec::new(),
+            compactor: Compactor::new(cx),
             memory: cx.memory.reservation(),
-            parts: Vec::new(),
+            blocks: (0..count).map(|_| Vec::new()).collect(),
+            shares_text: false,
         }
     }
 
-    pub fn push(&mut self, cx: &Context, batch: &Batch) -> Result<()> {
+    /// Piles whose text is not copied while memory is ample. It is freed only with the last part.
+    pub fn sharing_text(cx: &Context, count: usize) -> Self {
+        Self {
+            shares_text: true,
+            ..Self::new(cx, count)
+        }
+    }
+
+    /// Adds each row of `batch` to its part.
+    pub fn push(&mut self, cx: &Context, batch: &Batch, parts: &[u32]) -> Result<()> {
         /// More than this would only push the rows out of the cache before they are copied.
         const BYTES_FOR_EACH_PART: usize = 128 << 10;
-        let (batch, bytes) = compact(batch)?;
+        let (batch, bytes) = self.compactor.compact(batch)?;
         self.memory.force_grow(bytes);
         self.waiting.push(batch);
-        let is_full = self.memory.bytes()
-            >= (cx.working_bytes() / cx.threads() / 2).min(self.split.count * BYTES_FOR_EACH_PART);
+        self.waiting_parts.extend(parts);
+        let most_bytes = self.blocks.len() * BYTES_FOR_EACH_PART;
+        let is_full = self.memory.bytes() >= most_bytes.min(cx.working_bytes() / cx.threads() / 2);
         if is_full { self.flush(cx) } else { Ok(()) }
     }
 
@@ -85,36 +99,44 @@ impl<'a> Partitioner<'a> {
             return Ok(());
         }
         let batch = concat(std::mem::take(&mut self.waiting))?;
-        let (order, starts) = group_by_part(&self.split.parts_of(&batch)?, self.split.count);
+        let (order, starts) = group_by_part(&self.waiting_parts, self.blocks.len());
         let order = UInt32Array::from(order);
-        self.parts.resize_with(self.split.count, Vec::new);
-        for (blocks, bounds) in self.parts.iter_mut().zip(starts.windows(2)) {
-            for piece in batch
-                .select(&order.slice(bounds[0], bounds[1] - bounds[0]))
-                .into_pieces(cx.batch_rows())
-            {
-                blocks.push(cx.store(&piece)?);
+        let memory = Arc::new(std::mem::replace(&mut self.memory, cx.memory.reservation()));
+        let is_flat = |column: &Column| !column.values().data_type().is_nested();
+        let shares =
+            self.shares_text && cx.has_room_for_blocks() && batch.columns.iter().all(is_flat);
+        for (blocks, bounds) in self.blocks.iter_mut().zip(starts.windows(2)) {
+            let part = batch.select(&order.slice(bounds[0], bounds[1] - bounds[0]));
+            for piece in part.into_pieces(cx.batch_rows()) {
+                blocks.push(match shares {
+                    true => Block::within(&piece, batch.rows, &memory),
+                    false => cx.store(&piece)?,
+                });
             }
         }
-        self.memory.free();
+        self.waiting_parts.clear();
+        self.compactor = Compactor::new(cx);
         Ok(())
     }
 
-    /// The blocks of each part, from all `partitioners`.
-    pub fn finish(
-        cx: &Context,
-        split: Split,
-        partitioners: impl IntoIterator<Item = Self>,
-    ) -> Result<Vec<Vec<Block>>> {
-        let mut parts: Vec<Vec<Block>> = (0..split.count).map(|_| Vec::new()).collect();
-        for mut partitioner in partitioners {
-            partitioner.flush(cx)?;
-            parts
-                .iter_mut()
-                .zip(partitioner.parts)
-                .for_each(|(all, own)| all.extend(own));
+    /// The blocks of each of `count` parts, from `all` piles.
+    pub fn finish(cx: &Context, count: usize, mut all: Vec<Self>) -> Result<Vec<Vec<Block>>> {
+        all.par_iter_mut().try_for_each(|piles| piles.flush(cx))?;
+        let mut parts: Vec<Vec<Block>> = (0..count).map(|_| Vec::new()).collect();
+        for piles in all {
+            for (all, own) in parts.iter_mut().zip(piles.blocks) {
+                all.extend(own);
+            }
         }
         Ok(parts)
+    }
+}
+
+impl Split<'_> {
+    /// Adds each row of `batch` to its part of `piles`.
+    pub fn push(&self, cx: &Context, piles: &mut Piles, batch: &Batch) -> Result<()> {
+        let hashes = hash_keys(self.keys.iter().map(|&key| &batch.columns[key]), batch.rows)?;
+        piles.push(cx, batch, &parts_of_hashes(&hashes, self.count, self.depth))
     }
 }
 
@@ -125,12 +147,12 @@ impl Context<'_> {
         split: Split,
         produce: impl FnOnce(Sink) -> Flow,
     ) -> Flow<Vec<Vec<Block>>> {
-        let partitioners = self.per_worker(|| Partitioner::new(self, split));
-        produce(&|task, batch| Ok(partitioners.of(task).push(self, &batch)?))?;
-        Ok(Partitioner::finish(
+        let piles = self.per_worker(|| Piles::new(self, split.count));
+        produce(&|task, batch| Ok(split.push(self, &mut piles.of(task), &batch)?))?;
+        Ok(Piles::finish(
             self,
-            split,
-            partitioners.into_values(),
+            split.count,
+            piles.into_values().collect(),
         )?)
     }
 }

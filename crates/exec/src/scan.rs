@@ -2,62 +2,15 @@
 
 use std::ops::Bound;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow::array::{ArrayRef, Int64Array};
-use arrow::buffer::BooleanBuffer;
-use tenon_compute::source::{ColumnBounds, ScanFilter, ScanRequest};
+use tenon_compute::source::{ColumnBounds, ScanRequest};
 use tenon_compute::{BATCH_ROWS, Batch, Result, Scalar};
-use tenon_plan::{Attribute, Expr, Predicate, SharedId, Table, column_bounds};
+use tenon_plan::{Attribute, Expr, SharedId, Table, column_bounds};
 
-use super::filter::{KeyFilter, KeySet};
+use super::filter::KeyFilter;
+use super::scan_filter::RowFilter;
 use super::{Context, Flow, Operator, Sink, lock};
-
-/// Conjuncts of the query that read the same columns.
-struct Condition {
-    columns: Vec<usize>,
-    predicate: Predicate,
-}
-
-impl ScanFilter for Condition {
-    fn columns(&self) -> &[usize] {
-        &self.columns
-    }
-
-    fn test(&self, batch: &Batch) -> Result<BooleanBuffer> {
-        self.predicate.test(batch)
-    }
-}
-
-/// A join's filter, which is used only while it drops enough rows to pay for itself.
-struct JoinFilter {
-    column: [usize; 1],
-    keys: Arc<KeySet>,
-    tested: AtomicU64,
-    passed: AtomicU64,
-    skipped: AtomicU64,
-}
-
-impl ScanFilter for JoinFilter {
-    fn columns(&self) -> &[usize] {
-        &self.column
-    }
-
-    fn test(&self, batch: &Batch) -> Result<BooleanBuffer> {
-        let passed = self.keys.test(&batch.columns[0].to_array());
-        self.tested.fetch_add(batch.rows as u64, Relaxed);
-        self.passed
-            .fetch_add(passed.count_set_bits() as u64, Relaxed);
-        Ok(passed)
-    }
-
-    fn is_active(&self) -> bool {
-        /// An idle filter is still tried this seldom, since later rows may differ.
-        const RETRY: u64 = 64;
-        self.passed.load(Relaxed) * 3 <= self.tested.load(Relaxed) * 2
-            || self.skipped.fetch_add(1, Relaxed) % RETRY == RETRY - 1
-    }
-}
 
 pub struct Scan {
     table: Arc<dyn Table>,
@@ -75,12 +28,15 @@ impl Scan {
             request: ScanRequest::default(),
         };
         scan.request.columns = scan.positions(layout);
+        let last_failing = conjuncts.iter().rposition(Expr::can_fail);
+        let mut place = 0;
         for group in conjuncts.chunk_by(|a, b| a.columns() == b.columns()) {
             let columns = group[0].columns();
-            scan.request.filters.push(Arc::new(Condition {
-                columns: scan.positions(&columns),
-                predicate: Predicate::new(group, &columns)?,
-            }));
+            let is_guard = Some(place) <= last_failing;
+            place += group.len();
+            let positions = scan.positions(&columns);
+            let filter = RowFilter::of_conjuncts(group, &columns, positions, is_guard)?;
+            scan.request.filters.push(Arc::new(filter));
         }
         for (column, [low, high]) in conjuncts.iter().filter_map(column_bounds) {
             let bounds = |column| ColumnBounds {
@@ -118,13 +74,7 @@ impl Operator for Scan {
             let Some(position) = self.position(column) else {
                 continue;
             };
-            let filter = Arc::new(JoinFilter {
-                column: [position],
-                keys: keys.clone(),
-                tested: 0.into(),
-                passed: 0.into(),
-                skipped: 0.into(),
-            });
+            let filter = Arc::new(RowFilter::of_keys(keys.clone(), position));
             let end = |stored: &i64| {
                 Scalar::from_stored_integer(&column.data_type, *stored)
                     .map_or(Bound::Unbounded, Bound::Included)
@@ -139,7 +89,7 @@ impl Operator for Scan {
         }
         cx.drain(&*self.table.scan(request, &cx.execution.query)?, sink)?;
         for (column, filter) in join_filters {
-            let dropped = filter.tested.load(Relaxed) - filter.passed.load(Relaxed);
+            let dropped = filter.dropped_rows();
             cx.remark(
                 "join filter",
                 format!(
@@ -196,13 +146,14 @@ pub struct Reference {
 }
 
 impl Operator for Reference {
-    fn run(&self, cx: &Context, _: &[KeyFilter], sink: Sink) -> Flow {
+    fn run(&self, cx: &Context, filters: &[KeyFilter], sink: Sink) -> Flow {
         let blocks = lock(&cx.execution.shared).get(&self.id).cloned();
         let blocks = blocks.ok_or_else(|| {
             tenon_compute::Error::internal("Shared rows are read before they are computed.")
         })?;
         cx.replay(&blocks, &|task, batch| {
-            sink(task, batch.project(&self.positions))
+            let batch = batch.project(&self.positions);
+            sink(task, KeyFilter::apply(filters, cx.node, batch))
         })
     }
 }

@@ -8,6 +8,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use tenon_compute::{Batch, Error, Result, lock};
 
 use super::Execution;
+use super::helpers::with_helpers;
 
 /// Why a stream of rows ends early.
 #[derive(Debug)]
@@ -69,7 +70,9 @@ impl Task<'_> {
     /// Halts if this task's rows are no longer wanted.
     pub fn check(&self) -> Flow {
         self.stage.execution.query.interrupt.check()?;
-        if self.number > self.stage.halted_at.load(Relaxed) {
+        if self.stage.execution.is_over.load(Relaxed)
+            || self.number > self.stage.halted_at.load(Relaxed)
+        {
             Err(Halt::Enough)
         } else {
             Ok(())
@@ -107,8 +110,12 @@ impl Drop for Task<'_> {
 }
 
 /// Runs `work` on each item that `next` gives. Calls of `next` never overlap.
+///
+/// This thread is worker 0. Others join in as they become free, and one that never does is not waited
+/// for.
 pub fn run_stage<T>(
     execution: &Execution,
+    progress: &Progress,
     count: Option<usize>,
     next: &(dyn Fn() -> Result<Option<T>> + Sync),
     work: &(dyn Fn(&Task, T) -> Flow + Sync),
@@ -122,7 +129,6 @@ pub fn run_stage<T>(
         halt: Mutex::new(None),
     };
     let taking = Mutex::new(());
-    let progress = &execution.progress;
     let worker_loop = |worker: usize| {
         while stage.halted_at.load(Relaxed) == u64::MAX {
             let (item, task) = {
@@ -150,16 +156,13 @@ pub fn run_stage<T>(
             progress.done.fetch_add(1, Relaxed);
         }
     };
-    if count.is_some_and(|count| count <= 1) {
-        worker_loop(0);
-    } else {
+    if count.is_none_or(|count| count > 1) {
         progress.stage.fetch_add(1, Relaxed);
         progress.done.store(0, Relaxed);
         progress.total.store(count.unwrap_or(0) as u64, Relaxed);
-        // A broadcast job cannot be stolen, so a worker that waits for an older task never sits on
-        // top of it.
-        rayon::broadcast(|thread| worker_loop(thread.index()));
     }
+    let workers = execution.query.threads.min(count.unwrap_or(usize::MAX));
+    with_helpers(workers, &worker_loop);
     lock(&stage.halt).take().map_or(Ok(()), Err)
 }
 

@@ -12,9 +12,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryViewArray, StringViewArray};
 use arrow::buffer::{Buffer, NullBuffer};
-
-/// The longest value that a view holds in itself.
-const INLINE_BYTES: usize = 12;
+use tenon_compute::gather::INLINE_BYTES;
 
 /// For each length, the bits of a view that hold the value, or a longer value's first four bytes.
 static HEAD_MASKS: [u128; INLINE_BYTES + 2] = {

@@ -3,9 +3,7 @@
 use arrow::array::{Array, StringViewArray};
 
 use crate::escape::is_plain;
-
-/// The longest string that a view holds within itself, after its length.
-const INLINE_BYTES: usize = 12;
+use tenon_compute::gather::INLINE_BYTES;
 
 /// A dialect of CSV to write.
 #[derive(Clone, Debug)]

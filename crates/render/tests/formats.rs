@@ -238,3 +238,21 @@ fn a_closed_pipe_has_its_own_class() {
         .unwrap_err();
     assert_eq!(error.class(), "OUTPUT_CLOSED");
 }
+
+#[test]
+fn several_threads_draw_a_long_table_in_order() {
+    let texts: Vec<String> = (0..50_000).map(|row| "x".repeat(row % 101)).collect();
+    let column: StringViewArray = texts.iter().map(Some).collect();
+    let (fields, batch) = table(vec![("s", SqlType::String, Arc::new(column))]);
+    let rule = format!("+{}+\n", "-".repeat(100));
+    let rows: String = texts.iter().map(|text| format!("|{text:100}|\n")).collect();
+    let expected = format!("{rule}|{:100}|\n{rule}{rows}{rule}\n", "s");
+    for threads in [1, 3] {
+        let mut out = Vec::new();
+        let mut printer =
+            Printer::new(Format::Table, &fields, &TimeZone::UTC, &mut out).with_threads(threads);
+        printer.write(&batch).unwrap();
+        printer.finish().unwrap();
+        assert!(out == expected.as_bytes(), "{threads} threads");
+    }
+}

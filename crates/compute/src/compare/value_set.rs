@@ -7,12 +7,10 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use hashbrown::HashSet;
 
 use super::has_order;
+use crate::gather::INLINE_BYTES;
 use crate::gather::{stored_integers, test_each};
 use crate::value::{Reader, Value};
 use crate::{Column, Result};
-
-/// A string of up to this many bytes lies inside its view.
-const MAX_INLINE_BYTES: u32 = 12;
 
 /// The constants of an `IN` list.
 #[derive(Debug)]
@@ -39,9 +37,11 @@ impl ValueSet {
         let nulls = values.logical_nulls();
         let rows =
             (0..values.len()).filter(|&row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)));
-        let short_texts = values
-            .as_string_view_opt()
-            .filter(|texts| texts.lengths().all(|length| length <= MAX_INLINE_BYTES));
+        let short_texts = values.as_string_view_opt().filter(|texts| {
+            texts
+                .lengths()
+                .all(|length| length as usize <= INLINE_BYTES)
+        });
         let members = if values.len() <= Self::MAX_COMPARED {
             Members::Few(rows.map(|row| values.slice(row, 1)).collect())
         } else if let Some(integers) = stored_integers(values) {

@@ -1,10 +1,12 @@
 //! Tests of the engine through its public API. They share one binary, since linking takes longer
 //! than they do.
 
+mod ahead;
 mod closest;
 mod dataframes;
 mod delta;
 mod diagnosis;
+mod grouping;
 mod joins;
 mod limits;
 mod mends;
@@ -21,7 +23,7 @@ mod warehouse;
 mod warnings;
 mod windows;
 
-use tenon_engine::{Outcome, Result, Scalar, Session};
+use tenon_engine::{Outcome, Result, Runtime, Scalar, Session};
 
 fn session(settings: &[(&str, &str)]) -> Session {
     Session::with_settings(
@@ -34,6 +36,11 @@ fn session(settings: &[(&str, &str)]) -> Session {
         .copied(),
     )
     .unwrap()
+}
+
+/// A session that shares its threads with no other test, and so really has them.
+fn session_alone(threads: usize, settings: &[(&str, &str)]) -> Session {
+    Session::on(&Runtime::new(4 << 30, threads), settings.iter().copied()).unwrap()
 }
 
 fn cell(value: &Scalar) -> String {

@@ -191,3 +191,45 @@ fn a_condition_that_can_fail_meets_no_row_that_the_written_order_spares_it() {
     assert_eq!(rows(&session, &sql(4)), rows(&session, &written));
     assert_eq!(error_class(&session, &sql(0)), "DIVIDE_BY_ZERO");
 }
+
+#[test]
+fn a_cache_holds_the_rows_that_it_keeps_as_indexes() {
+    let session = session(&[]);
+    let kinds = "SELECT id AS k, nullif(concat('a long name of a kind ', id), 'a long name of a kind 3') AS name, \
+                 array(id, NULL) AS list, id / 7 AS share FROM range(90)";
+    let join = format!("SELECT * FROM range(100000) LEFT JOIN ({kinds}) ON id % 100 = k");
+    rows(&session, &format!("CACHE TABLE kept AS {join}"));
+    for query in [
+        "SELECT count(*), count(name), sum(hash(id, k, name, list, share)) FROM {}",
+        "SELECT name, count(*), max(share) FROM {} WHERE k IS NULL OR k > 80 GROUP BY name",
+        "SELECT * FROM {} WHERE k BETWEEN 2 AND 3 AND id > 99000",
+        "SELECT count(*) FROM {} WHERE k IS NULL",
+    ] {
+        let of = |table: &str| sorted_rows(&session, &query.replace("{}", table));
+        assert_eq!(of("kept"), of(&format!("({join})")), "{query}");
+    }
+}
+
+#[test]
+fn filters_of_a_parquet_scan_may_change_places_but_not_pass_a_guard() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("t.parquet").display().to_string();
+    let session = session(&[]);
+    let table = "(SELECT id, nullif(id * 7 % 500, 3) AS a, int(id % 11) AS b, id % 997 AS c FROM range(60000))";
+    rows(&session, &format!("COPY {table} TO '{path}'"));
+    for rest in [
+        "WHERE b < 10 AND a BETWEEN 2 AND 9",
+        "WHERE (a IS NULL OR a = 5) AND c > 1",
+        "WHERE NOT (a <=> 4) AND b = 2",
+        "WHERE b <> 0 AND 100 div b > 20 AND c = 5",
+        "SEMI JOIN (SELECT id * 3 AS k FROM range(9)) ON a = k WHERE b <> 0 AND 100 div b > 20",
+    ] {
+        let of = |table: &str| {
+            rows(
+                &session,
+                &format!("SELECT count(*), sum(id), sum(a) FROM {table} t {rest}"),
+            )
+        };
+        assert_eq!(of(&format!("parquet.`{path}`")), of(table), "{rest}");
+    }
+}

@@ -47,9 +47,10 @@ impl IdTable {
         (self.count - self.forgotten) as usize
     }
 
-    /// Makes each word that comes again get a new id.
-    pub fn forget(&mut self) {
+    /// Makes each word that comes again get a new id, from `count` on.
+    pub fn forget(&mut self, count: usize) {
         self.slots.fill(Slot { word: 0, id: NO_ID });
+        self.count = count as u32;
         self.forgotten = self.count;
     }
 

@@ -133,8 +133,7 @@ impl Interner {
     }
 
     /// The strings with these ids.
-    pub fn values(&self, ids: impl Iterator<Item = u32>) -> BinaryViewArray {
-        let ids: Vec<u32> = ids.collect();
+    pub fn values(&self, ids: &[u32]) -> BinaryViewArray {
         let Text {
             full, open, shared, ..
         } = &self.text;
@@ -150,7 +149,7 @@ impl Interner {
         // the chunks.
         #[allow(unsafe_code)]
         unsafe {
-            BinaryViewArray::new_unchecked(gather_slice(&self.views, &ids).into(), buffers, nulls)
+            BinaryViewArray::new_unchecked(gather_slice(&self.views, ids).into(), buffers, nulls)
         }
     }
 }
@@ -176,7 +175,7 @@ mod tests {
                 let next = known.len() as u32;
                 assert_eq!(*known.entry(value.map(<[u8]>::to_vec)).or_insert(next), id);
             }
-            let values = interner.values(ids.into_iter());
+            let values = interner.values(&ids);
             values.to_data().validate_full().unwrap();
             assert_eq!(values, array);
         }

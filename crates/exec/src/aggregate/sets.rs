@@ -37,10 +37,10 @@ pub struct GroupingSets {
 }
 
 /// One thread's groups.
-struct Share<'a> {
+struct Share {
     /// Absent once memory has run out.
-    finest: Option<Table<'a>>,
-    of_sets: Table<'a>,
+    finest: Option<Table>,
+    of_sets: Table,
 }
 
 /// Adds all groups of `source` to `target`, under what `rekey` makes of their keys.
@@ -51,7 +51,7 @@ fn add_groups(
 ) -> Result<()> {
     for range in source.groups.ranges(BATCH_ROWS) {
         let keys = Batch {
-            columns: source.groups.keys(range.clone())?,
+            columns: source.keys(range.clone())?,
             rows: range.len(),
         };
         target.absorb(&rekey(keys)?, source, &range.collect::<Vec<_>>())?;
@@ -60,12 +60,12 @@ fn add_groups(
 }
 
 impl GroupingSets {
-    fn new_finest<'a>(&self, cx: &Context) -> Result<Table<'a>> {
+    fn new_finest(&self, cx: &Context) -> Result<Table> {
         let keys = &cx.node.inputs[0].layout[..self.width];
         Table::new(cx, keys, &self.aggregate.calls, 0)
     }
 
-    fn add<'a>(&'a self, cx: &Context, share: &mut Share<'a>, batch: &Batch) -> Result<()> {
+    fn add(&self, cx: &Context, share: &mut Share, batch: &Batch) -> Result<()> {
         let Some(finest) = &mut share.finest else {
             for set in &self.sets {
                 let mut copy = batch.clone();
@@ -91,7 +91,7 @@ impl GroupingSets {
     }
 
     /// The groups of `source`, with NULL in the columns that `set` does not read.
-    fn coarsened<'a>(&self, cx: &Context, source: &Table, set: &Set) -> Result<Table<'a>> {
+    fn coarsened(&self, cx: &Context, source: &Table, set: &Set) -> Result<Table> {
         let mut table = self.new_finest(cx)?;
         add_groups(&mut table, source, |mut keys| {
             for (column, _) in keys
@@ -108,7 +108,7 @@ impl GroupingSets {
     }
 
     /// Adds the finest groups to those of each set.
-    fn pass_on<'a>(&'a self, cx: &Context, share: &mut Share<'a>) -> Result<()> {
+    fn pass_on(&self, cx: &Context, share: &mut Share) -> Result<()> {
         let Some(finest) = share.finest.take() else {
             return Ok(());
         };
@@ -136,6 +136,10 @@ impl GroupingSets {
 }
 
 impl Operator for GroupingSets {
+    fn group_keys(&self) -> Option<usize> {
+        Some(0)
+    }
+
     fn run(&self, cx: &Context, _: &[KeyFilter], sink: Sink) -> Flow {
         let shares = cx.per_worker(|| None);
         cx.run_input(0, &[], &|task, batch| {

@@ -33,9 +33,10 @@ use tenon_compute::memory::Reservation;
 use tenon_plan::{Expr, Side};
 pub use terms::{TermCondition, Terms};
 
+use super::compactor::Compactor;
 use super::filter::{KeyFilter, KeySet, range_of};
-use super::held::{compact, concat, in_task_order};
-use super::partition::{Partitioner, SPILL_PARTITIONS, Split};
+use super::held::{concat, in_task_order};
+use super::partition::{Piles, SPILL_PARTITIONS, Split};
 use super::{Context, Flow, Operator, Sink};
 
 /// Candidate pairs: each probe row goes with a run of consecutive build rows.
@@ -96,13 +97,14 @@ pub struct HashJoin {
 const MAX_TABLE_BYTES: usize = 64 << 30;
 
 /// What one thread has read of the build side.
-struct BuildWorker<'a> {
+struct BuildWorker {
     /// The batches that are in memory, each with its task's number.
     held: Vec<(u64, Batch)>,
     held_bytes: usize,
+    compactor: Compactor,
     reservation: Reservation,
     /// Takes all rows once memory has run out.
-    partitioner: Partitioner<'a>,
+    piles: Piles,
 }
 
 /// The memory that a table of these rows takes while it is built.
@@ -167,8 +169,7 @@ impl HashJoin {
         let filter = |((&build_key, &probe_key), &is_null_safe): ((&usize, &usize), &bool)| {
             let keys = build.columns[build_key].to_array();
             let column = probe.layout[probe_key].clone();
-            let is_integer = tenon_compute::gather::stored_integers(&keys.slice(0, 0)).is_some();
-            if !is_integer || (is_null_safe && keys.null_count() > 0) {
+            if !KeySet::can_hold(&column.data_type) || (is_null_safe && keys.null_count() > 0) {
                 return None;
             }
             let range = range_of(&keys)?;
@@ -231,6 +232,17 @@ impl HashJoin {
 }
 
 impl Operator for HashJoin {
+    fn first_input(&self) -> usize {
+        self.matcher.build_side as usize
+    }
+
+    fn filtered_input(&self) -> Option<usize> {
+        let probe_side = self.matcher.build_side.other();
+        let has_filter = self.matcher.key_types.iter().any(KeySet::can_hold)
+            && !self.matcher.kind.keeps_unmatched(probe_side);
+        has_filter.then_some(probe_side as usize)
+    }
+
     fn run(&self, cx: &Context, filters: &[KeyFilter], sink: Sink) -> Flow {
         let build_side = self.matcher.build_side;
         let split = self.split(build_side, 0);
@@ -238,8 +250,9 @@ impl Operator for HashJoin {
         let workers = cx.per_worker(|| BuildWorker {
             held: Vec::new(),
             held_bytes: 0,
+            compactor: Compactor::new(cx),
             reservation: cx.memory.reservation(),
-            partitioner: Partitioner::new(cx, split),
+            piles: Piles::new(cx, split.count),
         });
         // Without a row that is filtered out further up, another would be the closest.
         let build_filters =
@@ -247,7 +260,10 @@ impl Operator for HashJoin {
                 .filters_for(cx, build_side, if self.ranks() { &[] } else { filters });
         cx.run_input(build_side as usize, &build_filters, &|task, batch| {
             let worker = &mut *workers.of(task);
-            let (batch, bytes) = compact(&batch)?;
+            let (batch, bytes) = match is_split.load(Relaxed) {
+                true => (batch, 0),
+                false => worker.compactor.compact(&batch)?,
+            };
             let is_held = !is_split.load(Relaxed)
                 && cx.memory.used() < MAX_TABLE_BYTES
                 && cx.try_reserve(&mut worker.reservation, bytes_to_build(bytes, batch.rows));
@@ -258,8 +274,9 @@ impl Operator for HashJoin {
             }
             is_split.store(true, Relaxed);
             for batch in worker.held.drain(..).map(|(_, batch)| batch).chain([batch]) {
-                worker.partitioner.push(cx, &batch)?;
+                split.push(cx, &mut worker.piles, &batch)?;
             }
+            worker.compactor = Compactor::new(cx);
             worker.reservation.free();
             Ok(())
         })?;
@@ -289,12 +306,9 @@ impl Operator for HashJoin {
         }
         batches
             .into_iter()
-            .try_for_each(|batch| workers[0].partitioner.push(cx, &batch))?;
-        let build = Partitioner::finish(
-            cx,
-            split,
-            workers.into_iter().map(|worker| worker.partitioner),
-        )?;
+            .try_for_each(|batch| split.push(cx, &mut workers[0].piles, &batch))?;
+        let piles = workers.into_iter().map(|worker| worker.piles).collect();
+        let build = Piles::finish(cx, split.count, piles)?;
         self.run_partitioned(cx, build, filters, sink)
     }
 }

@@ -40,6 +40,7 @@ pub fn plan(keys: &Keys, calls: &Calls, input: Physical) -> Result<Physical> {
     let operator = Aggregate {
         keys: columns.positions(keys.iter().map(|(_, key)| key)),
         calls: calls.iter().map(|(_, call)| columns.call(call)).collect(),
+        depends_on_order: depends_on_order(calls),
         is_ordered: depends_on_order(calls) && !input.ordering.is_empty(),
     };
     let inputs = vec![columns.of(input)?];
@@ -127,6 +128,7 @@ impl Sets {
             aggregate: Aggregate {
                 keys: (input.layout.len()..).take(keys.len()).collect(),
                 calls: own_calls,
+                depends_on_order: false,
                 is_ordered: false,
             },
         };

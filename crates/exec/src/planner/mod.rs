@@ -6,6 +6,7 @@
 //! build side by them.
 
 mod aggregate;
+mod ahead;
 mod distance;
 mod join;
 mod lookup;
@@ -83,7 +84,9 @@ pub fn plan(
         observer,
     };
     let (physical, _) = planner.plan(plan)?;
-    project(physical, columns.iter().map(Attribute::passed).collect())
+    let mut root = project(physical, columns.iter().map(Attribute::passed).collect())?;
+    ahead::mark(&mut root);
+    Ok(root)
 }
 
 struct Planner<'a> {

@@ -36,6 +36,8 @@ pub fn node(
     Physical {
         estimated_rows: first.map_or(0.0, |input| input.estimated_rows),
         is_sorted_on_purpose: first.is_some_and(|input| input.is_sorted_on_purpose),
+        keeps_its_turn: inputs.iter().any(|input| input.keeps_its_turn),
+        ahead: None,
         operator: Box::new(operator),
         inputs,
         layout,
@@ -69,6 +71,7 @@ pub fn ready_for(exprs: &[Expr], input: Physical) -> Physical {
         return input;
     }
     let mut physical = passing("InOrder", String::new(), InOrder, input);
+    physical.keeps_its_turn = true;
     physical.is_hidden = true;
     physical
 }

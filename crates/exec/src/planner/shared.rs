@@ -63,13 +63,9 @@ impl Planner<'_> {
             positions: columns.iter().filter_map(position).collect(),
         };
         let layout = columns.iter().map(|(_, own)| own.clone()).collect();
-        Ok(node(
-            "Reuse",
-            id.label.to_string(),
-            operator,
-            Vec::new(),
-            layout,
-        ))
+        let mut physical = node("Reuse", id.label.to_string(), operator, Vec::new(), layout);
+        physical.keeps_its_turn = true;
+        Ok(physical)
     }
 
     pub(super) fn union(&mut self, plan: &Plan, branches: &Branches) -> Result<Planned> {

@@ -180,5 +180,7 @@ fn transform(
         args: Projection::new(&call.args, &input.layout)?,
         partition: Projection::new(&call.partition, &input.layout)?,
     };
-    Ok(node("Transform", summary, operator, vec![input], layout))
+    let mut physical = node("Transform", summary, operator, vec![input], layout);
+    physical.keeps_its_turn = true;
+    Ok(physical)
 }

@@ -1,8 +1,8 @@
 //! Our own decoder of flat columns in the PLAIN and dictionary encodings, which is what most files
 //! hold.
 //!
-//! It decodes only the pages that hold a wanted row, looks up only the wanted rows in a dictionary
-//! of numbers, and keeps a dictionary of strings.
+//! It decodes only the pages that hold a wanted row, and passes dictionaries on, so that a filter
+//! can test their values and only the rows that pass are looked up.
 //!
 //! With no filter at all, a scan of every column of TPC-H's `lineitem` is 1.6 to 1.7 times as fast
 //! as with the Arrow reader. Without our Snappy decoder it is 1.3 to 1.4 times.
@@ -84,11 +84,8 @@ impl FlatColumn {
             done += count;
         }
         let column = joined(parts)?;
-        let keeps_dictionary = matches!(self.plain, PlainLayout::LengthPrefixed)
-            && self
-                .dictionary
-                .as_ref()
-                .is_some_and(|dictionary| ArrayRef::ptr_eq(dictionary, column.values()));
+        let is_shown = |dictionary| ArrayRef::ptr_eq(dictionary, column.values());
+        let keeps_dictionary = self.dictionary.as_ref().is_some_and(is_shown);
         Ok(if keeps_dictionary {
             column
         } else {

@@ -113,13 +113,14 @@ pub(super) fn select(nulls: &NullBuffer, kept: &[u32]) -> (NullBuffer, Vec<u32>)
         .map(with_count)
         .collect();
     let mut numbers = vec![0; kept.len()];
+    let (words, slots) = (&words[..], &mut numbers[..]);
     let count = vectorized(
         #[inline(always)]
-        || {
+        move || {
             let mut count = 0;
             for &row in kept {
                 let (word, before) = words[row as usize / 64];
-                numbers[count] = before + (word & ((1 << (row % 64)) - 1)).count_ones();
+                slots[count] = before + (word & ((1 << (row % 64)) - 1)).count_ones();
                 count += (word >> (row % 64) & 1) as usize;
             }
             count

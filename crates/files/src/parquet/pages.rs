@@ -41,8 +41,7 @@ impl ChunkReader for OpenFile {
                 "a page lies past the end of the file".into(),
             ));
         }
-        let mut bytes = vec![0; length];
-        self.read_at(start, &mut bytes).map_err(io::Error::other)?;
+        let bytes = self.read_range(start, length).map_err(io::Error::other)?;
         Ok(bytes.into())
     }
 }

@@ -55,36 +55,32 @@ static COPIES: [u16; 256] = {
     copies
 };
 
-/// A copy that fills up a word of eight bytes, after a literal of one to four.
-#[derive(Clone, Copy)]
-#[repr(align(16))]
-struct WordCopy {
+/// For each tag of a copy that fills up a word of eight bytes, after a literal of one to four. An
+/// array for each field lets the loop address them all by the tag.
+struct WordCopies {
     /// The tag of that literal, or else a number that is no tag.
-    literal_tag: u16,
+    literal_tags: [u32; 256],
     /// The literal's bits in the word.
-    literal_mask: u32,
+    literal_masks: [u64; 256],
     /// Which bits of the two bytes after the copy's tag are its distance, and its further bits.
-    distance_mask: u16,
-    high_distance: u16,
+    distance_masks: [u32; 256],
+    high_distances: [u32; 256],
 }
 
-/// The same for each tag.
-static WORD_COPIES: [WordCopy; 256] = {
-    let mut copies = [WordCopy {
-        literal_tag: u16::MAX,
-        literal_mask: 0,
-        distance_mask: 0,
-        high_distance: 0,
-    }; 256];
+static WORD_COPIES: WordCopies = {
+    let mut copies = WordCopies {
+        literal_tags: [u32::MAX; 256],
+        literal_masks: [0; 256],
+        distance_masks: [0; 256],
+        high_distances: [0; 256],
+    };
     let mut tag = 0;
     while tag < 256 {
-        if let bytes @ 4..8 = COPIES[tag] & 0xFF {
-            copies[tag] = WordCopy {
-                literal_tag: (7 - bytes) << 2,
-                literal_mask: (u64::MAX >> (8 * bytes)) as u32,
-                distance_mask: if tag & 3 == 1 { 0xFF } else { 0xFFFF },
-                high_distance: COPIES[tag] & 0x700,
-            };
+        if let bytes @ 4..8 = COPIES[tag] as u32 & 0xFF {
+            copies.literal_tags[tag] = (7 - bytes) << 2;
+            copies.literal_masks[tag] = u64::MAX >> (8 * bytes);
+            copies.distance_masks[tag] = if tag & 3 == 1 { 0xFF } else { 0xFFFF };
+            copies.high_distances[tag] = COPIES[tag] as u32 & 0x700;
         }
         tag += 1;
     }
@@ -200,43 +196,40 @@ fn element(input: &[u8], at: usize) -> Option<(Element<'_>, usize)> {
 /// become. Each is one load and one store, and the next pair's place does not wait for a second
 /// load. It stops as [`quick`] does.
 #[inline(always)]
-fn words(input: &[u8], mut at: usize, out: &mut Vec<u8>) -> usize {
+fn words(input: &[u8], at: usize, out: &mut Vec<u8>) -> usize {
     const WORD: usize = 8;
-    let source = input.as_ptr();
-    let target = out.as_mut_ptr();
-    let mut written = out.len();
-    if written < WORD {
-        return at;
-    }
-    let room = (input.len() - at).min(out.capacity() - written);
-    for _ in 0..room.saturating_sub(MARGIN) / WORD {
+    let room = (input.len() - at).min(out.capacity() - out.len());
+    let start = out.as_mut_ptr();
+    let mut source = input[at..].as_ptr();
+    let mut target = start.wrapping_add(out.len());
+    let end = target.wrapping_add(room.saturating_sub(MARGIN));
+    while target < end {
         // SAFETY: a turn moves on by at most eight bytes in each buffer, and reads at most ten from
-        // `at` on. The earlier word lies wholly within what is written.
+        // `source` on. The earlier word lies wholly within what is written.
         unsafe {
             let word_at = |place: *const u8| u64::from_le(place.cast::<u64>().read_unaligned());
-            let tag = *source.add(at);
-            let literal = word_at(source.add(at + 1));
-            let after = word_at(source.add(at + 2)).wrapping_shr(2 * u32::from(tag));
-            let copy = &WORD_COPIES[usize::from(after as u8)];
+            let tag = u32::from(*source);
+            let after = word_at(source.add(2)).wrapping_shr(2 * tag) as u32;
+            let copy = usize::from(after as u8);
             let distance =
-                usize::from((after >> 8) as u16 & copy.distance_mask | copy.high_distance);
-            if copy.literal_tag != u16::from(tag) || distance.wrapping_sub(WORD) > written - WORD {
+                after >> 8 & WORD_COPIES.distance_masks[copy] | WORD_COPIES.high_distances[copy];
+            let distance = distance as usize;
+            if WORD_COPIES.literal_tags[copy] != tag
+                || distance < WORD
+                || distance > target.offset_from_unsigned(start)
+            {
                 break;
             }
-            let earlier = word_at(target.add(written - distance));
-            let mask = u64::from(copy.literal_mask);
-            let word = earlier & !mask | literal & mask;
-            target
-                .add(written)
-                .cast::<u64>()
-                .write_unaligned(word.to_le());
-            written += WORD;
-            at = at + usize::from(tag >> 2) + 3 + (after & 3) as usize;
+            let mask = WORD_COPIES.literal_masks[copy];
+            let word = word_at(target.sub(distance)) & !mask | word_at(source.add(1)) & mask;
+            target.cast::<u64>().write_unaligned(word.to_le());
+            target = target.add(WORD);
+            source = source.add((tag as usize >> 2) + 3).add(copy & 3);
         }
     }
-    // SAFETY: every byte before `written` is written, and that is within the capacity.
-    unsafe { out.set_len(written) };
-    at
+    // SAFETY: every byte before `target` is written, and that is within the capacity.
+    unsafe { out.set_len(target.addr() - start.addr()) };
+    source.addr() - input.as_ptr().addr()
 }
 
 /// Decodes short literals and copies from `at` on, `STEP` bytes at a time. It stops, before the end

@@ -176,10 +176,20 @@ impl OpenFile {
             .inspect_err(|error| _ = self.0.failure.set(error.clone()))
     }
 
+    /// The `length` bytes from `offset` on.
+    pub fn read_range(&self, offset: u64, length: usize) -> Result<Vec<u8>> {
+        if length == 0 {
+            return Ok(Vec::new());
+        }
+        self.0
+            .reader
+            .read_range(offset, length)
+            .inspect_err(|error| _ = self.0.failure.set(error.clone()))
+    }
+
     /// The first `bytes` bytes, or all of a shorter file.
     pub fn head(&self, bytes: u64) -> Result<Vec<u8>> {
-        let mut head = vec![0; bytes.min(self.bytes()) as usize];
-        self.read_at(0, &mut head).map(|()| head)
+        self.read_range(0, bytes.min(self.bytes()) as usize)
     }
 
     /// Tells the storage that many small reads within `range` may follow.

@@ -159,6 +159,12 @@ pub trait RangeReader: Send + Sync {
     /// version.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<()>;
 
+    /// The `length` bytes from `offset` on, as [`Self::read_at`] gives them.
+    fn read_range(&self, offset: u64, length: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        self.read_at(offset, &mut bytes).map(|()| bytes)
+    }
+
     /// Announces that many small reads within `range` may follow, so that a remote store can fetch
     /// it in one.
     fn will_read(&self, _range: Range<u64>) {}

@@ -10,6 +10,7 @@ use hashbrown::HashMap;
 use tenon_compute::{Batch, Result, Scalar};
 
 use crate::{Attribute, Expr, Op};
+pub use dictionaries::Dictionaries;
 use step::{Rows, Step};
 
 /// Expressions ready to run on batches of a given layout.

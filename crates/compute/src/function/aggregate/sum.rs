@@ -226,6 +226,63 @@ impl Total {
     }
 }
 
+/// Adds `values` to their `groups`, if there are few groups and no value is large. `narrow` gives a
+/// value's low word, and bits that are set if there is more to it.
+///
+/// Each addition to a total would wait for the one before it. Here four rows in a row go to totals of
+/// their own, and each of those is one word that holds both the sum and the count.
+fn add_to_few<T: Copy>(
+    totals: &mut [Total],
+    groups: &[u32],
+    values: &[T],
+    narrow: impl Fn(T) -> (i64, u64),
+) -> bool {
+    const GROUPS: usize = 64;
+    const LANES: usize = 4;
+    const COUNT_BITS: u32 = 12;
+    /// With a lane's 2¹¹ rows and their count, that fills 63 bits.
+    const VALUE_BITS: u32 = 40;
+    let excess_of = |value: T| {
+        let (low, high) = narrow(value);
+        low.wrapping_add(1 << (VALUE_BITS - 1)) as u64 >> VALUE_BITS | high
+    };
+    let rows = GROUPS * LANES..=LANES << (COUNT_BITS - 1);
+    if totals.len() > GROUPS || !rows.contains(&values.len()) {
+        return false;
+    }
+    let excess = simd::vectorized(
+        #[inline(always)]
+        || {
+            let mut excess = 0;
+            for &value in values {
+                excess |= excess_of(value);
+            }
+            excess
+        },
+    );
+    if excess != 0 {
+        return false;
+    }
+    let mut lanes = [[0_i64; GROUPS]; LANES];
+    let (grouped_values, other_values) = values.as_chunks::<LANES>();
+    let (grouped_groups, other_groups) = groups.as_chunks::<LANES>();
+    for (groups, values) in grouped_groups.iter().zip(grouped_values) {
+        for lane in 0..LANES {
+            lanes[lane][groups[lane] as usize % GROUPS] +=
+                (narrow(values[lane]).0 << COUNT_BITS) + 1;
+        }
+    }
+    for (&group, &value) in other_groups.iter().zip(other_values) {
+        totals[group as usize].add_long(narrow(value).0.into(), 1);
+    }
+    for lane in &lanes {
+        for (total, &word) in totals.iter_mut().zip(lane) {
+            total.add_long((word >> COUNT_BITS).into(), word as u64 % (1 << COUNT_BITS));
+        }
+    }
+    true
+}
+
 #[derive(Clone)]
 struct ExactSum {
     totals: Vec<Total>,
@@ -304,7 +361,26 @@ impl Accumulator for ExactSum {
         let values = arguments[0].to_array();
         let totals = &mut self.totals;
         let nulls = values.nulls();
-        match values.data_type().primitive_width() {
+        let width = values.data_type().primitive_width();
+        if let (Groups::Each(groups), 0) = (groups, values.null_count()) {
+            let of_wide = |value: i128| {
+                (
+                    value as i64,
+                    (value >> 64) as u64 ^ (value as i64 >> 63) as u64,
+                )
+            };
+            let is_added = match width {
+                Some(4) => add_to_few(totals, groups, &raw_values(&values), |value: i32| {
+                    (value.into(), 0)
+                }),
+                Some(8) => add_to_few(totals, groups, &raw_values(&values), |value| (value, 0)),
+                _ => add_to_few(totals, groups, &raw_values(&values), of_wide),
+            };
+            if is_added {
+                return Ok(());
+            }
+        }
+        match width {
             Some(4) => update_each(
                 totals,
                 groups,
@@ -369,5 +445,40 @@ impl Accumulator for ExactSum {
 
     fn bytes(&self) -> usize {
         self.totals.capacity() * size_of::<Total>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn few_groups_get_the_plain_sums_up_to_the_largest_values_taken() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let limit = 1_i64 << 39;
+        for (rows, count, range) in [
+            (8192, 1, limit - 1..limit),
+            (8192, 1, -limit..1 - limit),
+            (8191, 64, -limit..limit),
+            (300, 5, -9..9),
+            (300, 5, limit..limit + 1),
+            (300, 65, 0..9),
+        ] {
+            let groups: Vec<u32> = (0..rows).map(|_| random.u32(..count)).collect();
+            let values: Vec<i64> = (0..rows).map(|_| random.i64(range.clone())).collect();
+            let mut totals = vec![Total::default(); count as usize];
+            let is_added = add_to_few(&mut totals, &groups, &values, |value| (value, 0));
+            assert_eq!(is_added, count <= 64 && range.start < limit);
+            let mut expected = vec![(0, 0); count as usize];
+            for (&group, &value) in groups.iter().zip(&values).filter(|_| is_added) {
+                expected[group as usize].0 += i128::from(value);
+                expected[group as usize].1 += 1;
+            }
+            let actual: Vec<_> = totals
+                .iter()
+                .map(|total| (total.sum, total.count))
+                .collect();
+            assert_eq!(actual, expected);
+        }
     }
 }

@@ -204,6 +204,18 @@ impl RangeReader for LocalFile {
         }
         outcome.map_err(|error| unreadable(&self.path, error))
     }
+
+    /// Clearing the memory first would cost half as much again as the read.
+    #[cfg(unix)]
+    fn read_range(&self, offset: u64, length: usize) -> Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(length);
+        let room = rustix::buffer::spare_capacity(&mut bytes);
+        // What this leaves out, also through an error, is read the usual way. That checks the version.
+        let read = rustix::io::pread(&self.file, room, offset).map_or(0, |read| read.min(length));
+        bytes.resize(length, 0);
+        self.read_at(offset + read as u64, &mut bytes[read..])?;
+        Ok(bytes)
+    }
 }
 
 #[cfg(unix)]
