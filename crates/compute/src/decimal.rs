@@ -32,10 +32,19 @@ pub fn fits(digits: i128, precision: u8) -> bool {
     digits.unsigned_abs() < pow10(precision) as u128
 }
 
+/// The quotient, towards zero. Most numbers fit 64 bits, where dividing takes a third as long.
+#[inline(always)]
+pub fn quotient(dividend: i128, divisor: i128) -> i128 {
+    match (i64::try_from(dividend), i64::try_from(divisor)) {
+        (Ok(dividend), Ok(divisor @ 1..)) => (dividend / divisor).into(),
+        _ => dividend / divisor,
+    }
+}
+
 /// The quotient, with a half rounded away from zero. The divisor is not zero.
 #[inline]
 pub fn divide_half_up(dividend: i128, divisor: i128) -> i128 {
-    let quotient = dividend / divisor;
+    let quotient = quotient(dividend, divisor);
     let remainder = (dividend - quotient * divisor).unsigned_abs();
     let rounds_away = remainder >= divisor.unsigned_abs() - remainder;
     quotient
@@ -83,8 +92,21 @@ pub fn to_double(digits: i128, scale: u8) -> f64 {
         .expect("this is a number")
 }
 
+/// The digits of `value` rounded to so many `places`, if it is far from a half. There the binary
+/// value rounds as its shortest spelling does, and needs no spelling.
+#[inline]
+pub fn rounded_in_binary(value: f64, places: i64) -> Option<i64> {
+    let places = u8::try_from(places).ok().filter(|&places| places <= 15)?;
+    let scaled = value * pow10(places) as i64 as f64;
+    let nearest = (scaled + 0.5f64.copysign(scaled)) as i64;
+    (scaled.abs() < 1e12 && (scaled - nearest as f64).abs() < 0.49).then_some(nearest)
+}
+
 /// The shortest spelling of a double as a `DECIMAL(precision, scale)`, if it fits.
 pub fn from_double(value: f64, precision: u8, scale: u8) -> Option<i128> {
+    if let Some(digits) = rounded_in_binary(value, scale.into()) {
+        return Some(digits.into()).filter(|&digits| fits(digits, precision));
+    }
     Numeral::parse(ryu::Buffer::new().format(value))?.to_decimal(precision, scale)
 }
 

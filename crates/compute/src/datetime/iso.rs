@@ -110,10 +110,17 @@ pub fn parse_timestamp_ntz(text: &str) -> Option<i64> {
     local_and_zone(trim(text)).map(|(local, _)| local)
 }
 
+/// Appends a number from 0 to 99.
+#[inline]
+pub(super) fn push_two_digits(out: &mut String, value: i64) {
+    let value = value as u8 % 100;
+    out.push(char::from(b'0' + value / 10));
+    out.push(char::from(b'0' + value % 10));
+}
+
 fn push_pair(out: &mut String, before: char, value: i64) {
     out.push(before);
-    out.push(char::from(b'0' + (value / 10) as u8));
-    out.push(char::from(b'0' + (value % 10) as u8));
+    push_two_digits(out, value);
 }
 
 /// Appends `yyyy-mm-dd`. A year outside 0 to 9999 has a sign.

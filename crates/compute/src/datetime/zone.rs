@@ -196,9 +196,12 @@ pub(crate) fn stand_in(micros: i64) -> Timestamp {
     Timestamp::from_second(seconds).expect("4,000 years from 1970 are in range")
 }
 
+static UTC: TimeZone = TimeZone::UTC;
+
 /// The seconds by which the zone is ahead of UTC at an instant.
+#[inline]
 pub(crate) fn offset_at(instant: i64, zone: &TimeZone) -> i64 {
-    if *zone == TimeZone::UTC {
+    if *zone == UTC {
         0
     } else {
         zone.to_offset(stand_in(instant)).seconds().into()
@@ -213,7 +216,7 @@ pub(crate) fn standard_offset(zone: &TimeZone) -> i64 {
 
 /// What clocks in `zone` show at each of the `instants`.
 pub(crate) fn all_to_local(instants: ScalarBuffer<i64>, zone: &TimeZone) -> ScalarBuffer<i64> {
-    if *zone == TimeZone::UTC {
+    if *zone == UTC {
         return instants;
     }
     instants
@@ -223,6 +226,7 @@ pub(crate) fn all_to_local(instants: ScalarBuffer<i64>, zone: &TimeZone) -> Scal
 }
 
 /// What clocks in `zone` show at an instant.
+#[inline]
 pub fn to_local(instant: i64, zone: &TimeZone) -> i64 {
     instant.saturating_add(offset_at(instant, zone) * SECOND)
 }
@@ -240,7 +244,7 @@ pub(crate) fn to_instant_preferring(
     zone: &TimeZone,
     offset: Option<i64>,
 ) -> Option<i64> {
-    if *zone == TimeZone::UTC {
+    if *zone == UTC {
         return Some(local);
     }
     let chosen = match zone

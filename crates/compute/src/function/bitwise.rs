@@ -16,7 +16,7 @@ functions! {
     Scalar(|call| combine(call, |a, b| a ^ b)), header::operator;
     /// Every bit inverted.
     ["~"] {nulls: IfAny} "(a)", "~5" => "-6",
-    Scalar(|call| call.takes(&[INTEGER])?.map(call.coerce(0, &INTEGER)?, |v| (!v[0].int()).into())),
+    Scalar(|call| call.takes(&[INTEGER])?.compute(call.coerce(0, &INTEGER)?, |v| !v.int(0))),
     |_, arguments| format!("~{}", arguments.concat());
     /// The bits moved `n` places to the left.
     ["shiftleft", "<<"] {nulls: IfAny} "(a, n)", "shiftleft(3, 2)" => "12",
@@ -53,7 +53,7 @@ fn combine(call: &Call, apply: fn(i64, i64) -> i64) -> Result<BoundScalar> {
     let common = common
         .ok_or_else(|| call.mismatch("BINARY_OP_WRONG_TYPE", "the operands must be integers"))?;
     call.cast_to(vec![common.clone(); 2])
-        .map(common, move |v| apply(v[0].int(), v[1].int()).into())
+        .compute(common, move |v| apply(v.int(0), v.int(1)))
 }
 
 /// Binds a shift. As in Java, the number of places is taken modulo the width.
@@ -62,8 +62,8 @@ fn shift(call: &Call, apply: fn(i64, i64, i64) -> i64) -> Result<BoundScalar> {
     let signature = call.takes(&[SHIFTED, INT])?;
     let data_type = call.coerce(0, &SHIFTED)?;
     let width = width(&data_type);
-    signature.map(data_type, move |v| {
-        apply(v[0].int(), v[1].int() & (width - 1), width).into()
+    signature.compute(data_type, move |v| {
+        apply(v.int(0), v.int(1) & (width - 1), width)
     })
 }
 
@@ -73,16 +73,15 @@ fn bit_count(call: &Call) -> Result<BoundScalar> {
         |t| t.is_integer() || *t == SqlType::Boolean,
         |t| INTEGER.coerce(t),
     );
-    call.takes(&[COUNTED])?.map(SqlType::Int, |v| {
-        i64::from((v[0].int() | i64::from(v[0].bool())).count_ones()).into()
-    })
+    call.takes(&[COUNTED])?
+        .compute(SqlType::Int, |v| i64::from(v.int(0).count_ones()))
 }
 
 fn bit_get(call: &Call) -> Result<BoundScalar> {
     let signature = call.takes(&[INTEGER, INT])?;
     let width = width(&signature.types[0]);
-    signature.try_map(SqlType::TinyInt, move |v| match v[1].int() {
-        position if (0..width).contains(&position) => Ok((v[0].int() >> position & 1).into()),
+    signature.compute(SqlType::TinyInt, move |v| match v.int(1) {
+        position if (0..width).contains(&position) => Ok(v.int(0) >> position & 1),
         position => Err(Error::new(
             "INVALID_PARAMETER_VALUE.BIT_POSITION_RANGE",
             format!(

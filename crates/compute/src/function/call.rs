@@ -153,16 +153,6 @@ impl Call<'_> {
         self.arguments.get(position)?.constant.as_ref()?.as_str()
     }
 
-    /// The value of an argument, if it is a constant that is an INT and not NULL.
-    pub(crate) fn constant_int(&self, position: usize) -> Option<i64> {
-        self.arguments
-            .get(position)?
-            .constant
-            .as_ref()?
-            .as_i64()
-            .filter(|&value| i32::try_from(value).is_ok())
-    }
-
     /// The type that all of `types` are cast to.
     pub(crate) fn wider<'t>(
         &self,

@@ -3,19 +3,17 @@
 use std::borrow::Cow;
 
 use super::signature::*;
-use super::{BoundScalar, Call};
-use crate::{Result, SqlType};
 
 functions! {
     /// In upper case.
     ["upper", "ucase"] {nulls: IfAny} "(str)", "upper('Straße')" => "STRASSE",
-    Scalar(|call| change_case(call, str::make_ascii_uppercase, str::to_uppercase));
+    Scalar(|call| call.takes(&[STRING])?.write(|v, out| push_upper(out, v.text(0))));
     /// In lower case.
     ["lower", "lcase"] {nulls: IfAny} "(str)", "lower('ÉVA')" => "éva",
-    Scalar(|call| change_case(call, str::make_ascii_lowercase, str::to_lowercase));
+    Scalar(|call| call.takes(&[STRING])?.write(|v, out| push_lower(out, v.text(0))));
     /// With a capital at the start and after each space, and the rest in lower case.
     ["initcap"] {nulls: IfAny} "(str)", "initcap('new YORK')" => "New York",
-    Scalar(|call| call.takes(&[STRING])?.map(SqlType::String, |v| capitalize(v[0].text()).into()));
+    Scalar(|call| call.takes(&[STRING])?.write(|v, out| capitalize(out, v.text(0))));
 }
 
 /// `text` in lower case, copied only if that changes it.
@@ -30,18 +28,39 @@ pub fn lower(text: &str) -> Cow<'_, str> {
     }
 }
 
-fn capitalize(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
-    for word in text.split_inclusive(' ') {
-        let Some(first) = word.chars().next() else {
-            continue;
-        };
-        push_title_case(&mut out, first);
-        // A sigma's small form depends on the letters before it, so the first is lowered too, and
-        // then left out.
-        out.extend(word.to_lowercase().chars().skip(first.to_lowercase().len()));
+/// Appends `text` in lower case.
+pub fn push_lower(out: &mut String, text: &str) {
+    push_changed(out, text, str::make_ascii_lowercase, str::to_lowercase);
+}
+
+fn push_upper(out: &mut String, text: &str) {
+    push_changed(out, text, str::make_ascii_uppercase, str::to_uppercase);
+}
+
+#[inline(always)]
+fn push_changed(out: &mut String, text: &str, ascii: fn(&mut str), any: fn(&str) -> String) {
+    if text.is_ascii() {
+        let start = out.len();
+        out.push_str(text);
+        ascii(&mut out[start..]);
+    } else {
+        out.push_str(&any(text));
     }
-    out
+}
+
+fn capitalize(out: &mut String, text: &str) {
+    for word in text.split_inclusive(' ') {
+        let start = out.len();
+        if word.is_ascii() {
+            push_lower(out, word);
+            out[start..=start].make_ascii_uppercase();
+        } else if let Some(first) = word.chars().next() {
+            push_title_case(out, first);
+            // A sigma's small form depends on the letters before it, so the first is lowered too,
+            // and then left out.
+            out.extend(word.to_lowercase().chars().skip(first.to_lowercase().len()));
+        }
+    }
 }
 
 /// Appends the form that `c` has at the start of a word, which for a few letters is not their
@@ -71,22 +90,4 @@ fn push_title_case(out: &mut String, c: char) {
             );
         }
     }
-}
-
-fn change_case(
-    call: &Call,
-    ascii: impl Fn(&mut str) + Send + Sync + 'static,
-    any: fn(&str) -> String,
-) -> Result<BoundScalar> {
-    let write = move |text: &str, out: &mut String| {
-        if text.is_ascii() {
-            let start = out.len();
-            out.push_str(text);
-            ascii(&mut out[start..]);
-        } else {
-            out.push_str(&any(text));
-        }
-    };
-    let signature = call.takes(&[STRING])?.on_text(Some(write));
-    signature.map(SqlType::String, move |v| any(v[0].text()).into())
 }

@@ -53,7 +53,8 @@ pub const DAYS: Param = Param::Family(
 );
 
 /// The date `days` later. One that DATE cannot hold is an error, unless it `wraps` around.
-pub fn add_days(date: i64, days: i64, wraps: bool) -> Result<Value<'static>> {
+#[inline]
+pub fn add_days(date: i64, days: i64, wraps: bool) -> Result<i64> {
     fitted((date + days).into(), &Date, wraps)
         .ok_or_else(|| overflow("The number of the day", &Int))
 }
@@ -91,17 +92,11 @@ fn shift(call: &Call, moved: usize, sign: i64) -> Result<BoundScalar> {
                 }],
             ),
         };
-        let signature = call.cast_to(types).spelled(header).on_integers(
-            [moved, 1 - moved],
-            &Date,
-            move |date, by| Some(date + sign * (by / unit)),
-        );
-        return signature.try_map(Date, move |v| {
-            add_days(
-                v[moved].int(),
-                sign * (v[1 - moved].int() / unit),
-                is_legacy,
-            )
+        let is_interval = unit == DAY;
+        return call.cast_to(types).spelled(header).compute(Date, move |v| {
+            let by = v.int(1 - moved);
+            let days = if is_interval { by / DAY } else { by };
+            add_days(v.int(moved), sign * days, is_legacy)
         });
     }
     let returns = if types[moved] == Date && matches!(by, DayTimeInterval(..)) {
@@ -113,46 +108,56 @@ fn shift(call: &Call, moved: usize, sign: i64) -> Result<BoundScalar> {
         types[moved] = Timestamp;
     }
     let zone = call.zone_of(&types[moved]);
-    let data_type = returns.clone();
     let header = date_first(
         moved,
         [header::bare_operator, |name, a| {
             header::bare_operator(name, &header::reversed(a))
         }],
     );
-    call.cast_to(types)
-        .spelled(header)
-        .try_map(returns, move |v| {
-            let start = v[moved].int();
-            let Parts {
-                months,
-                days,
-                micros,
-            } = Parts::of(&v[1 - moved], &by);
-            if data_type == Date {
-                if micros != 0 && !is_legacy {
-                    let message = "Cannot add hours, minutes or seconds to a date.";
-                    return Err(Error::new(
-                        "INVALID_INTERVAL_WITH_MICROSECONDS_ADDITION",
-                        message,
-                    ));
-                }
-                let start =
-                    calendar::add_months(start, sign * months).ok_or_else(datetime::overflow)?;
-                return add_days(
-                    start,
-                    sign * days + (sign * micros).div_euclid(DAY),
-                    is_legacy,
-                );
-            }
-            let end = zone::add(start, sign * months, sign * days, sign * micros, &zone)
-                .ok_or_else(datetime::overflow)?;
-            Ok(if data_type == String {
-                text::spell(&end.into(), &Timestamp, &zone).into()
-            } else {
-                end.into()
-            })
-        })
+    let signature = call.cast_to(types).spelled(header);
+    let amount = move |v: Row| match by {
+        YearMonthInterval(..) | DayTimeInterval(..) => Parts::of(&v.int(1 - moved).into(), &by),
+        _ => Parts::of(&v.value(1 - moved), &by),
+    };
+    if returns == Date {
+        return signature.compute(Date, move |v| {
+            shift_date(v.int(moved), amount(v), sign, is_legacy)
+        });
+    }
+    let text_zone = zone.clone();
+    let shifted = move |v: Row| {
+        let Parts {
+            months,
+            days,
+            micros,
+        } = amount(v);
+        zone::add(
+            v.int(moved),
+            sign * months,
+            sign * days,
+            sign * micros,
+            &zone,
+        )
+        .ok_or_else(datetime::overflow)
+    };
+    if returns == String {
+        return signature.write(move |v, out| {
+            shifted(v).map(|end| out.push_str(&text::spell(&end.into(), &Timestamp, &text_zone)))
+        });
+    }
+    signature.compute(returns, shifted)
+}
+
+fn shift_date(date: i64, amount: Parts, sign: i64, is_legacy: bool) -> Result<i64> {
+    if amount.micros != 0 && !is_legacy {
+        return Err(Error::new(
+            "INVALID_INTERVAL_WITH_MICROSECONDS_ADDITION",
+            "Cannot add hours, minutes or seconds to a date.",
+        ));
+    }
+    let date = calendar::add_months(date, sign * amount.months).ok_or_else(datetime::overflow)?;
+    let days = sign * amount.days + (sign * amount.micros).div_euclid(DAY);
+    add_days(date, days, is_legacy)
 }
 
 fn spell_whole_days(symbol: &str, arguments: &[std::string::String]) -> std::string::String {
@@ -193,9 +198,9 @@ fn difference(call: &Call) -> Result<BoundScalar> {
     };
     let zone = call.zone_of(&common);
     let data_type = returns.clone();
-    signature.try_map(returns, move |v| {
-        let local = |value: &Value| i128::from(zone::to_local(value.int(), &zone));
-        let micros = (local(&v[0]) - local(&v[1])) * i128::from(unit);
+    signature.compute(returns, move |v| {
+        let local = |position| i128::from(zone::to_local(v.int(position), &zone));
+        let micros = (local(0) - local(1)) * i128::from(unit);
         checked(micros, &data_type).ok_or_else(|| overflow("The difference", &BigInt))
     })
 }
@@ -254,21 +259,19 @@ fn scale(call: &Call, operator: Operator, scaled: usize) -> Result<BoundScalar> 
             }
             let wide = i256::from_i128(amount.decimal());
             let digits = i256::from_i128(factor.decimal());
+            let fit = |amount| checked(amount, &data_type).map(Value::Int);
             let result = match factor {
                 Value::Double(factor) if is_calendar => {
                     scale_calendar(amount, |part| operator.apply(part as f64, *factor))
                 }
                 Value::Double(factor) => {
                     let rounded = operator.apply(amount.double(), *factor).round();
-                    rounded
-                        .is_finite()
-                        .then(|| checked(rounded as i128, &data_type))
-                        .flatten()
+                    rounded.is_finite().then(|| fit(rounded as i128)).flatten()
                 }
                 _ if operator == Operator::Divide => {
-                    wide_divide_half_up(wide * unit, digits).and_then(|n| checked(n, &data_type))
+                    wide_divide_half_up(wide * unit, digits).and_then(fit)
                 }
-                _ => wide_divide_half_up(wide * digits, unit).and_then(|n| checked(n, &data_type)),
+                _ => wide_divide_half_up(wide * digits, unit).and_then(fit),
             };
             result.ok_or_else(|| overflow("The interval", &BigInt))
         })

@@ -1,15 +1,17 @@
 //! Between dates or timestamps and text in a pattern, or a count since 1970.
 
+use arrow::array::BooleanArray;
+use arrow::compute::nullif;
+
 use super::arithmetic::{checked, overflow};
 use super::date_arithmetic::cast_value;
 use super::prepared::Prepared;
 use super::signature::*;
 use super::{BoundScalar, Call, EvalMode, header};
 use crate::SqlType::{self, Date, Timestamp, TimestampNtz};
-use crate::cast::{Cast, is_datetime};
+use crate::cast::{CastMode, cast, is_datetime};
 use crate::datetime::{DAY, LegacyPattern, Pattern, SECOND, zone};
-use crate::value::Value;
-use crate::{Error, Result, TimeZone, decimal, quote_text};
+use crate::{Column, Error, Result, TimeZone, decimal, quote_text};
 
 const DEFAULT_PATTERN: &str = "yyyy-MM-dd HH:mm:ss";
 
@@ -45,10 +47,10 @@ functions! {
     |name, a| header::with_defaults(name, a, 1, &[DEFAULT_PATTERN]);
     /// The days since 1970.
     ["unix_date"] {nulls: IfAny} "(date)", "unix_date(DATE '1971-01-01')" => "365",
-    Scalar(|call| call.takes(&[Param::Exact(Date)])?.map(SqlType::Int, |v| v[0].clone()));
+    Scalar(|call| call.takes(&[Param::Exact(Date)])?.compute(SqlType::Int, |v| v.int(0)));
     /// The date this many days after 1970 began.
     ["date_from_unix_date"] {nulls: IfAny} "(days)", "date_from_unix_date(365)" => "1971-01-01",
-    Scalar(|call| call.takes(&[INT])?.map(Date, |v| v[0].clone()));
+    Scalar(|call| call.takes(&[INT])?.compute(Date, |v| v.int(0)));
     /// The whole seconds since 1970.
     ["unix_seconds"] {nulls: IfAny}
     "(timestamp)", "unix_seconds(TIMESTAMP '1970-01-01 00:01:00Z')" => "60", Scalar(|call| to_count(call, SECOND));
@@ -124,31 +126,27 @@ pub fn date_format(call: &Call) -> Result<BoundScalar> {
 fn write(call: &Call, signature: Signature, unit: i64) -> Result<BoundScalar> {
     let patterns = patterns(call, Purpose::Write)?;
     let zone = call.zone();
-    signature.try_map(SqlType::String, move |v| {
-        let instant = v[0]
-            .int()
-            .checked_mul(unit)
-            .ok_or_else(|| overflow(v[0].int(), &SqlType::BigInt))?;
-        let mut text = String::new();
-        patterns.with(v.get(1).map_or("", Value::text), |pattern| match pattern {
-            SessionPattern::Corrected(pattern) => pattern.format(&mut text, instant, &zone),
-            SessionPattern::Legacy(pattern) => pattern.format(&mut text, instant, &zone),
-        })?;
-        Ok(text.into())
+    signature.write(move |v, out| {
+        let instant = v.int(0).checked_mul(unit);
+        let instant = instant.ok_or_else(|| overflow(v.int(0), &SqlType::BigInt))?;
+        patterns.with(v.text_or(1, ""), |pattern| match pattern {
+            SessionPattern::Corrected(pattern) => pattern.format(out, instant, &zone),
+            SessionPattern::Legacy(pattern) => pattern.format(out, instant, &zone),
+        })
     })
 }
 
 const READABLE: Param = Param::OneOf(&[STRING, DATE, ANY_TIMESTAMP]);
 
-/// The text in `v[0]` as a date or timestamp, by the pattern in `v[1]`.
+/// The first argument as a date or timestamp, by the pattern in the second.
 fn parse(
-    v: &[Value],
+    v: Row,
     patterns: &Prepared<SessionPattern>,
     to: &SqlType,
     zone: &TimeZone,
 ) -> Result<i64> {
-    let text = v[0].text();
-    let pattern = v.get(1).map_or(DEFAULT_PATTERN, Value::text);
+    let text = v.text(0);
+    let pattern = v.text_or(1, DEFAULT_PATTERN);
     let parsed = patterns.with(pattern, |pattern| {
         let time = match pattern {
             SessionPattern::Corrected(pattern) if *to == TimestampNtz => {
@@ -178,18 +176,20 @@ fn read(call: &Call, to: SqlType) -> Result<BoundScalar> {
     let is_number = call.arguments.len() == 1 && to == Timestamp && call.type_at(0).is_numeric();
     let signature = call.takes_some(&[if is_number { NUMBER } else { READABLE }, STRING], 1)?;
     let from = signature.types[0].clone();
-    let zone = call.zone();
+    let zone = call.zone_of(&Timestamp);
     if call.arguments.len() == 1 || is_datetime(&from) {
         let signature = signature.cannot_fail_if(is_datetime(&from) && to == Date);
-        let mode = call.environment.semantics.cast_mode();
-        return signature.try_map(to.clone(), move |v| {
-            Cast {
-                from: &from,
-                to: &to,
-                mode,
-                zone: &zone,
-            }
-            .apply(&v[0])
+        let mode = match call.environment.semantics.cast_mode() {
+            CastMode::Strict if signature.is_try => CastMode::Try,
+            mode => mode,
+        };
+        return signature.kernel(to.clone(), move |input| {
+            let values = cast(&input.columns[0].to_array(), &from, &to, mode, &zone)?;
+            // A pattern is of no use to a date or timestamp, but a NULL one still gives NULL.
+            Ok(match input.columns.get(1).and_then(Column::validity) {
+                Some(rows) => nullif(&values, &BooleanArray::from(!rows.inner()))?,
+                None => values,
+            })
         });
     }
     let patterns = patterns(
@@ -200,9 +200,7 @@ fn read(call: &Call, to: SqlType) -> Result<BoundScalar> {
             Purpose::Read
         },
     )?;
-    signature.try_map(to.clone(), move |v| {
-        parse(v, &patterns, &to, &zone).map(Value::Int)
-    })
+    signature.compute(to.clone(), move |v| parse(v, &patterns, &to, &zone))
 }
 
 fn unix_timestamp(call: &Call, required_arguments: usize) -> Result<BoundScalar> {
@@ -210,40 +208,41 @@ fn unix_timestamp(call: &Call, required_arguments: usize) -> Result<BoundScalar>
         Param::OneOf(&[STRING_ONLY, Param::Exact(Date), TIMESTAMP_ONLY]);
     let signature = call.takes_some(&[EXACTLY_READABLE, STRING], required_arguments)?;
     let from = signature.types.first().cloned();
-    let zone = call.zone();
+    let zone = call.zone_of(&Timestamp);
     let now = call.environment.now;
     let patterns = patterns(call, Purpose::Read)?;
-    signature.try_map(SqlType::BigInt, move |v| {
+    signature.compute(SqlType::BigInt, move |v| {
         let micros = match &from {
             None => now,
             Some(SqlType::String) => parse(v, &patterns, &Timestamp, &zone)?,
-            Some(Date) => cast_value(&v[0], &Date, &Timestamp, &zone)?.int(),
-            Some(_) => v[0].int(),
+            Some(Date) => cast_value(&v.value(0), &Date, &Timestamp, &zone)?.int(),
+            Some(_) => v.int(0),
         };
-        Ok((micros / SECOND).into())
+        Ok(micros / SECOND)
     })
 }
 
 fn to_count(call: &Call, unit: i64) -> Result<BoundScalar> {
     call.takes(&[TIMESTAMP_ONLY])?
-        .map(SqlType::BigInt, move |v| v[0].int().div_euclid(unit).into())
+        .compute(SqlType::BigInt, move |v| v.int(0).div_euclid(unit))
 }
 
 fn from_count(call: &Call, count: Param, unit: i64) -> Result<BoundScalar> {
     let divisor = decimal::pow10(decimal::scale_of(call.type_at(0)));
-    call.takes(&[count])?.try_map(Timestamp, move |v| {
-        if let Value::Double(count) = v[0] {
-            return Ok(count
-                .is_finite()
-                .then_some((count * unit as f64) as i64)
-                .into());
-        }
-        let micros = v[0]
-            .decimal()
-            .checked_mul(unit.into())
-            .filter(|micros| micros % divisor == 0);
+    let signature = call.takes(&[count])?;
+    if signature.types[0].is_floating() {
+        return signature.compute(Timestamp, move |v| {
+            let count = v.double(0);
+            count.is_finite().then_some((count * unit as f64) as i64)
+        });
+    }
+    signature.compute(Timestamp, move |v| {
+        let exact = |scaled| {
+            Some(decimal::quotient(scaled, divisor)).filter(|micros| micros * divisor == scaled)
+        };
+        let micros = v.decimal(0).checked_mul(unit.into()).and_then(exact);
         micros
-            .and_then(|micros| checked(micros / divisor, &Timestamp))
+            .and_then(|micros| checked(micros, &Timestamp))
             .ok_or_else(|| {
                 Error::new(
                     "DATETIME_OVERFLOW",

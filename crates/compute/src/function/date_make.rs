@@ -16,7 +16,7 @@ functions! {
     /// The date with these fields.
     ["make_date"] {nulls: IfAnyInAnsi, mode: EvalMode::BySession}
     "(year, month, day)", "make_date(2024, 2, 29)" => "2024-02-29",
-    Scalar(|call| call.takes(&[INT, INT, INT])?.try_map(Date, |v| make_date(v).map(Value::Int)));
+    Scalar(|call| call.takes(&[INT, INT, INT])?.compute(Date, make_date));
     /// The timestamp with these fields, or of a DATE and a TIME, in `zone` or else the session's.
     ["make_timestamp", "make_timestamp_ltz"] {nulls: IfAnyInAnsi, mode: EvalMode::BySession}
     "(year, month, day, hour, minute, second[, zone])",
@@ -64,8 +64,8 @@ pub(super) fn wrong_field(what: String) -> Error {
     )
 }
 
-fn make_date(v: &[Value]) -> Result<i64> {
-    let [year, month, day] = [0, 1, 2].map(|position| v[position].int());
+fn make_date(v: Row) -> Result<i64> {
+    let [year, month, day] = [0, 1, 2].map(|position| v.int(position));
     calendar::make_date(year, month, day)
         .map(i64::from)
         .ok_or_else(|| wrong_field(format!("date {year}-{month}-{day}")))
@@ -87,20 +87,22 @@ fn make_timestamp(call: &Call, returns: SqlType) -> Result<BoundScalar> {
         );
         let params = &[DATE_ONLY, TIME_ONLY, STRING][..if returns == Timestamp { 3 } else { 2 }];
         let zones = Prepared::new(call, 2, parse_time_zone);
-        return call.takes_some(params, 2)?.try_map(returns, move |v| {
-            let local = calendar::at_time(v[0].int(), v[1].int() / time::MICROSECOND);
+        return call.takes_some(params, 2)?.compute(returns, move |v| {
+            let local = calendar::at_time(v.int(0), v.int(1) / time::MICROSECOND);
             let in_zone =
                 |zone: &TimeZone| in_range(local.and_then(|local| zone::to_instant(local, zone)));
-            v.get(2)
-                .map_or_else(|| in_zone(&zone), |name| zones.with(name.text(), in_zone))
+            match v.count() {
+                2 => in_zone(&zone),
+                _ => zones.with(v.text(2), in_zone),
+            }
         });
     }
     let params = [INT, INT, INT, INT, INT, SECONDS, STRING];
     call.takes_some(&params[..if returns == Timestamp { 7 } else { 6 }], 6)?
-        .try_map(returns, move |v| {
-            let hour = v[3].int();
-            let minute = v[4].int();
-            let micros = v[5].decimal() as i64;
+        .compute(returns, move |v| {
+            let hour = v.int(3);
+            let minute = v.int(4);
+            let micros = v.decimal(5) as i64;
             if (MINUTE + 1..MINUTE + SECOND).contains(&micros) {
                 return Err(Error::new(
                     "INVALID_FRACTION_OF_SECOND",
@@ -118,8 +120,10 @@ fn make_timestamp(call: &Call, returns: SqlType) -> Result<BoundScalar> {
             let local = calendar::at_time(make_date(v)?, hour * HOUR + minute * MINUTE + micros);
             let in_zone =
                 |zone: &TimeZone| in_range(local.and_then(|local| zone::to_instant(local, zone)));
-            v.get(6)
-                .map_or_else(|| in_zone(&zone), |name| zones.with(name.text(), in_zone))
+            match v.count() {
+                6 => in_zone(&zone),
+                _ => zones.with(v.text(6), in_zone),
+            }
         })
 }
 
@@ -165,6 +169,8 @@ fn make_ansi_interval(
 ) -> Result<BoundScalar> {
     let signature = call.takes_some(params, 0)?;
     signature.try_map(returns.clone(), move |v| {
-        checked(weigh(v, sizes), &returns).ok_or_else(|| overflow("The sum", &returns))
+        checked(weigh(v, sizes), &returns)
+            .map(Value::Int)
+            .ok_or_else(|| overflow("The sum", &returns))
     })
 }

@@ -41,11 +41,11 @@ functions! {
     Scalar(|call| of_date(call, 0, weekday));
     /// The first three letters of the day's name.
     ["dayname"] {nulls: IfAny} "(date)", "dayname(DATE '2024-03-10')" => "Sun",
-    Scalar(|call| call.takes(&[DATE])?.map(SqlType::String, |v| DAY_NAMES[weekday(v[0].int()) as usize][..3].into()));
+    Scalar(|call| call.takes(&[DATE])?.write(|v, out| out.push_str(&DAY_NAMES[weekday(v.int(0)) as usize][..3])));
     /// The first three letters of the month's name.
     ["monthname"] {nulls: IfAny} "(date)", "monthname(DATE '2024-03-10')" => "Mar",
     Scalar(|call| {
-        call.takes(&[DATE])?.map(SqlType::String, |v| MONTH_NAMES[Civil::of(v[0].int()).month as usize - 1][..3].into())
+        call.takes(&[DATE])?.write(|v, out| out.push_str(&MONTH_NAMES[Civil::of(v.int(0)).month as usize - 1][..3]))
     });
     /// The hour, from 0 to 23.
     ["hour"] {nulls: IfAny} "(timestamp)", "hour(TIMESTAMP '2024-03-10 06:59:30')" => "6",

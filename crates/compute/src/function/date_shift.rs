@@ -8,7 +8,7 @@ use super::{BoundScalar, Call, EvalMode, header};
 use crate::datetime::calendar::{self, Civil, DAY_NAMES, weekday};
 use crate::datetime::{self, DAY, HOUR, MINUTE, SECOND, zone};
 use crate::gather::raw_values;
-use crate::value::{Value, from_raw};
+use crate::value::from_raw;
 use crate::{Error, Result, SqlType, TimeZone, quote_text};
 
 functions! {
@@ -21,16 +21,16 @@ functions! {
     "(date, days)", "date_sub(DATE '2024-03-01', 1)" => "2024-02-29", Scalar(|call| shift_days(call, -1));
     /// The same day `months` later, or that month's last day.
     ["add_months"] {nulls: IfAny} "(date, months)", "add_months(DATE '2024-01-31', 1)" => "2024-02-29",
-    Scalar(|call| call.takes(&[DATE, INT])?.try_map(SqlType::Date, |v| in_range(calendar::add_months(v[0].int(), v[1].int()))));
+    Scalar(|call| call.takes(&[DATE, INT])?.compute(SqlType::Date, |v| in_range(calendar::add_months(v.int(0), v.int(1)))));
     /// The last day of the date's month.
     ["last_day"] {nulls: IfAny} "(date)", "last_day(DATE '2023-02-10')" => "2023-02-28",
-    Scalar(|call| call.takes(&[DATE])?.try_map(SqlType::Date, |v| {
-        let civil = Civil::of(v[0].int());
-        add_days(v[0].int(), civil.days_in_month() - civil.day, false)
+    Scalar(|call| call.takes(&[DATE])?.compute(SqlType::Date, |v| {
+        let civil = Civil::of(v.int(0));
+        add_days(v.int(0), civil.days_in_month() - civil.day, false)
     }));
     /// The first later date that falls on a day of the week, named in full or by two or three letters.
     ["next_day"] {mode: EvalMode::BySession} "(date, day_of_week)", "next_day(DATE '2024-03-10', 'Sun')" => "2024-03-17",
-    Scalar(|call| call.takes(&[DATE, STRING])?.try_map(SqlType::Date, next_day));
+    Scalar(|call| call.takes(&[DATE, STRING])?.compute(SqlType::Date, next_day));
     /// The timestamp `count` units later. The unit is a bare word from MICROSECOND to YEAR.
     ["timestampadd"] {nulls: IfAny}
     "(unit, count, timestamp)", "timestampadd(HOUR, 25, TIMESTAMP '2024-01-01 00:00:00')" => "2024-01-02 01:00:00",
@@ -39,10 +39,7 @@ functions! {
     ["datediff", "date_diff"] {nulls: IfAny} "(end, start)", "datediff(DATE '2024-03-01', DATE '2024-02-01')" => "29",
     Scalar(|call| match call.arguments.len() {
         3 => timestamp_diff(call),
-        _ => {
-            let signature = call.takes(&[DATE, DATE])?.on_integers([0, 1], &SqlType::Int, |end, start| Some(end - start));
-            signature.map(SqlType::Int, |v| (v[0].int() - v[1].int()).into())
-        }
+        _ => call.takes(&[DATE, DATE])?.compute(SqlType::Int, |v| v.int(0) - v.int(1)),
     }),
     |name, a| header::plain(if a.len() == 3 { "timestampdiff" } else { name }, a);
     /// The number of whole units from `start` to `end`.
@@ -69,8 +66,9 @@ const MEAN_MONTH: i64 = 2_629_746 * SECOND;
 const SECONDS_IN_DAY: i64 = DAY / SECOND;
 
 /// The date or timestamp, or the error for one that has overflowed.
-pub fn in_range(result: Option<i64>) -> Result<Value<'static>> {
-    result.map(Value::Int).ok_or_else(datetime::overflow)
+#[inline]
+pub fn in_range(result: Option<i64>) -> Result<i64> {
+    result.ok_or_else(datetime::overflow)
 }
 
 fn shift_days(call: &Call, sign: i64) -> Result<BoundScalar> {
@@ -78,13 +76,9 @@ fn shift_days(call: &Call, sign: i64) -> Result<BoundScalar> {
     if wraps && *call.type_at(1) == SqlType::String {
         check_days_in_text(call)?;
     }
-    call.takes(&[DATE, DAYS])?
-        .on_integers([0, 1], &SqlType::Date, move |date, days| {
-            Some(date + sign * days)
-        })
-        .try_map(SqlType::Date, move |v| {
-            add_days(v[0].int(), sign * v[1].int(), wraps)
-        })
+    call.takes(&[DATE, DAYS])?.compute(SqlType::Date, move |v| {
+        add_days(v.int(0), sign * v.int(1), wraps)
+    })
 }
 
 /// With ANSI mode off, a string passes for a number of days only if it is a constant that spells
@@ -106,8 +100,8 @@ fn check_days_in_text(call: &Call) -> Result<()> {
     }
 }
 
-fn next_day<'a>(v: &'a [Value<'a>]) -> Result<Value<'a>> {
-    let name = v[1].text();
+fn next_day(v: Row) -> Result<i64> {
+    let name = v.text(1);
     let is_named = |day: &&str| {
         [&day[..2], &day[..3], day]
             .iter()
@@ -121,8 +115,8 @@ fn next_day<'a>(v: &'a [Value<'a>]) -> Result<Value<'a>> {
     };
     let wanted = DAY_NAMES.iter().position(is_named).ok_or_else(unknown)? as i64;
     add_days(
-        v[0].int(),
-        1 + (wanted - weekday(v[0].int() + 1)).rem_euclid(7),
+        v.int(0),
+        1 + (wanted - weekday(v.int(0) + 1)).rem_euclid(7),
         false,
     )
 }
@@ -188,6 +182,7 @@ impl Unit {
     }
 
     /// The start of the unit that holds an instant.
+    #[inline]
     fn start(self, instant: i64, zone: &TimeZone) -> Option<i64> {
         let offset = zone::offset_at(instant, zone);
         let local = instant.saturating_add(offset * SECOND);
@@ -227,8 +222,8 @@ fn timestamp_add(call: &Call) -> Result<BoundScalar> {
     let unit = Unit::of(call)?;
     let zone = call.zone_of(&signature.types[2]);
     let returns = signature.types[2].clone();
-    signature.try_map(returns, move |v| {
-        in_range(unit.add(v[2].int(), v[1].int(), &zone))
+    signature.compute(returns, move |v| {
+        in_range(unit.add(v.int(2), v.int(1), &zone))
     })
 }
 
@@ -245,24 +240,24 @@ fn whole_months(start: i64, end: i64) -> i64 {
 fn timestamp_diff(call: &Call) -> Result<BoundScalar> {
     let signature = call.takes(&[STRING, TIMESTAMP, TIMESTAMP])?;
     let unit = Unit::of(call)?;
-    let zone = call.zone();
-    signature.map(SqlType::BigInt, move |v| {
-        let [start, end] = [1, 2].map(|position| zone::to_local(v[position].int(), &zone));
+    let zone = call.zone_of(&SqlType::Timestamp);
+    signature.compute(SqlType::BigInt, move |v| {
+        let [start, end] = [1, 2].map(|position| zone::to_local(v.int(position), &zone));
         match unit {
-            Unit::Months(size) => (whole_months(start, end) / size).into(),
-            Unit::Days(size) => (end.saturating_sub(start) / (size * DAY)).into(),
-            Unit::Micros(size) => (end.saturating_sub(start) / size).into(),
+            Unit::Months(size) => whole_months(start, end) / size,
+            Unit::Days(size) => end.saturating_sub(start) / (size * DAY),
+            Unit::Micros(size) => end.saturating_sub(start) / size,
         }
     })
 }
 
 fn months_between(call: &Call) -> Result<BoundScalar> {
-    let zone = call.zone();
+    let zone = call.zone_of(&SqlType::Timestamp);
     call.takes_some(&[TIMESTAMP, TIMESTAMP, BOOLEAN], 2)?
-        .map(SqlType::Double, move |v| {
+        .compute(SqlType::Double, move |v| {
             let [(end, end_time), (start, start_time)] = [0, 1].map(|position| {
-                let instant = v[position].int();
-                let days = zone::to_local(v[position].int(), &zone).div_euclid(DAY);
+                let instant = v.int(position);
+                let days = zone::to_local(v.int(position), &zone).div_euclid(DAY);
                 let midnight = zone::to_instant(days.saturating_mul(DAY), &zone).unwrap_or(instant);
                 (Civil::of(days), (instant - midnight) / SECOND)
             });
@@ -270,15 +265,15 @@ fn months_between(call: &Call) -> Result<BoundScalar> {
             if end.day == start.day
                 || (end.day == end.days_in_month() && start.day == start.days_in_month())
             {
-                return months.into();
+                return months;
             }
             let seconds = (end.day - start.day) * SECONDS_IN_DAY + end_time - start_time;
             let exact = months + seconds as f64 / (31 * SECONDS_IN_DAY) as f64;
-            let is_rounded = v.get(2).is_none_or(Value::bool);
+            let is_rounded = v.int_or(2, 1) != 0;
             if is_rounded {
-                ((exact * 1e8 + 0.5).floor() / 1e8).into()
+                (exact * 1e8 + 0.5).floor() / 1e8
             } else {
-                exact.into()
+                exact
             }
         })
 }
@@ -287,13 +282,11 @@ fn truncate_date(call: &Call) -> Result<BoundScalar> {
     let units = Prepared::new(call, 1, Unit::for_truncation);
     call.takes(&[DATE, STRING])?
         .cannot_fail_if(true)
-        .try_map(SqlType::Date, move |v| {
-            let unit = units.with(v[1].text(), |unit| {
+        .compute(SqlType::Date, move |v| {
+            let unit = units.with(v.text(1), |unit| {
                 Ok(unit.filter(|unit| matches!(unit, Unit::Months(_) | Unit::Days(7))))
             })?;
-            Ok(unit
-                .and_then(|unit| checked(unit.first_day(v[0].int()).into(), &SqlType::Date))
-                .into())
+            Ok(unit.and_then(|unit| checked(unit.first_day(v.int(0)).into(), &SqlType::Date)))
         })
 }
 
@@ -301,33 +294,21 @@ fn truncate_timestamp(call: &Call) -> Result<BoundScalar> {
     let units = Prepared::new(call, 0, Unit::for_truncation);
     let zone = call.zone_of(&SqlType::Timestamp);
     let mut signature = call.takes(&[STRING, TIMESTAMP])?.cannot_fail_if(true);
-    if let Some(&Some(unit)) = units.constant() {
+    // Many rows share few days, so the start of each day's unit is worked out once.
+    if let Some(&Some(unit @ (Unit::Months(_) | Unit::Days(_)))) = units.constant() {
         let zone = zone.clone();
-        signature = match unit {
-            Unit::Micros(_) => {
-                signature.on_integers([1, 1], &SqlType::Timestamp, move |instant, _| {
-                    unit.start(instant, &zone)
-                })
-            }
-            _ => signature.with_fast_path(move |input| {
-                let instants = input.columns[1].to_array();
-                let days = calendar::days_of(&zone::all_to_local(raw_values(&instants), &zone));
-                let start =
-                    |day| zone::to_instant(calendar::at_time(unit.first_day(day), 0)?, &zone);
-                let starts = calendar::map_days(&days, start)
-                    .into_iter()
-                    .collect::<Option<_>>()?;
-                Some(from_raw::<i64>(
-                    starts,
-                    input.validity(),
-                    instants.data_type(),
-                ))
-            }),
-        };
+        signature = signature.with_fast_path(move |input| {
+            let instants = input.columns[1].to_array();
+            let days = calendar::days_of(&zone::all_to_local(raw_values(&instants), &zone));
+            let start = |day| zone::to_instant(calendar::at_time(unit.first_day(day), 0)?, &zone);
+            let starts = calendar::map_days(&days, start).into_iter();
+            let starts: Vec<i64> = starts.collect::<Option<_>>()?;
+            Some(from_raw(starts, input.validity(), instants.data_type()))
+        });
     }
-    signature.try_map(SqlType::Timestamp, move |v| {
-        units.with(v[0].text(), |unit| {
-            Ok(unit.and_then(|unit| unit.start(v[1].int(), &zone)).into())
+    signature.compute(SqlType::Timestamp, move |v| {
+        units.with(v.text(0), |unit| {
+            Ok(unit.and_then(|unit| unit.start(v.int(1), &zone)))
         })
     })
 }
@@ -355,13 +336,10 @@ fn time_bucket(call: &Call) -> Result<BoundScalar> {
         (_, micros) if micros % DAY == 0 => (Unit::Days(micros / DAY), micros),
         (_, micros) => (Unit::Micros(micros), micros),
     };
-    signature.try_map(returns, move |v| {
-        let instant = v[1].int();
-        let origin = v
-            .get(2)
-            .map(Value::int)
-            .or_else(|| zone::to_instant(0, &zone))
-            .unwrap_or(0);
+    let default_origin = zone::to_instant(0, &zone).unwrap_or(0);
+    signature.compute(returns, move |v| {
+        let instant = v.int(1);
+        let origin = v.int_or(2, default_origin);
         // Months and days vary in length, so the estimate may be one bucket off.
         let estimate = instant.saturating_sub(origin).div_euclid(mean_width);
         let starts = [1, 0, -1]

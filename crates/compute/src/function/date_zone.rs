@@ -23,8 +23,8 @@ functions! {
 fn rezone(call: &Call, convert: fn(i64, &TimeZone) -> Option<i64>) -> Result<BoundScalar> {
     let zones = Prepared::new(call, 1, parse_time_zone);
     let signature = call.takes(&[TIMESTAMP, STRING])?;
-    signature.try_map(SqlType::Timestamp, move |v| {
-        zones.with(v[1].text(), |zone| in_range(convert(v[0].int(), zone)))
+    signature.compute(SqlType::Timestamp, move |v| {
+        zones.with(v.text(1), |zone| in_range(convert(v.int(0), zone)))
     })
 }
 
@@ -35,14 +35,14 @@ fn convert_timezone(call: &Call) -> Result<BoundScalar> {
     let [sources, targets] =
         [0, last - 1].map(|position| Prepared::new(call, position, parse_time_zone));
     call.takes(&[STRING, STRING, TIMESTAMP_NTZ][2 - last..])?
-        .try_map(SqlType::TimestampNtz, move |v| {
-            let instant = |source: &TimeZone| Ok(zone::to_instant(v[last].int(), source));
+        .compute(SqlType::TimestampNtz, move |v| {
+            let instant = |source: &TimeZone| Ok(zone::to_instant(v.int(last), source));
             let instant = if last == 1 {
                 instant(&session)?
             } else {
-                sources.with(v[0].text(), instant)?
+                sources.with(v.text(0), instant)?
             };
-            targets.with(v[last - 1].text(), |target| {
+            targets.with(v.text(last - 1), |target| {
                 in_range(instant.map(|instant| zone::to_local(instant, target)))
             })
         })

@@ -12,12 +12,10 @@ use crate::{Error, Result, SqlType, quote_text, text};
 functions! {
     /// The code point of the first character, or 0.
     ["ascii"] {nulls: IfAny} "(str)", "ascii('A')" => "65",
-    Scalar(|call| call.takes(&[STRING])?.map(SqlType::Int, |v| v[0].text().chars().next().map_or(0, |c| c as i64).into()));
+    Scalar(|call| call.takes(&[STRING])?.compute(SqlType::Int, |v| v.text(0).chars().next().map_or(0, |c| c as i64)));
     /// The character whose code point is `n` modulo 256, or the empty string if `n` is negative.
     ["chr", "char"] {nulls: IfAny} "(n)", "chr(233)" => "é",
-    Scalar(|call| call.takes(&[BIGINT])?.map(SqlType::String, |v| {
-        String::from_iter((v[0].int() >= 0).then(|| char::from(v[0].int() as u8))).into()
-    }));
+    Scalar(|call| call.takes(&[BIGINT])?.write(|v, out| out.extend((v.int(0) >= 0).then(|| char::from(v.int(0) as u8)))));
     /// The hexadecimal digits of a BIGINT, a string or a binary.
     ["hex"] {nulls: IfAny} "(x)", "hex(255)" => "FF", Scalar(hex);
     /// The bytes of hexadecimal digits, or NULL if there are other characters.

@@ -1,7 +1,5 @@
 //! Hashes and checksums, bit for bit those of Spark.
 
-use std::sync::Arc;
-
 use arrow::array::{Array, ArrayRef, AsArray};
 use md5::Md5;
 use sha1::Sha1;
@@ -11,7 +9,6 @@ use super::signature::*;
 use super::{BoundScalar, Call, Input, header};
 use crate::gather::{raw_values, stored_integers};
 use crate::interval::Parts;
-use crate::text_writer::write_each;
 use crate::value::{Value, canonical, from_integers};
 use crate::{Error, Result, SqlType, quote_text};
 
@@ -24,13 +21,13 @@ functions! {
     "(a, ...)", "xxhash64('north')" => "1910374797305796309", Scalar(|call| bind(call, SqlType::BigInt, xxhash64));
     /// The CRC-32 checksum.
     ["crc32"] {nulls: IfAny} "(bytes)", "crc32('north')" => "3693752514",
-    Scalar(|call| call.takes(&[BINARY])?.map(SqlType::BigInt, |v| i64::from(crc32fast::hash(v[0].bytes())).into()));
+    Scalar(|call| call.takes(&[BINARY])?.compute(SqlType::BigInt, |v| i64::from(crc32fast::hash(v.bytes(0)))));
     /// The MD5 digest in hexadecimal.
     ["md5"] {nulls: IfAny} "(bytes)", "md5('a')" => "0cc175b9c0f1b6a831c399e269772661",
-    Scalar(|call| digests(call.takes(&[BINARY])?, push_hex::<Md5>));
+    Scalar(|call| call.takes(&[BINARY])?.write(|v, out| push_hex::<Md5>(v.bytes(0), out)));
     /// The SHA-1 digest in hexadecimal.
     ["sha1", "sha"] {nulls: IfAny} "(bytes)", "sha1('north')" => "3099447db4c86031e3abed926b0de38cf1ec852b",
-    Scalar(|call| digests(call.takes(&[BINARY])?, push_hex::<Sha1>));
+    Scalar(|call| call.takes(&[BINARY])?.write(|v, out| push_hex::<Sha1>(v.bytes(0), out)));
     /// The SHA-2 digest of 224, 256, 384 or 512 bits in hexadecimal. 0 means 256.
     ["sha2"] "(bytes, bits)", "left(sha2('a', 256), 8)" => "ca978112",
     Scalar(sha2);
@@ -46,9 +43,7 @@ fn digest<D: Digest>(bytes: &[u8]) -> Vec<u8> {
     D::digest(bytes).to_vec()
 }
 
-/// Appends the digest of some bytes to a text.
-type HexDigester = fn(&[u8], &mut String);
-
+/// Appends the digest of some bytes.
 fn push_hex<D: Digest>(bytes: &[u8], out: &mut String) {
     let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'a' - 10 };
     let digest = D::digest(bytes);
@@ -59,39 +54,17 @@ fn push_hex<D: Digest>(bytes: &[u8], out: &mut String) {
     out.push_str(str::from_utf8(digits[..digest.len()].as_flattened()).expect("digits are ASCII"));
 }
 
-/// The digests of the first argument.
-fn digests(signature: Signature, push: HexDigester) -> Result<BoundScalar> {
-    signature
-        .cannot_fail_if(true)
-        .kernel(SqlType::String, move |input| {
-            let column = input.columns[0].to_array();
-            let values = column.as_binary_view();
-            let write = |row, out: &mut String| push(values.value(row), out);
-            Ok(Arc::new(write_each(input.rows, input.validity(), write)))
-        })
-}
-
 fn sha2(call: &Call) -> Result<BoundScalar> {
-    let digester = |bits: i64| -> Option<HexDigester> {
-        match bits {
-            224 => Some(push_hex::<Sha224>),
-            0 | 256 => Some(push_hex::<Sha256>),
-            384 => Some(push_hex::<Sha384>),
-            512 => Some(push_hex::<Sha512>),
-            _ => None,
-        }
-    };
-    let signature = call.takes(&[BINARY, INT])?;
-    if let Some(push) = call.constant_int(1).and_then(digester) {
-        return digests(signature, push);
-    }
-    signature.map(SqlType::String, move |v| {
-        let in_hex = |push: HexDigester| {
-            let mut text = String::new();
-            push(v[0].bytes(), &mut text);
-            text
+    call.takes(&[BINARY, INT])?.write(|v, out| {
+        let push = match v.int(1) {
+            224 => push_hex::<Sha224>,
+            0 | 256 => push_hex::<Sha256>,
+            384 => push_hex::<Sha384>,
+            512 => push_hex::<Sha512>,
+            _ => return None,
         };
-        digester(v[1].int()).map(in_hex).into()
+        push(v.bytes(0), out);
+        Some(())
     })
 }
 

@@ -14,11 +14,12 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::contains;
 use memchr::memmem::Finder;
 
-use super::case::lower;
+use super::case::{lower, push_lower};
 use super::prepared::Prepared;
 use super::signature::*;
 use super::{BoundScalar, Call, header};
-use crate::{Column, Error, Result, SqlType, quote_text};
+use crate::text_writer::write_each;
+use crate::{Error, Result, SqlType, quote_text};
 
 functions! {
     /// Whether the whole string fits a pattern, in which `_` is any character and `%` any run of them.
@@ -168,13 +169,10 @@ impl Like {
 
     /// Tests every string. Its view holds the first four bytes, which rule most out if the pattern
     /// starts with text.
-    fn match_all(&self, column: &Column) -> BooleanArray {
-        let array = column.to_array();
+    fn match_all(&self, texts: &StringViewArray) -> BooleanArray {
         if let Some(infix) = self.only_infix() {
-            return contains(&array, &StringViewArray::new_scalar(infix))
-                .expect("both are strings");
+            return contains(texts, &StringViewArray::new_scalar(infix)).expect("both are strings");
         }
-        let texts = array.as_string_view();
         let prefix = self.0[0].first.needle();
         let known = &prefix[..prefix.len().min(4)];
         let (bits, mask) = known.iter().rev().fold((0, 0), |(bits, mask), &b| {
@@ -209,20 +207,23 @@ fn bind(call: &Call, ignores_case: bool) -> Result<BoundScalar> {
     let signature = signature
         .cannot_fail_if(patterns.constant().is_some())
         .with_fast_path(move |input| {
-            Some(Arc::new(
-                shared
-                    .constant()
-                    .filter(|_| !ignores_case)?
-                    .match_all(&input.columns[0]),
-            ))
+            let like = shared.constant()?;
+            let column = input.columns[0].to_array();
+            let texts = column.as_string_view();
+            if !ignores_case {
+                return Some(Arc::new(like.match_all(texts)));
+            }
+            let write = |row, out: &mut String| push_lower(out, texts.value(row));
+            let lowered = write_each(input.rows, texts.nulls().cloned(), write);
+            Some(Arc::new(like.match_all(&lowered)))
         });
-    signature.try_map(SqlType::Boolean, move |v| {
+    signature.compute(SqlType::Boolean, move |v| {
         let text = if ignores_case {
-            lower(v[0].text())
+            lower(v.text(0))
         } else {
-            v[0].text().into()
+            v.text(0).into()
         };
-        patterns.with(v[1].text(), |like| Ok(like.matches(text.as_bytes()).into()))
+        patterns.with(v.text(1), |like| Ok(like.matches(text.as_bytes())))
     })
 }
 
@@ -239,7 +240,7 @@ mod tests {
                 .collect()
         };
         let texts: Vec<String> = (0..300).map(|_| word(&['a', 'b', 'é'], 15)).collect();
-        let column = Column::Flat(Arc::new(StringViewArray::from_iter_values(&texts)));
+        let column = StringViewArray::from_iter_values(&texts);
         for _ in 0..300 {
             let pattern = word(&['a', 'b', 'é', '_', '%', '%'], 7);
             let regex = regex::Regex::new(&format!(

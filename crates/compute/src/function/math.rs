@@ -8,7 +8,7 @@ use super::arithmetic::overflow;
 use super::date_arithmetic::widest_interval;
 use super::signature::*;
 use super::{BoundScalar, Call, header};
-use crate::value::Value;
+use crate::value::{Value, canonical};
 use crate::{Result, SqlType};
 
 functions! {
@@ -23,7 +23,7 @@ functions! {
     ["signum"] "(x)", "signum(0.5)" => "1.0", Scalar(sign), header::capitals;
     /// Whether the number is NaN. NULL is not.
     ["isnan"] {nulls: NeverNull} "(x)", "isnan(double('NaN'))" => "true",
-    Scalar(|call| call.takes(&[DOUBLE])?.with_nulls().map(SqlType::Boolean, |v| v[0].double().is_nan().into()));
+    Scalar(|call| call.takes(&[DOUBLE])?.with_nulls().compute(SqlType::Boolean, |v| !v.is_null(0) && v.double(0).is_nan()));
     /// The square root.
     ["sqrt"] "(x)", "sqrt(49)" => "7.0", Scalar(|call| unary(call, f64::sqrt)), header::capitals;
     /// The cube root.
@@ -100,8 +100,8 @@ functions! {
     header::capitals;
     /// The product of 1 to `n`, or NULL unless `n` is from 0 to 20.
     ["factorial"] "(n)", "factorial(6)" => "720",
-    Scalar(|call| call.takes(&[INT])?.map(SqlType::BigInt, |v| {
-        (0..=20).contains(&v[0].int()).then(|| (1..=v[0].int()).product::<i64>()).into()
+    Scalar(|call| call.takes(&[INT])?.compute(SqlType::BigInt, |v| {
+        (0..=20).contains(&v.int(0)).then(|| (1..=v.int(0)).product::<i64>())
     }));
     /// Which of `count` equal buckets from `low` to `high` holds `x`: 0 before the first, `count + 1` after the last.
     ["width_bucket"] "(x, low, high, count)", "width_bucket(35, 0, 100, 10)" => "4", Scalar(width_bucket);
@@ -115,25 +115,27 @@ functions! {
 
 fn unary(call: &Call, apply: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Result<BoundScalar> {
     call.takes(&[DOUBLE])?
-        .of_doubles(move |x, _| Some(apply(x)))
+        .compute(SqlType::Double, move |v| apply(v.double(0)))
 }
 
 fn binary(call: &Call, apply: fn(f64, f64) -> f64) -> Result<BoundScalar> {
     call.takes(&[DOUBLE, DOUBLE])?
-        .of_doubles(move |x, y| Some(apply(x, y)))
+        .compute(SqlType::Double, move |v| apply(v.double(0), v.double(1)))
 }
 
 /// Binds a logarithm, which is NULL at and below `pole`.
 fn logarithm(call: &Call, pole: f64, apply: fn(f64) -> f64) -> Result<BoundScalar> {
-    call.takes(&[DOUBLE])?
-        .of_doubles(move |x, _| if x <= pole { None } else { Some(apply(x)) })
+    call.takes(&[DOUBLE])?.compute(SqlType::Double, move |v| {
+        let x = v.double(0);
+        if x <= pole { None } else { Some(apply(x)) }
+    })
 }
 
 fn log(call: &Call) -> Result<BoundScalar> {
-    let is_natural = call.arguments.len() == 1;
     call.takes_some(&[DOUBLE, DOUBLE], 1)?
-        .of_doubles(move |base, x| {
-            let base = if is_natural { E } else { base };
+        .compute(SqlType::Double, |v| {
+            let base = if v.count() == 1 { E } else { v.double(0) };
+            let x = v.double(v.count() - 1);
             if base <= 0.0 || x <= 0.0 {
                 None
             } else {
@@ -146,6 +148,9 @@ fn log(call: &Call) -> Result<BoundScalar> {
 fn power(x: f64, y: f64) -> f64 {
     if x.abs() == 1.0 && !y.is_finite() {
         f64::NAN
+    } else if y == 2.0 {
+        // fdlibm has this shortcut too, but comes to it late.
+        x * x
     } else {
         libm::pow(x, y)
     }
@@ -187,11 +192,18 @@ fn tanh(x: f64) -> f64 {
 
 fn sign(call: &Call) -> Result<BoundScalar> {
     const SIGNED: Param = Param::OneOf(&[DOUBLE, INTERVAL]);
-    call.takes(&[SIGNED])?.map(SqlType::Double, |v| {
-        Some(v[0].double())
-            .map(|x| if x == 0.0 { x } else { x.signum() })
-            .into()
+    call.takes(&[SIGNED])?.compute(SqlType::Double, |v| {
+        let x = v.double(0);
+        if x == 0.0 { x } else { x.signum() }
     })
+}
+
+/// The first of the arguments that are not NULL, as `read` gives them, that no later one `beats`.
+#[inline(always)]
+fn best<T: Copy>(v: Row, read: impl Fn(usize) -> T, beats: impl Fn(T, T) -> bool) -> Option<T> {
+    let present = (0..v.count()).filter(|&position| !v.is_null(position));
+    let better = |best, next| std::hint::select_unpredictable(beats(next, best), next, best);
+    present.map(read).reduce(better)
 }
 
 fn extreme(call: &Call, wanted: Ordering) -> Result<BoundScalar> {
@@ -202,19 +214,19 @@ fn extreme(call: &Call, wanted: Ordering) -> Result<BoundScalar> {
     let common =
         common.ok_or_else(|| call.mismatch("DATA_DIFF_TYPES", "the values have no common type"))?;
     call.coerce(0, &ORDERABLE)?;
-    let mut signature = call
+    let signature = call
         .cast_to(vec![common.clone(); call.arguments.len()])
         .with_nulls();
-    if call.arguments.len() == 2 {
-        signature = signature.on_integers([0, 1], &common, move |a, b| {
-            Some(if b.cmp(&a) == wanted { b } else { a })
-        });
+    if common.is_floating() {
+        let beats = move |a: f64, b: f64| canonical(a).total_cmp(&canonical(b)) == wanted;
+        return signature.compute(common, move |v| best(v, |at| v.double(at), beats));
+    } else if matches!(common.to_arrow().primitive_width(), Some(..=8)) {
+        let beats = move |a: i64, b: i64| a.cmp(&b) == wanted;
+        return signature.compute(common, move |v| best(v, |at| v.int(at), beats));
     }
     signature.map(common, move |v| {
-        let best = v
-            .iter()
-            .filter_map(Value::present)
-            .reduce(|best, next| if next.cmp(best) == wanted { next } else { best });
+        let present = v.iter().filter_map(Value::present);
+        let best = present.reduce(|best, next| if next.cmp(best) == wanted { next } else { best });
         best.cloned().into()
     })
 }
@@ -226,11 +238,11 @@ fn width_bucket(call: &Call) -> Result<BoundScalar> {
         DOUBLE
     };
     call.takes(&[measure.clone(), measure.clone(), measure, BIGINT])?
-        .map(SqlType::BigInt, |v| {
-            let x = v[0].double();
-            let low = v[1].double();
-            let high = v[2].double();
-            let count = v[3].int();
+        .compute(SqlType::BigInt, |v| {
+            let x = v.double(0);
+            let low = v.double(1);
+            let high = v.double(2);
+            let count = v.int(3);
             let is_valid = (1..i64::MAX).contains(&count)
                 && !x.is_nan()
                 && low != high
@@ -246,7 +258,7 @@ fn width_bucket(call: &Call) -> Result<BoundScalar> {
                 _ if x >= high => count + 1,
                 _ => ((count as f64 * (x - low) / (high - low)) as i64).saturating_add(1),
             };
-            is_valid.then(bucket).into()
+            is_valid.then(bucket)
         })
 }
 

@@ -4,7 +4,6 @@ use super::arithmetic::{fitted, overflow};
 use super::signature::*;
 use super::{BoundScalar, Call, header};
 use crate::decimal::{self, Numeral};
-use crate::value::Value;
 use crate::{Error, Result, SqlType};
 
 functions! {
@@ -43,13 +42,14 @@ pub enum Mode {
 }
 
 /// The digits without their last `count`.
+#[inline]
 pub fn drop_digits(digits: i128, count: i64, mode: Mode) -> i128 {
     let unit = if count <= SqlType::MAX_PRECISION.into() {
         decimal::pow10(count.max(0) as u8)
     } else {
         i128::MAX
     };
-    let kept = digits / unit;
+    let kept = decimal::quotient(digits, unit);
     let dropped = (digits - kept * unit).abs();
     let goes_away = match mode {
         Mode::HalfUp | Mode::HalfEven if count > SqlType::MAX_PRECISION.into() => false,
@@ -86,13 +86,8 @@ impl Scientific {
 
 /// Rounds the shortest decimal spelling of a double, as Spark does, and not its binary value.
 fn round_double(value: f64, places: i64, mode: Mode) -> f64 {
-    // Far from a half, the binary value rounds the same way, and needs no spelling.
-    if let Ok(places @ 0..=15) = u8::try_from(places) {
-        let unit = decimal::pow10(places) as f64;
-        let scaled = value * unit;
-        if scaled.abs() < 1e12 && (scaled.fract().abs() - 0.5).abs() > 0.01 {
-            return scaled.round() / unit + 0.0;
-        }
+    if let Some(digits) = decimal::rounded_in_binary(value, places) {
+        return decimal::to_double(digits.into(), places as u8);
     }
     let Some(Scientific { digits, exponent }) = Scientific::shortest(value) else {
         return value;
@@ -118,11 +113,7 @@ fn to_places(call: &Call, param: &Param, mode: Mode) -> Result<BoundScalar> {
     let from = signature.types[0].clone();
     let from_scale = decimal::scale_of(&signature.types[0]);
     if from.is_floating() {
-        let signature =
-            signature.on_double(&from, move |value| Some(round_double(value, places, mode)));
-        return signature.map(from, move |v| {
-            round_double(v[0].double(), places, mode).into()
-        });
+        return signature.compute(from, move |v| round_double(v.double(0), places, mode));
     }
     let scale = places.clamp(0, from_scale.into());
     let zeros = (-places).max(0);
@@ -137,29 +128,25 @@ fn to_places(call: &Call, param: &Param, mode: Mode) -> Result<BoundScalar> {
         integer => integer,
     };
     let data_type = returns.clone();
-    let signature = signature.on_integers([0, 0], &returns, move |digits, _| {
-        (places >= 0)
-            .then(|| drop_digits(digits.into(), i64::from(from_scale) - places, mode) as i64)
-    });
+    let dropped = i64::from(from_scale) - places;
+    if places >= 0 {
+        return signature.compute(returns, move |v| drop_digits(v.decimal(0), dropped, mode));
+    }
     let wraps = call.is_legacy();
-    signature
-        .cannot_fail_if(places >= 0)
-        .try_map(returns, move |v| {
-            let kept = drop_digits(v[0].decimal(), i64::from(from_scale) - places, mode);
-            let digits = kept.checked_mul(decimal::pow10(
-                zeros.min(SqlType::MAX_PRECISION.into()) as u8
-            ));
-            let what = || format!("Rounding {}", decimal::to_text(v[0].decimal(), from_scale));
-            match data_type {
-                SqlType::Decimal(precision, _) => (digits
-                    .filter(|&digits| decimal::fits(digits, precision)))
-                .map(Value::Decimal)
+    let unit = decimal::pow10(zeros.min(SqlType::MAX_PRECISION.into()) as u8);
+    signature.compute(returns, move |v| {
+        let digits = drop_digits(v.decimal(0), dropped, mode).checked_mul(unit);
+        let what = || format!("Rounding {}", decimal::to_text(v.decimal(0), from_scale));
+        match data_type {
+            SqlType::Decimal(precision, _) => digits
+                .filter(|&digits| decimal::fits(digits, precision))
                 .ok_or_else(|| decimal::out_of_range(what(), &data_type)),
-                _ => digits
-                    .and_then(|digits| fitted(digits, &data_type, wraps))
-                    .ok_or_else(|| overflow(what(), &data_type)),
-            }
-        })
+            _ => digits
+                .and_then(|digits| fitted(digits, &data_type, wraps))
+                .map(i128::from)
+                .ok_or_else(|| overflow(what(), &data_type)),
+        }
+    })
 }
 
 fn to_whole(call: &Call, mode: Mode) -> Result<BoundScalar> {
@@ -181,22 +168,21 @@ fn to_whole(call: &Call, mode: Mode) -> Result<BoundScalar> {
     let signature = call.takes(&[ROUNDED])?;
     match signature.types[0].clone() {
         SqlType::Double => {
-            let round = if mode == Mode::Floor {
-                f64::floor
-            } else {
-                f64::ceil
-            };
             let saturates = call.is_legacy();
-            let fitting = move |value: f64| (value.abs() < 1e18).then(|| round(value) as i64);
-            let signature = signature.on_double(&SqlType::BigInt, fitting);
-            signature.try_map(SqlType::BigInt, move |v| match round(v[0].double()) {
-                whole if !saturates && whole.abs() > i64::MAX as f64 => {
-                    Err(overflow(format!("{whole:e}"), &SqlType::BigInt))
+            signature.compute(SqlType::BigInt, move |v| {
+                let number = v.double(0);
+                if !saturates && number.abs() > i64::MAX as f64 {
+                    return Err(overflow(format!("{number:e}"), &SqlType::BigInt));
                 }
-                whole => Ok((whole as i64).into()),
+                // The cast goes towards zero, and takes no call of a library.
+                let cut = number as i64;
+                Ok(match mode {
+                    Mode::Floor => cut.saturating_sub((cut as f64 > number).into()),
+                    _ => cut.saturating_add(((cut as f64) < number).into()),
+                })
             })
         }
         SqlType::Decimal(_, 1..) => to_places(call, &DECIMAL, mode),
-        whole => signature.map(whole, |v| v[0].clone()),
+        whole => signature.compute(whole, |v| v.decimal(0)),
     }
 }

@@ -5,13 +5,21 @@
 //!
 //! ```text
 //! call.takes(&[STRING, INT])?                       // a Signature
-//!     .on_text_part(…)                              // perhaps a fast path over whole arrays
-//!     .map(SqlType::String, |v| …v[0].text()…)      // the result's type, and the value for one row
+//!     .compute(SqlType::Int, |v| …v.text(0)…)       // the result's type, and the value for one row
 //! ```
 //!
-//! The form for one row is the definition. It never sees a NULL argument unless it asks to, and in
-//! a `try_` function its errors become NULL. This module also gathers what such rules need, so that
-//! they import it whole.
+//! The last link depends on the result:
+//!
+//! | Result | Link |
+//! |---|---|
+//! | a number, date, time or boolean | `compute` |
+//! | a new string | `write` |
+//! | a part of a string argument | `cut` |
+//! | anything else, more slowly | `map` |
+//! | whole arrays at once | `kernel` |
+//!
+//! The form for one row never sees a NULL argument unless it asks to, and in a `try_` function its
+//! errors become NULL. This module also gathers what such rules need, so that they import it whole.
 
 use std::sync::Arc;
 
@@ -19,6 +27,8 @@ use arrow::array::ArrayRef;
 
 pub use super::limits::*;
 pub use super::param::*;
+use super::typed::NullRules;
+pub use super::typed::Row;
 use super::{BoundScalar, EvalMode, Header, Input, Traits};
 use crate::value::{Builder, Value, for_each_row};
 use crate::{Result, SqlType};
@@ -98,6 +108,13 @@ impl Signature {
         }
     }
 
+    pub(super) fn null_rules(&self) -> NullRules {
+        NullRules {
+            sees_nulls: self.sees_nulls,
+            gives_null: self.is_try || self.gives_null,
+        }
+    }
+
     /// A function of one row's values that never fails.
     pub fn map(
         self,
@@ -119,8 +136,10 @@ impl Signature {
 
     fn row_by_row(self, returns: SqlType, function: Box<RowFunction>) -> Result<BoundScalar> {
         let data_type = returns.clone();
-        let sees_nulls = self.sees_nulls;
-        let gives_null = self.is_try || self.gives_null;
+        let NullRules {
+            sees_nulls,
+            gives_null,
+        } = self.null_rules();
         let has_any_size =
             returns.to_arrow().primitive_width().is_none() && returns != SqlType::Boolean;
         self.kernel(returns, move |input| {

@@ -1,7 +1,6 @@
 //! Measuring, cutting, joining and padding strings. Positions count characters from 1, or bytes in
 //! a binary.
 
-use super::fast_path::text_part;
 use super::signature::*;
 use super::{BoundScalar, Call, EvalMode, header};
 use crate::value::Value;
@@ -10,26 +9,23 @@ use crate::{Error, Result, SqlType};
 functions! {
     /// The number of characters, or of bytes in a binary.
     ["length", "len", "char_length", "character_length"] {nulls: IfAny} "(str)", "length('naïve')" => "5",
-    Scalar(|call| call.takes(&[STRING_OR_BINARY])?.on_text_count(characters).map(SqlType::Int, |v| length(&v[0]).into()));
+    Scalar(bind_length);
     /// The number of bytes.
     ["octet_length"] {nulls: IfAny} "(str)", "octet_length('naïve')" => "6",
-    Scalar(|call| call.takes(&[STRING_OR_BINARY])?.map(SqlType::Int, |v| v[0].bytes().len().into()));
+    Scalar(|call| call.takes(&[STRING_OR_BINARY])?.compute(SqlType::Int, |v| v.bytes(0).len() as i64));
     /// The number of bits.
     ["bit_length"] {nulls: IfAny} "(str)", "bit_length('ab')" => "16",
-    Scalar(|call| call.takes(&[STRING_OR_BINARY])?.map(SqlType::Int, |v| (8 * v[0].bytes().len()).into()));
+    Scalar(|call| call.takes(&[STRING_OR_BINARY])?.compute(SqlType::Int, |v| 8 * v.bytes(0).len() as i64));
     /// The part that starts at `pos`, which counts from the end if it is negative.
     ["substring", "substr"] {nulls: IfAny} "(str, pos[, len])", "substring('mortise', 2, 3)" => "ort",
     Scalar(bind_substring),
     |name, a| header::with_defaults(name, a, 2, &["2147483647"]);
     /// The first `len` characters.
     ["left"] {nulls: IfAny} "(str, len)", "left('mortise', 4)" => "mort",
-    Scalar(|call| {
-        let signature = cut(call.takes(&[STRING_OR_BINARY, INT])?, Some(1), call.constant_int(1));
-        signature.map(call.coerce(0, &STRING_OR_BINARY)?, |v| substring(&v[0], 1, v[1].int()))
-    });
+    Scalar(left);
     /// The last `len` characters.
     ["right"] "(str, len)", "right('mortise', 3)" => "ise",
-    Scalar(|call| call.takes(&[STRING, INT])?.map(SqlType::String, |v| substring(&v[0], -v[1].int(), v[1].int())));
+    Scalar(|call| call.takes(&[STRING, INT])?.cut(0, |v| part_of_text(v.text(0), -v.int(1), v.int(1))));
     /// Without the spaces, or any of `chars`, at both ends. Also `trim(BOTH chars FROM str)`.
     ["trim"] {nulls: IfAny} "([chars, ]str)", "trim('0', '00120')" => "12",
     Scalar(|call| trim(call, 0, true, true)), |name, a| spell_trim(name, a, "BOTH");
@@ -56,10 +52,10 @@ functions! {
     Scalar(|call| pad(call, false)), |name, a| header::with_defaults(name, a, 2, &[" "]);
     /// The string `n` times over.
     ["repeat"] {nulls: IfAny} "(str, n)", "repeat('ab', 3)" => "ababab",
-    Scalar(|call| call.takes(&[STRING, INT])?.try_map(SqlType::String, |v| repeat(v[0].text(), v[1].int())));
+    Scalar(|call| call.takes(&[STRING, INT])?.write(|v, out| repeat(out, v.text(0), v.int(1))));
     /// `n` spaces.
     ["space"] {nulls: IfAny} "(n)", "'a' || space(2) || 'b'" => "a  b",
-    Scalar(|call| call.takes(&[INT])?.try_map(SqlType::String, |v| repeat(" ", v[0].int())));
+    Scalar(|call| call.takes(&[INT])?.write(|v, out| repeat(out, " ", v.int(0))));
     /// With `len` characters from `pos` replaced. Also `overlay(str PLACING new FROM pos FOR len)`.
     ["overlay"] {nulls: IfAny} "(str, new, pos[, len])", "overlay('2024-01', '/', 5)" => "2024/01",
     Scalar(overlay), |name, a| header::with_defaults(name, a, 3, &["-1"]);
@@ -71,7 +67,12 @@ functions! {
     Scalar(elt);
 }
 
-fn characters(text: &str) -> usize {
+/// A count that takes all of any string.
+const ALL: i64 = i32::MAX as i64;
+
+/// The number of characters.
+#[inline]
+pub fn characters(text: &str) -> usize {
     if text.is_ascii() {
         text.len()
     } else {
@@ -85,6 +86,14 @@ fn length(value: &Value) -> i64 {
     } else {
         value.bytes().len()
     }) as i64
+}
+
+fn bind_length(call: &Call) -> Result<BoundScalar> {
+    let signature = call.takes(&[STRING_OR_BINARY])?;
+    if signature.types[0] == SqlType::Binary {
+        return signature.compute(SqlType::Int, |v| v.bytes(0).len() as i64);
+    }
+    signature.compute(SqlType::Int, |v| characters(v.text(0)) as i64)
 }
 
 /// The position in bytes of the character with this index, or the end.
@@ -123,27 +132,22 @@ fn substring<'a>(value: &'a Value, position: i64, count: i64) -> Value<'a> {
     rest[..rest.len().min(taken as usize)].into()
 }
 
-/// Adds the fast path for a constant position and count.
-fn cut(signature: Signature, position: Option<i64>, count: Option<i64>) -> Signature {
-    let part = |(position, count)| text_part(move |text| part_of_text(text, position, count));
-    signature.on_text_part(position.zip(count).map(part))
+fn left(call: &Call) -> Result<BoundScalar> {
+    let signature = call.takes(&[STRING_OR_BINARY, INT])?;
+    if signature.types[0] == SqlType::Binary {
+        return signature.map(SqlType::Binary, |v| substring(&v[0], 1, v[1].int()));
+    }
+    signature.cut(0, |v| part_of_text(v.text(0), 1, v.int(1)))
 }
 
 fn bind_substring(call: &Call) -> Result<BoundScalar> {
-    const ALL: i64 = i32::MAX as i64;
-    let count = if call.arguments.len() > 2 {
-        call.constant_int(2)
-    } else {
-        Some(ALL)
-    };
-    let signature = cut(
-        call.takes_some(&[STRING_OR_BINARY, INT, INT], 2)?,
-        call.constant_int(1),
-        count,
-    );
-    signature.map(call.coerce(0, &STRING_OR_BINARY)?, |v| {
-        substring(&v[0], v[1].int(), v.get(2).map_or(ALL, Value::int))
-    })
+    let signature = call.takes_some(&[STRING_OR_BINARY, INT, INT], 2)?;
+    if signature.types[0] == SqlType::Binary {
+        return signature.map(SqlType::Binary, |v| {
+            substring(&v[0], v[1].int(), v.get(2).map_or(ALL, Value::int))
+        });
+    }
+    signature.cut(0, |v| part_of_text(v.text(0), v.int(1), v.int_or(2, ALL)))
 }
 
 fn spell_trim(name: &str, arguments: &[String], side: &str) -> String {
@@ -172,17 +176,16 @@ fn trim(call: &Call, chars_position: usize, at_start: bool, at_end: bool) -> Res
             text
         }
     }
-    let spaces = text_part(move |text| without(text, |c| c == ' ', at_start, at_end));
-    let signature = call
-        .takes_some(&[STRING, STRING], 1)?
-        .on_text_part((call.arguments.len() == 1).then_some(spaces));
-    signature.map(SqlType::String, move |v| {
-        let (text, chars) = if let [text] = v {
-            (text, " ")
-        } else {
-            (&v[1 - chars_position], v[chars_position].text())
-        };
-        without(text.text(), |c| chars.contains(c), at_start, at_end).into()
+    let signature = call.takes_some(&[STRING, STRING], 1)?;
+    if call.arguments.len() == 1 {
+        return signature.cut(0, move |v| {
+            without(v.text(0), |c| c == ' ', at_start, at_end)
+        });
+    }
+    let position = 1 - chars_position;
+    signature.cut(position, move |v| {
+        let is_trimmed = |c| v.text(chars_position).chars().any(|listed| listed == c);
+        without(v.text(position), is_trimmed, at_start, at_end)
     })
 }
 
@@ -223,9 +226,11 @@ fn concat(call: &Call) -> Result<BoundScalar> {
         });
     }
     let returns = binary_if_all(&types);
-    call.takes_many(&[], &Param::Coercible(returns.clone()))?
-        .on_texts_joined()
-        .map(returns, |parts| -> Value { join(parts) })
+    let signature = call.takes_many(&[], &Param::Coercible(returns.clone()))?;
+    if returns == SqlType::Binary {
+        return signature.map(returns, |parts| -> Value { join(parts) });
+    }
+    signature.write(|v, out| (0..v.count()).for_each(|position| out.push_str(v.text(position))))
 }
 
 fn concat_ws(call: &Call) -> Result<BoundScalar> {
@@ -235,63 +240,87 @@ fn concat_ws(call: &Call) -> Result<BoundScalar> {
         |from| Param::Coercible(SqlType::array(SqlType::String)).coerce(from),
     );
     const PART: Param = Param::OneOf(&[STRING, STRINGS]);
-    call.takes_many(&[STRING], &PART)?
-        .with_nulls()
-        .map(SqlType::String, |v| {
-            let parts = v[1..].iter().flat_map(|part| {
-                if let Value::List(list) = part {
-                    list
-                } else {
-                    std::slice::from_ref(part)
-                }
-            });
-            let parts: Vec<&str> = parts.filter_map(Value::present).map(Value::text).collect();
-            v[0].present()
-                .map(|separator| parts.join(separator.text()))
-                .into()
-        })
+    let signature = call.takes_many(&[STRING], &PART)?.with_nulls();
+    let is_array: Vec<bool> = signature.types.iter().map(SqlType::is_nested).collect();
+    signature.write(move |v, out| {
+        let separator = (!v.is_null(0)).then(|| v.text(0))?;
+        let mut is_first = true;
+        let mut push = |part: &str| {
+            if !std::mem::take(&mut is_first) {
+                out.push_str(separator);
+            }
+            out.push_str(part);
+        };
+        for position in (1..v.count()).filter(|&position| !v.is_null(position)) {
+            if is_array[position] {
+                let array = v.value(position);
+                let elements = array.list().iter().filter_map(Value::present);
+                elements.for_each(|element| push(element.text()));
+            } else {
+                push(v.text(position));
+            }
+        }
+        Some(())
+    })
 }
 
 fn pad(call: &Call, at_start: bool) -> Result<BoundScalar> {
     let returns = binary_if_all(&call.types().into_iter().step_by(2).collect::<Vec<_>>());
-    let mut signature = call.takes_some(
-        &[
-            Param::Coercible(returns.clone()),
-            INT,
-            Param::Coercible(returns.clone()),
-        ],
-        2,
-    )?;
-    let mut default = Value::from(" ");
-    if returns == SqlType::Binary {
-        signature = signature
-            .spelled(|name, arguments| header::with_defaults(name, arguments, 2, &["X'00'"]));
-        default = vec![0].into();
+    let padded = Param::Coercible(returns.clone());
+    let signature = call.takes_some(&[padded.clone(), INT, padded], 2)?;
+    if returns == SqlType::String {
+        return signature.write(move |v, out| pad_text(out, v, at_start));
     }
-    signature.try_map(returns, move |v| {
-        let pad = v.get(2).unwrap_or(&default);
-        let missing = v[1].int() - length(&v[0]);
-        if missing <= 0 || pad.bytes().is_empty() {
-            return Ok(substring(&v[0], 1, v[1].int()));
-        }
-        let times = missing / length(pad);
-        let rest = substring(pad, 1, missing % length(pad));
-        limited(times * pad.bytes().len() as i64, MAX_TEXT_BYTES, "bytes")?;
-        let whole = match pad {
-            Value::Text(text) => text.repeat(times as usize).into(),
-            _ => pad.bytes().repeat(times as usize).into(),
-        };
-        Ok(join(&if at_start {
-            [whole, rest, v[0].clone()]
-        } else {
-            [v[0].clone(), whole, rest]
-        }))
-    })
+    signature
+        .spelled(|name, arguments| header::with_defaults(name, arguments, 2, &["X'00'"]))
+        .try_map(returns, move |v| pad_bytes(v, at_start))
 }
 
-fn repeat(text: &str, times: i64) -> Result<Value<'static>> {
-    limited(times * text.len() as i64, MAX_TEXT_BYTES, "bytes")?;
-    Ok(text.repeat(times.max(0) as usize).into())
+#[inline]
+fn pad_text(out: &mut String, v: Row, at_start: bool) -> Result<()> {
+    let text = v.text(0);
+    let pad = v.text_or(2, " ");
+    let missing = v.int(1) - characters(text) as i64;
+    if missing <= 0 || pad.is_empty() {
+        out.push_str(part_of_text(text, 1, v.int(1)));
+        return Ok(());
+    }
+    let pad_length = characters(pad) as i64;
+    out.push_str(if at_start { "" } else { text });
+    repeat(out, pad, missing / pad_length)?;
+    out.push_str(&pad[..byte_position(pad, missing % pad_length)]);
+    out.push_str(if at_start { text } else { "" });
+    Ok(())
+}
+
+fn pad_bytes<'a>(v: &'a [Value<'a>], at_start: bool) -> Result<Value<'a>> {
+    let pad = v.get(2).map_or(&[0][..], Value::bytes);
+    let missing = v[1].int() - length(&v[0]);
+    if missing <= 0 || pad.is_empty() {
+        return Ok(substring(&v[0], 1, v[1].int()));
+    }
+    let missing = limited(missing, MAX_TEXT_BYTES, "bytes")?;
+    let padding = pad.iter().copied().cycle().take(missing);
+    let mut padded = v[0].bytes().to_vec();
+    let place = if at_start { 0 } else { padded.len() };
+    padded.splice(place..place, padding);
+    Ok(padded.into())
+}
+
+#[inline]
+fn repeat(out: &mut String, text: &str, times: i64) -> Result<()> {
+    let start = out.len();
+    let end = start + limited(times * text.len() as i64, MAX_TEXT_BYTES, "bytes")?;
+    if let &[only] = text.as_bytes() {
+        out.extend(std::iter::repeat_n(char::from(only), end - start));
+    } else if end > start {
+        out.push_str(text);
+    }
+    // Each round doubles what is there.
+    while out.len() < end {
+        out.extend_from_within(start..start + (out.len() - start).min(end - out.len()));
+    }
+    Ok(())
 }
 
 fn overlay(call: &Call) -> Result<BoundScalar> {
@@ -309,19 +338,21 @@ fn overlay(call: &Call) -> Result<BoundScalar> {
             .map(Value::int)
             .filter(|&count| count >= 0)
             .unwrap_or_else(|| length(&v[1]));
-        let after = substring(&v[0], v[2].int() + replaced, i32::MAX.into());
+        let after = substring(&v[0], v[2].int() + replaced, ALL);
         join(&[substring(&v[0], 1, v[2].int() - 1), v[1].clone(), after])
     })
 }
 
 fn reverse(call: &Call) -> Result<BoundScalar> {
     const REVERSED: Param = Param::OneOf(&[STRING, BINARY, ARRAY]);
-    call.takes(&[REVERSED])?
-        .map(call.coerce(0, &REVERSED)?, |v| match &v[0] {
-            Value::Text(text) => text.chars().rev().collect::<String>().into(),
+    let signature = call.takes(&[REVERSED])?;
+    match call.coerce(0, &REVERSED)? {
+        SqlType::String => signature.write(|v, out| out.extend(v.text(0).chars().rev())),
+        returns => signature.map(returns, |v| match &v[0] {
             Value::Bytes(bytes) => bytes.iter().rev().copied().collect::<Vec<u8>>().into(),
             array => array.list().iter().rev().cloned().collect(),
-        })
+        }),
+    }
 }
 
 fn elt(call: &Call) -> Result<BoundScalar> {

@@ -6,7 +6,7 @@ use arrow::array::{
     ArrayData, ArrayRef, BinaryViewBuilder, BooleanArray, ListArray, MapArray, NullArray,
     NullBufferBuilder, StringViewBuilder, StructArray, make_array,
 };
-use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType, IntervalMonthDayNano};
 
 use super::Value;
@@ -198,5 +198,43 @@ pub fn from_integers(values: Vec<i64>, nulls: Option<NullBuffer>, to: &DataType)
             to,
         ),
         _ => from_raw(values, nulls, to),
+    }
+}
+
+/// A result of a fixed size. A number is narrowed to its layout, which it must fit.
+pub trait Stored: Copy + Default {
+    fn to_array(results: Vec<Self>, nulls: Option<NullBuffer>, layout: &DataType) -> ArrayRef;
+}
+
+impl Stored for bool {
+    fn to_array(results: Vec<Self>, nulls: Option<NullBuffer>, _: &DataType) -> ArrayRef {
+        let bits = BooleanBuffer::collect_bool(results.len(), |row| results[row]);
+        Arc::new(BooleanArray::new(bits, nulls))
+    }
+}
+
+impl Stored for i64 {
+    fn to_array(results: Vec<Self>, nulls: Option<NullBuffer>, layout: &DataType) -> ArrayRef {
+        from_integers(results, nulls, layout)
+    }
+}
+
+impl Stored for i128 {
+    fn to_array(results: Vec<Self>, nulls: Option<NullBuffer>, layout: &DataType) -> ArrayRef {
+        if layout.primitive_width() == Some(size_of::<Self>()) {
+            return from_raw(results, nulls, layout);
+        }
+        let short = results.iter().map(|&digits| digits as i64).collect();
+        from_integers(short, nulls, layout)
+    }
+}
+
+impl Stored for f64 {
+    fn to_array(results: Vec<Self>, nulls: Option<NullBuffer>, layout: &DataType) -> ArrayRef {
+        if *layout == DataType::Float64 {
+            return from_raw(results, nulls, layout);
+        }
+        let floats = results.iter().map(|&number| number as f32).collect();
+        from_raw::<f32>(floats, nulls, layout)
     }
 }

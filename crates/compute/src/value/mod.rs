@@ -14,8 +14,8 @@ use std::hash::{Hash, Hasher};
 
 use arrow::datatypes::IntervalMonthDayNano;
 
-pub(crate) use build::from_raw;
 pub use build::{Builder, from_integers};
+pub(crate) use build::{Stored, from_raw};
 pub use read::Reader;
 pub(crate) use read::for_each_row;
 

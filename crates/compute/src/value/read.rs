@@ -79,10 +79,79 @@ impl<'a> Reader<'a> {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn is_null(&self, row: usize) -> bool {
+        self.nulls.is_some_and(|nulls| nulls.is_null(row)) || matches!(self.layout, Layout::Void)
+    }
+
+    /// A row of whatever is stored as an integer of at most 64 bits.
+    #[inline(always)]
+    pub(crate) fn int(&self, row: usize) -> i64 {
+        match &self.layout {
+            Layout::Int64(values) | Layout::ShortDecimal(values) => values[row],
+            Layout::Int32(values) => values[row].into(),
+            _ => self.small_int(row),
+        }
+    }
+
+    /// Apart from [`Self::int`], so that the common widths are told by a test and not by a jump.
+    #[inline(never)]
+    fn small_int(&self, row: usize) -> i64 {
+        match &self.layout {
+            Layout::Int16(values) => values[row].into(),
+            Layout::Int8(values) => values[row].into(),
+            Layout::Bool(values) => values.value(row).into(),
+            _ => unreachable!("the array holds no integers"),
+        }
+    }
+
+    /// A row's digits, of a decimal or an integer.
+    #[inline(always)]
+    pub(crate) fn decimal(&self, row: usize) -> i128 {
+        match &self.layout {
+            Layout::LongDecimal(values) => values[row],
+            _ => self.int(row).into(),
+        }
+    }
+
+    /// A row of floats or doubles, or the nearest double to an integer.
+    #[inline(always)]
+    pub(crate) fn double(&self, row: usize) -> f64 {
+        match &self.layout {
+            Layout::Double(values) => values[row],
+            _ => self.widened(row),
+        }
+    }
+
+    #[inline(never)]
+    fn widened(&self, row: usize) -> f64 {
+        match &self.layout {
+            Layout::Float(values) => values[row].into(),
+            _ => self.int(row) as f64,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn text(&self, row: usize) -> &'a str {
+        match self.layout {
+            Layout::Text(values) => values.value(row),
+            _ => unreachable!("the array holds no strings"),
+        }
+    }
+
+    /// A row of strings or binaries.
+    #[inline(always)]
+    pub(crate) fn bytes(&self, row: usize) -> &'a [u8] {
+        match self.layout {
+            Layout::Bytes(values) => values.value(row),
+            _ => self.text(row).as_bytes(),
+        }
+    }
+
     /// The value of one row.
     #[inline]
     pub fn get(&self, row: usize) -> Value<'a> {
-        if self.nulls.is_some_and(|nulls| nulls.is_null(row)) {
+        if self.is_null(row) {
             return Value::Null;
         }
         match &self.layout {

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use super::{ERAS, Item, Pattern, abbreviate};
 use crate::datetime::calendar::{Civil, DAY_NAMES, MONTH_NAMES, day_of_year, weekday};
+use crate::datetime::iso::push_two_digits;
 use crate::datetime::time;
 use crate::datetime::zone_names::{NameStyle, name_at};
 use crate::datetime::{DAY, HOUR, MINUTE, SECOND, zone};
@@ -69,7 +70,8 @@ impl Pattern {
             let (letter, count) = match item {
                 Item::Field(letter, count) => (*letter, *count),
                 Item::Literal(text) => {
-                    out.push_str(text);
+                    // Most are one character, for which a call to copy them costs too much.
+                    text.chars().for_each(|c| out.push(c));
                     continue;
                 }
                 Item::Optional(items) => {
@@ -129,7 +131,11 @@ impl Pattern {
     }
 }
 
+#[inline]
 pub(super) fn pad(out: &mut String, value: i64, width: usize) {
+    if width == 2 && (0..100).contains(&value) {
+        return push_two_digits(out, value);
+    }
     let mut buffer = itoa::Buffer::new();
     let digits = buffer.format(value);
     out.extend(std::iter::repeat_n('0', width.saturating_sub(digits.len())));

@@ -346,7 +346,7 @@ impl ExactSum {
             SqlType::Decimal(precision, _) => {
                 decimal::fits(digits, precision).then_some(digits.into())
             }
-            _ => fitted(digits, &self.returns, self.wraps),
+            _ => fitted(digits, &self.returns, self.wraps).map(Value::Int),
         }
     }
 }

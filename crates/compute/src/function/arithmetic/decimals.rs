@@ -5,7 +5,6 @@ use arrow::datatypes::i256;
 use super::{Operator, fitted, overflow, vector};
 use crate::decimal::{self, Shape, wide_divide_half_up, wide_pow10};
 use crate::function::{BoundScalar, Call};
-use crate::value::Value;
 use crate::{Result, Scalar, SqlType};
 
 /// The fewest places that a result keeps when its whole digits need the room.
@@ -80,9 +79,9 @@ pub fn bind(call: &Call, operator: Operator, left: Shape, right: Shape) -> Resul
     signature
         .gives_null_if(is_legacy)
         .cannot_fail_if(always_fits || is_legacy)
-        .try_map(returns, move |v| {
-            let a = v[0].decimal();
-            let b = v[1].decimal();
+        .compute(returns, move |v| {
+            let a = v.decimal(0);
+            let b = v.decimal(1);
             operator.check_divisor(b == 0)?;
             let spelled = || {
                 format!(
@@ -95,11 +94,10 @@ pub fn bind(call: &Call, operator: Operator, left: Shape, right: Shape) -> Resul
             if operator == Operator::WholeDivide {
                 return compute(a, b)
                     .and_then(|n| fitted(n, &data_type, is_legacy))
+                    .map(i128::from)
                     .ok_or_else(|| overflow(spelled(), &data_type));
             }
             let digits = compute(a, b).filter(|&digits| decimal::fits(digits, precision));
-            digits
-                .map(Value::Decimal)
-                .ok_or_else(|| decimal::out_of_range(spelled(), &data_type))
+            digits.ok_or_else(|| decimal::out_of_range(spelled(), &data_type))
         })
 }

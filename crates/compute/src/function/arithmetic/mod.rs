@@ -10,7 +10,6 @@ use super::signature::*;
 use super::{BoundScalar, Call, EvalMode, Input, date_arithmetic, header};
 use crate::cast::{self, CastMode, integer_range, wrapped};
 use crate::coercion::Coercion;
-use crate::value::Value;
 use crate::{Error, Result, SqlType, coercion, decimal, interval};
 
 functions! {
@@ -124,17 +123,18 @@ pub fn overflow(what: impl std::fmt::Display, data_type: &SqlType) -> Error {
 }
 
 /// The value, if the type, which is stored as an integer, holds it.
-pub fn checked(value: i128, data_type: &SqlType) -> Option<Value<'static>> {
+#[inline]
+pub fn checked(value: i128, data_type: &SqlType) -> Option<i64> {
     i64::try_from(value)
         .ok()
         .filter(|value| integer_range(data_type).contains(value))
-        .map(Value::Int)
 }
 
 /// As [`checked`], but if it `wraps`, the low bits of any value.
-pub fn fitted(value: i128, data_type: &SqlType, wraps: bool) -> Option<Value<'static>> {
+#[inline]
+pub fn fitted(value: i128, data_type: &SqlType, wraps: bool) -> Option<i64> {
     if wraps {
-        Some(wrapped(value, data_type).into())
+        Some(wrapped(value, data_type))
     } else {
         checked(value, data_type)
     }
@@ -252,9 +252,9 @@ fn integers(
         .cannot_fail_if(cannot_fail);
     signature
         .with_fast_path(move |input| vector::integers(operator, input, &layout))
-        .try_map(returns, move |v| {
-            let a = v[0].decimal();
-            let b = v[1].decimal();
+        .compute(returns, move |v| {
+            let a = v.decimal(0);
+            let b = v.decimal(1);
             operator.check_divisor(b == 0)?;
             let result = match (operator, &data_type) {
                 // Spark adds the divisor to a negative remainder without a check, so the sum may
@@ -298,9 +298,9 @@ fn floats(
     signature
         .gives_null_if(is_legacy)
         .cannot_fail_if(is_legacy || !operator.divides())
-        .try_map(returns, move |v| {
-            operator.check_divisor(v[1].double() == 0.0)?;
-            Ok(operator.apply(v[0].double(), v[1].double()).into())
+        .compute(returns, move |v| {
+            operator.check_divisor(v.double(1) == 0.0)?;
+            Ok(operator.apply(v.double(0), v.double(1)))
         })
 }
 
@@ -327,32 +327,27 @@ fn negative(call: &Call) -> Result<BoundScalar> {
 fn change_sign(
     call: &Call,
     param: &Param,
-    exact: fn(i128) -> i128,
-    floating: fn(f64) -> f64,
+    exact: impl Fn(i128) -> i128 + Send + Sync + 'static,
+    floating: impl Fn(f64) -> f64 + Send + Sync + 'static,
 ) -> Result<BoundScalar> {
     let signature = call.takes(std::slice::from_ref(param))?;
     let data_type = signature.types[0].clone();
     let wraps = call.is_legacy() && data_type.is_integer();
-    let cannot_fail = wraps || (data_type.is_numeric() && !data_type.is_integer());
-    let signature = signature.on_integers([0, 0], &data_type, move |value, _| {
-        exact(value.into()).try_into().ok()
-    });
-    signature
-        .cannot_fail_if(cannot_fail)
-        .try_map(data_type.clone(), move |v| {
-            let changed = match &v[0] {
-                Value::Double(value) => Some(floating(*value).into()),
-                Value::Decimal(digits) => Some(exact(*digits).into()),
-                Value::Int(value) => fitted(exact((*value).into()), &data_type, wraps),
-                other => {
-                    let interval::Parts {
-                        months,
-                        days,
-                        micros,
-                    } = interval::Parts::of_calendar(other);
-                    interval::calendar(-months, -days, -micros)
-                }
-            };
-            changed.ok_or_else(|| overflow("Changing the sign of the least value", &data_type))
-        })
+    let returns = data_type.clone();
+    let too_small =
+        |data_type: &SqlType| overflow("Changing the sign of the least value", data_type);
+    match data_type {
+        SqlType::Float | SqlType::Double => {
+            signature.compute(returns, move |v| floating(v.double(0)))
+        }
+        SqlType::Decimal(..) => signature.compute(returns, move |v| exact(v.decimal(0))),
+        SqlType::CalendarInterval => signature.try_map(returns, move |v| {
+            let parts = interval::Parts::of_calendar(&v[0]);
+            interval::calendar(-parts.months, -parts.days, -parts.micros)
+                .ok_or_else(|| too_small(&data_type))
+        }),
+        _ => signature.cannot_fail_if(wraps).compute(returns, move |v| {
+            fitted(exact(v.int(0).into()), &data_type, wraps).ok_or_else(|| too_small(&data_type))
+        }),
+    }
 }

@@ -9,9 +9,6 @@ mod java;
 mod property;
 mod translate;
 
-use std::sync::Arc;
-
-use arrow::array::{Array, ArrayRef, AsArray};
 use fancy_regex::Captures;
 use java::JavaRegex;
 
@@ -19,42 +16,41 @@ use super::prepared::Prepared;
 use super::signature::*;
 use super::string::byte_position;
 use super::{BoundScalar, Call, construct, header};
-use crate::text_writer::write_each;
 use crate::value::Value;
 use crate::{Error, Result, SqlType, quote_text};
 
 functions! {
     /// Whether the regular expression matches somewhere. Also `str RLIKE regexp`.
     ["rlike", "regexp", "regexp_like"] {nulls: IfAny} "(str, regexp)", "'A-17' RLIKE '[0-9]+$'" => "true",
-    Scalar(|call| bind(call, &[], 0, SqlType::Boolean, |regex, v| Ok(regex.is_match(v[0].text())?.into()))),
+    Scalar(rlike),
     header::capitals;
     /// A group of the first match, or the empty string if there is none. Group 0 is the whole match.
     ["regexp_extract"] {nulls: IfAny} "(str, regexp[, group])", "regexp_extract('A-17', '-([0-9]+)')" => "17",
-    Scalar(|call| bind(call, &[INT], 0, SqlType::String, |regex, v| {
-        Ok(groups(regex, v)?.next().transpose()?.unwrap_or("").into())
-    })),
+    Scalar(regexp_extract),
     |name, a| header::with_defaults(name, a, 2, &["1"]);
     /// A group of every match.
     ["regexp_extract_all"] {nulls: IfAny}
     "(str, regexp[, group])", "regexp_extract_all('a1 b22', '[0-9]+', 0)" => "[1, 22]",
-    Scalar(|call| bind(call, &[INT], 0, SqlType::array(SqlType::String), |regex, v| groups(regex, v)?.collect())),
+    Scalar(|call| bind(call, &[INT], SqlType::array(SqlType::String), |regex, v| {
+        groups(regex, v[0].text(), v.get(2).map_or(1, Value::int))?.collect()
+    })),
     |name, a| header::with_defaults(name, a, 2, &["1"]);
     /// The first match, or NULL if there is none.
     ["regexp_substr"] "(str, regexp)", "regexp_substr('a1 b22', 'b[0-9]+')" => "b22",
-    Scalar(|call| bind(call, &[], 0, SqlType::String, |regex, v| {
+    Scalar(|call| bind(call, &[], SqlType::String, |regex, v| {
         let found = regex.find_all(v[0].text())?.next().transpose()?;
         Ok(found.filter(|range| !range.is_empty()).map(|range| &v[0].text()[range]).into())
     }));
     /// The position of the first match, or 0.
     ["regexp_instr"] {nulls: IfAny} "(str, regexp)", "regexp_instr('a1 b22', 'b')" => "4",
-    Scalar(|call| bind(call, &[INT], 0, SqlType::Int, |regex, v| {
+    Scalar(|call| bind(call, &[INT], SqlType::Int, |regex, v| {
         let found = regex.find_all(v[0].text())?.next().transpose()?;
         Ok(found.map_or(0, |range| v[0].text()[..range.start].chars().count() + 1).into())
     })),
     |name, a| header::with_defaults(name, a, 2, &["0"]);
     /// The number of matches.
     ["regexp_count"] {nulls: IfAny} "(str, regexp)", "regexp_count('a1 b22', '[0-9]')" => "3",
-    Scalar(|call| bind(call, &[], 0, SqlType::Int, |regex, v| {
+    Scalar(|call| bind(call, &[], SqlType::Int, |regex, v| {
         Ok(regex.find_all(v[0].text())?.try_fold(0, |count, found| found.map(|_| count + 1))?.into())
     }));
     /// With every match from position `pos` on replaced. In the replacement, `$1` stands for a group.
@@ -63,7 +59,7 @@ functions! {
     Scalar(regexp_replace), |name, a| header::with_defaults(name, a, 3, &["1"]);
     /// The parts between matches, of which there are at most `limit` if that is positive.
     ["split"] {nulls: FilledArray} "(str, regexp[, limit])", "split('a, b,c', ', ?')" => "[a, b, c]",
-    Scalar(|call| bind(call, &[INT], 0, SqlType::array(SqlType::String), split_row)),
+    Scalar(|call| bind(call, &[INT], SqlType::array(SqlType::String), split_row)),
     |name, a| header::with_defaults(name, a, 2, &["-1"]);
     /// The map in a text such as `a:1,b:2`. Both separators are regular expressions.
     ["str_to_map"] {nulls: IfAny}
@@ -73,36 +69,49 @@ functions! {
 
 type Apply = for<'a> fn(&JavaRegex, &'a [Value<'a>]) -> Result<Value<'a>>;
 
-/// Binds a function of a string, a regular expression and `more` arguments, of which `required`
-/// must be given.
-fn bind(
-    call: &Call,
-    more: &[Param],
-    required: usize,
-    returns: SqlType,
-    apply: Apply,
-) -> Result<BoundScalar> {
-    let signature = call.takes_some(&[&[STRING, STRING], more].concat(), 2 + required)?;
+/// Checks a call of a string, a regular expression and `more` arguments, which may be left out.
+fn check(call: &Call, more: &[Param]) -> Result<(Signature, Prepared<JavaRegex>)> {
+    let signature = call.takes_some(&[&[STRING, STRING], more].concat(), 2)?;
     let regexes = Prepared::new(call, 1, JavaRegex::compile);
     let cannot_fail = more.is_empty() && regexes.constant().is_some();
-    signature
-        .cannot_fail_if(cannot_fail)
-        .try_map(returns, move |v| {
-            regexes.with(v[1].text(), |regex| apply(regex, v))
+    Ok((signature.cannot_fail_if(cannot_fail), regexes))
+}
+
+fn bind(call: &Call, more: &[Param], returns: SqlType, apply: Apply) -> Result<BoundScalar> {
+    let (signature, regexes) = check(call, more)?;
+    signature.try_map(returns, move |v| {
+        regexes.with(v[1].text(), |regex| apply(regex, v))
+    })
+}
+
+fn rlike(call: &Call) -> Result<BoundScalar> {
+    let (signature, regexes) = check(call, &[])?;
+    signature.compute(SqlType::Boolean, move |v| {
+        regexes.with(v.text(1), |regex| regex.is_match(v.text(0)))
+    })
+}
+
+fn regexp_extract(call: &Call) -> Result<BoundScalar> {
+    let (signature, regexes) = check(call, &[INT])?;
+    signature.try_cut(0, move |v| {
+        regexes.with(v.text(1), |regex| {
+            groups(regex, v.text(0), v.int_or(2, 1))?
+                .next()
+                .unwrap_or(Ok(""))
         })
+    })
 }
 
 fn group<'a>(groups: &Captures<'a, str>, index: usize) -> &'a str {
     groups.get(index).map_or("", |found| found.as_str())
 }
 
-/// The group that the third argument names, of each match.
+/// The group at `index` of each match.
 fn groups<'a>(
     regex: &JavaRegex,
-    v: &'a [Value<'a>],
+    text: &'a str,
+    index: i64,
 ) -> Result<impl Iterator<Item = Result<&'a str>>> {
-    let text = v[0].text();
-    let index = v.get(2).map_or(1, Value::int);
     let count = regex.group_count();
     Ok(regex.capture_all(text)?.map(move |groups| {
         if !(0..=count as i64).contains(&index) {
@@ -127,36 +136,23 @@ fn regexp_replace(call: &Call) -> Result<BoundScalar> {
         return Err(call.mismatch("VALUE_OUT_OF_RANGE", "the position must be positive"));
     }
     let signature = call.takes_some(&[STRING, STRING, STRING, INT], 3)?;
-    let regexes = Arc::new(Prepared::new(call, 1, JavaRegex::compile));
-    let replacement = call.constant_text(2).filter(|_| call.arguments.len() == 3);
-    let constants = replacement.map(|text| (regexes.clone(), text.to_string()));
-    let signature = signature.with_fast_path(move |input| {
-        let (regexes, replacement) = constants.as_ref()?;
-        let regex = regexes.constant()?;
-        let column = input.columns[0].to_array();
-        let texts = column.as_string_view_opt()?;
-        let mut is_sound = true;
-        let results = write_each(input.rows, texts.nulls().cloned(), |row, out| {
-            is_sound = is_sound && push_replaced(out, regex, texts.value(row), replacement).is_ok();
-        });
-        is_sound.then(|| Arc::new(results) as ArrayRef)
-    });
-    signature.try_map(SqlType::String, move |v| {
-        let skipped = v.get(3).map_or(0, |position| position.int() - 1);
-        let (head, text) = v[0].text().split_at(byte_position(v[0].text(), skipped));
-        let mut out = head.to_string();
-        regexes.with(v[1].text(), |regex| {
+    let regexes = Prepared::new(call, 1, JavaRegex::compile);
+    signature.write(move |v, out| {
+        let skipped = v.int_or(3, 1) - 1;
+        let (head, text) = v.text(0).split_at(byte_position(v.text(0), skipped));
+        out.push_str(head);
+        regexes.with(v.text(1), |regex| {
             if skipped == 0 || !text.is_empty() {
-                push_replaced(&mut out, regex, text, v[2].text())?;
+                push_replaced(out, regex, text, v.text(2))?;
             }
             Ok(())
-        })?;
-        Ok(out.into())
+        })
     })
 }
 
 /// Appends `text`, with `replacement` for each match.
 fn push_replaced(out: &mut String, regex: &JavaRegex, text: &str, replacement: &str) -> Result<()> {
+    let start = out.len();
     let mut copied = 0;
     if replacement.contains(['$', '\\']) {
         for groups in regex.capture_all(text)? {
@@ -171,14 +167,14 @@ fn push_replaced(out: &mut String, regex: &JavaRegex, text: &str, replacement: &
                 Error::new("INVALID_REGEXP_REPLACE", message)
                     .with_hint("A plain $ or \\ needs a \\ before it.")
             })?;
-            limited(out.len() as u64, MAX_TEXT_BYTES, "bytes")?;
+            limited((out.len() - start) as u64, MAX_TEXT_BYTES, "bytes")?;
         }
     } else {
         for found in regex.find_all(text)? {
             let found = found?;
             out.push_str(&text[std::mem::replace(&mut copied, found.end)..found.start]);
             out.push_str(replacement);
-            limited(out.len() as u64, MAX_TEXT_BYTES, "bytes")?;
+            limited((out.len() - start) as u64, MAX_TEXT_BYTES, "bytes")?;
         }
     }
     out.push_str(&text[copied..]);
