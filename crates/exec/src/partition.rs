@@ -59,6 +59,8 @@ pub struct Piles {
     memory: Reservation,
     blocks: Vec<Vec<Block>>,
     shares_text: bool,
+    /// How many piles share the thread's memory for rows that wait.
+    sharers: usize,
 }
 
 impl Piles {
@@ -70,6 +72,7 @@ impl Piles {
             memory: cx.memory.reservation(),
             blocks: (0..count).map(|_| Vec::new()).collect(),
             shares_text: false,
+            sharers: 1,
         }
     }
 
@@ -81,6 +84,11 @@ impl Piles {
         }
     }
 
+    /// These piles, on a thread that fills so many `sharers` at once.
+    pub fn one_of(self, sharers: usize) -> Self {
+        Self { sharers, ..self }
+    }
+
     /// Adds each row of `batch` to its part.
     pub fn push(&mut self, cx: &Context, batch: &Batch, parts: &[u32]) -> Result<()> {
         /// More than this would only push the rows out of the cache before they are copied.
@@ -90,7 +98,8 @@ impl Piles {
         self.waiting.push(batch);
         self.waiting_parts.extend(parts);
         let most_bytes = self.blocks.len() * BYTES_FOR_EACH_PART;
-        let is_full = self.memory.bytes() >= most_bytes.min(cx.working_bytes() / cx.threads() / 2);
+        let own_share = cx.working_bytes() / cx.threads() / 2 / self.sharers;
+        let is_full = self.memory.bytes() >= most_bytes.min(own_share);
         if is_full { self.flush(cx) } else { Ok(()) }
     }
 

@@ -66,10 +66,7 @@ functions! {
     Scalar(sort_array), |name, a| header::with_defaults(name, a, 1, &["true"]);
     /// The elements joined by a separator. NULLs are left out unless there is a text for them.
     ["array_join"] {nulls: IfAny} "(array, separator[, null_text])", "array_join(array('a', NULL, 'b'), '-')" => "a-b",
-    Scalar(|call| call.takes_some(&[Param::Coercible(SqlType::array(SqlType::String)), STRING_ONLY, STRING_ONLY], 2)?.map(SqlType::String, |v| {
-        let texts = v[0].list().iter().filter_map(|element| element.present().or(v.get(2)));
-        texts.map(Value::text).collect::<Vec<_>>().join(v[1].text()).into()
-    }));
+    Scalar(array_join);
     /// `length` elements from `start` on, which counts from 1, or from the end if negative.
     ["slice"] {nulls: LikeFirst} "(array, start, length)", "slice(array(1, 2, 3), -2, 5)" => "[2, 3]",
     Scalar(|call| reshape(call.takes(&[ARRAY_OR_NULL, INT, INT])?, slice));
@@ -130,9 +127,31 @@ fn array_contains(call: &Call) -> Result<BoundScalar> {
         return Err(call.mismatch("NULL_TYPE", "a bare NULL has no type"));
     }
     let signature = with_value_by(call, 1, Coercion::wider_without_strings)?;
-    signature.map(SqlType::Boolean, |v| {
-        any_or_null(v[0].list().contains(&v[1]), &v[..1])
+    signature.compute(SqlType::Boolean, |v| {
+        let wanted = v.value(1);
+        let mut has_null = false;
+        for element in v.elements(0) {
+            if element == wanted {
+                return Some(true);
+            }
+            has_null |= element.is_null();
+        }
+        (!has_null).then_some(false)
     })
+}
+
+fn array_join(call: &Call) -> Result<BoundScalar> {
+    let texts = Param::Coercible(SqlType::array(SqlType::String));
+    call.takes_some(&[texts, STRING_ONLY, STRING_ONLY], 2)?
+        .write(|v, out| {
+            let is_shown = |element: &Value| !element.is_null() || v.count() > 2;
+            for (number, element) in v.elements(0).filter(is_shown).enumerate() {
+                if number > 0 {
+                    out.push_str(v.text(1));
+                }
+                out.push_str(element.present().map_or_else(|| v.text(2), Value::text));
+            }
+        })
 }
 
 /// `count` arrays of one type, whose elements can be compared.

@@ -294,6 +294,13 @@ fn truncate_timestamp(call: &Call) -> Result<BoundScalar> {
     let units = Prepared::new(call, 0, Unit::for_truncation);
     let zone = call.zone_of(&SqlType::Timestamp);
     let mut signature = call.takes(&[STRING, TIMESTAMP])?.cannot_fail_if(true);
+    if let Some(&Some(Unit::Micros(size))) = units.constant()
+        && zone == TimeZone::UTC
+    {
+        return signature.compute(SqlType::Timestamp, move |v| {
+            v.int(1).checked_sub(v.int(1).rem_euclid(size))
+        });
+    }
     // Many rows share few days, so the start of each day's unit is worked out once.
     if let Some(&Some(unit @ (Unit::Months(_) | Unit::Days(_)))) = units.constant() {
         let zone = zone.clone();

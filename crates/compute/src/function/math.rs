@@ -4,12 +4,17 @@
 use std::cmp::Ordering;
 use std::f64::consts::{E, LN_2, LOG10_E, PI};
 
+use arrow::array::{Array, ArrayRef};
+use arrow::buffer::{NullBuffer, ScalarBuffer};
+use arrow::datatypes::ArrowNativeType;
+
 use super::arithmetic::overflow;
 use super::date_arithmetic::widest_interval;
 use super::signature::*;
-use super::{BoundScalar, Call, header};
-use crate::value::{Value, canonical};
-use crate::{Result, SqlType};
+use super::{BoundScalar, Call, Input, header};
+use crate::gather::{raw_values, set_indexes, stored_integers};
+use crate::value::{Stored, Value};
+use crate::{Result, SqlType, simd};
 
 functions! {
     /// The greatest of the values that are not NULL.
@@ -198,12 +203,36 @@ fn sign(call: &Call) -> Result<BoundScalar> {
     })
 }
 
-/// The first of the arguments that are not NULL, as `read` gives them, that no later one `beats`.
-#[inline(always)]
-fn best<T: Copy>(v: Row, read: impl Fn(usize) -> T, beats: impl Fn(T, T) -> bool) -> Option<T> {
-    let present = (0..v.count()).filter(|&position| !v.is_null(position));
-    let better = |best, next| std::hint::select_unpredictable(beats(next, best), next, best);
-    present.map(read).reduce(better)
+/// In each row, the first value that is not NULL and that no later one `beats`.
+fn best<T: Stored + ArrowNativeType>(
+    input: &Input,
+    read: impl Fn(&dyn Array) -> ScalarBuffer<T>,
+    beats: impl Fn(T, T) -> bool,
+) -> ArrayRef {
+    let null_rows =
+        |nulls: Option<&NullBuffer>| nulls.map_or(Vec::new(), |nulls| set_indexes(&!nulls.inner()));
+    let first = input.columns[0].to_array();
+    let mut best = read(&first).to_vec();
+    let mut nulls = first.nulls().cloned();
+    for column in &input.columns[1..] {
+        let array = column.to_array();
+        let mut next = read(&array).to_vec();
+        // A NULL takes the other's value, and so cannot win.
+        for row in null_rows(nulls.as_ref()) {
+            best[row as usize] = next[row as usize];
+        }
+        for row in null_rows(array.nulls()) {
+            next[row as usize] = best[row as usize];
+        }
+        simd::vectorized(|| {
+            for (best, &next) in best.iter_mut().zip(&next) {
+                *best = if beats(next, *best) { next } else { *best };
+            }
+        });
+        let both = nulls.as_ref().zip(array.nulls());
+        nulls = both.map(|(own, other)| (own.inner() | other.inner()).into());
+    }
+    T::to_array(best, nulls, first.data_type())
 }
 
 fn extreme(call: &Call, wanted: Ordering) -> Result<BoundScalar> {
@@ -216,13 +245,24 @@ fn extreme(call: &Call, wanted: Ordering) -> Result<BoundScalar> {
     call.coerce(0, &ORDERABLE)?;
     let signature = call
         .cast_to(vec![common.clone(); call.arguments.len()])
-        .with_nulls();
-    if common.is_floating() {
-        let beats = move |a: f64, b: f64| canonical(a).total_cmp(&canonical(b)) == wanted;
-        return signature.compute(common, move |v| best(v, |at| v.double(at), beats));
-    } else if matches!(common.to_arrow().primitive_width(), Some(..=8)) {
-        let beats = move |a: i64, b: i64| a.cmp(&b) == wanted;
-        return signature.compute(common, move |v| best(v, |at| v.int(at), beats));
+        .with_nulls()
+        .cannot_fail_if(true);
+    let is_greatest = wanted == Ordering::Greater;
+    if common == SqlType::Double {
+        // NaN is above every number.
+        let is_above = |a: f64, b: f64| a > b || a.is_nan() && !b.is_nan();
+        let beats = move |a, b| {
+            if is_greatest {
+                is_above(a, b)
+            } else {
+                is_above(b, a)
+            }
+        };
+        return signature.kernel(common, move |input| Ok(best(input, raw_values, beats)));
+    } else if matches!(common.to_arrow().primitive_width(), Some(..=8)) && !common.is_floating() {
+        let read = |array: &dyn Array| stored_integers(array).expect("the type is stored so");
+        let beats = move |a, b| if is_greatest { a > b } else { a < b };
+        return signature.kernel(common, move |input| Ok(best(input, read, beats)));
     }
     signature.map(common, move |v| {
         let present = v.iter().filter_map(Value::present);

@@ -253,8 +253,7 @@ fn concat_ws(call: &Call) -> Result<BoundScalar> {
         };
         for position in (1..v.count()).filter(|&position| !v.is_null(position)) {
             if is_array[position] {
-                let array = v.value(position);
-                let elements = array.list().iter().filter_map(Value::present);
+                let elements = v.elements(position).filter(|element| !element.is_null());
                 elements.for_each(|element| push(element.text()));
             } else {
                 push(v.text(position));
@@ -343,11 +342,24 @@ fn overlay(call: &Call) -> Result<BoundScalar> {
     })
 }
 
+fn push_reversed(out: &mut String, text: &str) {
+    if !text.is_ascii() {
+        return out.extend(text.chars().rev());
+    }
+    let mut buffer = [0; 64];
+    for chunk in text.as_bytes().rchunks(buffer.len()) {
+        let reversed = &mut buffer[..chunk.len()];
+        reversed.copy_from_slice(chunk);
+        reversed.reverse();
+        out.push_str(str::from_utf8(reversed).expect("it is ASCII"));
+    }
+}
+
 fn reverse(call: &Call) -> Result<BoundScalar> {
     const REVERSED: Param = Param::OneOf(&[STRING, BINARY, ARRAY]);
     let signature = call.takes(&[REVERSED])?;
     match call.coerce(0, &REVERSED)? {
-        SqlType::String => signature.write(|v, out| out.extend(v.text(0).chars().rev())),
+        SqlType::String => signature.write(|v, out| push_reversed(out, v.text(0))),
         returns => signature.map(returns, |v| match &v[0] {
             Value::Bytes(bytes) => bytes.iter().rev().copied().collect::<Vec<u8>>().into(),
             array => array.list().iter().rev().cloned().collect(),

@@ -93,6 +93,12 @@ impl<'a> Row<'a> {
         self.read(position, Reader::bytes)
     }
 
+    /// The elements of an array.
+    #[inline(always)]
+    pub fn elements(self, position: usize) -> impl Iterator<Item = Value<'a>> {
+        self.read(position, Reader::elements)
+    }
+
     /// An argument of any type.
     pub fn value(self, position: usize) -> Value<'a> {
         self.read(position, Reader::get)

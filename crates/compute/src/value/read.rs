@@ -148,6 +148,15 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// The elements of a row of arrays.
+    #[inline(always)]
+    pub(crate) fn elements(&self, row: usize) -> impl Iterator<Item = Value<'a>> {
+        let Layout::List(offsets, elements) = &self.layout else {
+            unreachable!("the array holds no lists");
+        };
+        (offsets[row]..offsets[row + 1]).map(|place| elements.get(place as usize))
+    }
+
     /// The value of one row.
     #[inline]
     pub fn get(&self, row: usize) -> Value<'a> {
@@ -194,7 +203,7 @@ impl<'a> Reader<'a> {
     fn get_nested(&self, row: usize) -> Value<'a> {
         let span = |offsets: &[i32]| offsets[row] as usize..offsets[row + 1] as usize;
         match &self.layout {
-            Layout::List(offsets, elements) => span(offsets).map(|i| elements.get(i)).collect(),
+            Layout::List(..) => self.elements(row).collect(),
             Layout::Map(offsets, sides) => Value::Map(
                 span(offsets)
                     .map(|i| (sides[0].get(i), sides[1].get(i)))

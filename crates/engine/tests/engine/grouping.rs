@@ -1,10 +1,10 @@
 //! Large aggregations against a map, on rows that take each of the aggregation's ways.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tenon_engine::Session;
 
-use super::{rows, session_alone, sorted_rows};
+use super::{plan, rows, session_alone, sorted_rows};
 
 /// Keys as SQL over `id`, and as what they show for it.
 type Keys = (&'static str, fn(i64) -> String);
@@ -182,4 +182,43 @@ fn first_and_last_keep_their_rows_when_many_are_put_aside() {
                   max(id) AS high FROM range(400000) GROUP BY 1";
     let sql = format!("SELECT count(*), count_if(a = low AND z = high) FROM ({groups})");
     assert_eq!(sorted_rows(&session, &sql), ["40009,40009"]);
+}
+
+#[test]
+fn several_distinct_counts_are_the_sizes_of_sets() {
+    const SIZE: i64 = 120_000;
+    let calls = "count(DISTINCT id * 7919 % 1000003), count(DISTINCT string(id % 5003)), \
+                 count(DISTINCT nullif(id % 7, 3)) FILTER (WHERE id < 10), sum(id), count(*)";
+    let of_ids = |ids: Vec<i64>| {
+        let size = |value: fn(i64) -> Option<i64>| {
+            let values: BTreeSet<i64> = ids.iter().filter_map(|&id| value(id)).collect();
+            values.len()
+        };
+        let wide = size(|id| Some(scrambled(id)));
+        let texts = size(|id| Some(id % 5003));
+        let few = size(|id| (id < 10 && id % 7 != 3).then_some(id % 7));
+        let sum: i64 = ids.iter().sum();
+        format!("{wide},{texts},{few},{sum},{}", ids.len())
+    };
+    let of_group = |group| of_ids((0..SIZE).filter(|id| id % 3 == group).collect());
+    for settings in [&[][..], &[("tenon.memoryLimit", "8MB")]] {
+        let session = session_alone(2, settings);
+        let all = format!("SELECT {calls} FROM range({SIZE})");
+        assert!(plan(&session, &all).contains("4, each with a table of its own"));
+        assert_eq!(rows(&session, &all), [of_ids((0..SIZE).collect())]);
+        let grouped = format!("{all} GROUP BY id % 3 ORDER BY id % 3");
+        assert_eq!(rows(&session, &grouped), [0, 1, 2].map(of_group));
+        let none = format!("{all} WHERE id * id < 0");
+        assert_eq!(rows(&session, &none), ["0,0,0,NULL,0"]);
+        assert_eq!(rows(&session, &format!("{none} GROUP BY id % 3")), [""; 0]);
+    }
+}
+
+#[test]
+fn grouping_sets_without_calls_give_each_set_its_groups() {
+    let session = session_alone(2, &[]);
+    let sql =
+        "SELECT a, b FROM (SELECT id % 2 a, id % 4 b FROM range(50000)) GROUP BY ROLLUP(a, b)";
+    let expected = ["0,0", "0,2", "0,NULL", "1,1", "1,3", "1,NULL", "NULL,NULL"];
+    assert_eq!(sorted_rows(&session, sql), expected);
 }

@@ -137,3 +137,24 @@ fn the_top_rows_of_each_partition_are_those_of_the_whole_sort() {
         }
     }
 }
+
+#[test]
+fn totals_of_partitions_need_no_sort() {
+    const ROWS: i64 = 250_000;
+    let session = session(&[]);
+    let window = "OVER (PARTITION BY nullif(id % 5, 2), if(id % 2 = 0, -0.0D, 0.0D))";
+    let totals = format!(
+        "SELECT id, sum(id) {window} s, count(*) FILTER (WHERE id < 12) {window} n FROM range({ROWS})"
+    );
+    let sql = format!(
+        "SELECT id % 5, count(*), min(s), max(s), max(n) FROM ({totals}) GROUP BY 1 ORDER BY 1"
+    );
+    assert!(!plan(&session, &sql).contains("Window"));
+    let expected = [0, 1, 2, 3, 4].map(|key| {
+        let ids = (0..ROWS).filter(|id| id % 5 == key);
+        let sum: i64 = ids.clone().sum();
+        let early = ids.filter(|&id| id < 12).count();
+        format!("{key},{},{sum},{sum},{early}", ROWS / 5)
+    });
+    assert_eq!(rows(&session, &sql), expected);
+}

@@ -133,7 +133,7 @@ impl Aggregate {
                 .emit_table(&table, groups)
             });
         };
-        let lone = lone_groups(&tables, &cx.node.layout[..self.keys.len()])?;
+        let lone = lone_groups(&tables, &self.key_columns)?;
         let parts = Parts::new(cx, tables, &lone, count)?;
         let mut pieces = Vec::new();
         for (table, runs) in parts.tables.iter().zip(&lone) {
@@ -199,7 +199,7 @@ impl Aggregate {
         }
         let mut memory = cx.memory.reservation();
         let bytes = parts.bytes_at_once(part, self.keys.len());
-        let mut keys = cx.node.layout[..self.keys.len()].iter();
+        let mut keys = self.key_columns.iter();
         if keys.all(|key| has_one_form(&key.data_type.to_arrow()))
             && bytes <= (cx.working_bytes() / cx.threads()).min(u32::MAX as usize)
             && cx.try_reserve(&mut memory, bytes)

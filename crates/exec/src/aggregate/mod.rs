@@ -9,6 +9,7 @@ mod by_hash;
 mod by_index;
 mod call;
 mod clustered;
+mod copies;
 mod drawn;
 mod groups;
 mod ids;
@@ -24,12 +25,14 @@ mod words;
 use std::ops::Range;
 
 pub use call::Call;
+pub use copies::{Copies, OneCopy};
 pub use groups::Groups;
 use overflow::Overflow;
 pub use sets::{GroupingSets, Set};
 use table::Table;
 use tenon_compute::function::Accumulator;
 use tenon_compute::{Batch, Column, Result};
+use tenon_plan::Attribute;
 
 use super::filter::KeyFilter;
 use super::pace::{Pace, weight};
@@ -50,16 +53,20 @@ fn state_bytes(states: &States) -> usize {
 pub struct Aggregate {
     /// The positions of the keys in the input.
     pub keys: Vec<usize>,
+    /// The keys as they come out.
+    pub key_columns: Vec<Attribute>,
     pub calls: Vec<Call>,
     /// Whether some call's result depends on the order of the rows.
     pub depends_on_order: bool,
     /// Whether the rows must be added in their order, as for `first` over a sorted subquery.
     pub is_ordered: bool,
+    /// How many aggregations the operator feeds at once, this one among them.
+    pub fed_at_once: usize,
 }
 
 impl Aggregate {
     fn new_table(&self, cx: &Context, depth: u64) -> Result<Table> {
-        Table::new(cx, &cx.node.layout[..self.keys.len()], &self.calls, depth)
+        Table::new(cx, &self.key_columns, &self.calls, depth)
     }
 
     fn add(&self, cx: &Context, table: &mut Table, batch: &Batch) -> Result<()> {
@@ -102,7 +109,7 @@ impl Aggregate {
             table.depth == 0 || table.memory.bytes() > cx.working_bytes() / cx.threads();
         table.is_full |= is_refused && has_its_share || table.groups.count() > i32::MAX as usize;
         if table.is_full || table.overflow.is_none() && table.is_futile() {
-            let new_overflow = || Overflow::new(cx, table.depth);
+            let new_overflow = || Overflow::new(cx, table.depth, self.fed_at_once);
             table.overflow.get_or_insert_with(new_overflow).is_open = true;
         }
         Ok(())

@@ -33,10 +33,11 @@ pub struct Overflow {
 }
 
 impl Overflow {
-    pub fn new(cx: &Context, depth: u64) -> Self {
+    /// For rows that were split `depth` times, on a thread that may fill so many `at_once`.
+    pub fn new(cx: &Context, depth: u64, at_once: usize) -> Self {
         Self {
             is_open: true,
-            piles: Piles::sharing_text(cx, SPILL_PARTITIONS),
+            piles: Piles::sharing_text(cx, SPILL_PARTITIONS).one_of(at_once),
             depth,
             rows: 0,
             sample: HashSet::new(),

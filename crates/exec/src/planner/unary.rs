@@ -3,7 +3,7 @@
 use tenon_compute::Result;
 use tenon_plan::{Attribute, Branches, Expr, Hint, HintKind, Node, Plan, Predicate, Projection};
 
-use super::aggregate::Sets;
+use super::aggregate::OverCopies;
 use super::nodes::{Columns, list, node, passing, project, ready_for, sort};
 use super::{Planned, Planner, aggregate, window, write};
 use crate::Physical;
@@ -59,8 +59,8 @@ impl Planner<'_> {
                 self.want(copies.rows.iter().flatten());
                 let (rows, estimate) = self.plan(&below.inputs[0])?;
                 let estimate_of_copies = self.estimator.estimate_node(&below.node, &[&estimate]);
-                let physical = match Sets::of(keys, calls, copies, rows.rows_scanned()) {
-                    Some(sets) => sets.plan(keys, calls, rows)?,
+                let physical = match OverCopies::of(keys, calls, copies, rows.rows_scanned()) {
+                    Some(way) => way.plan(keys, calls, rows)?,
                     None => {
                         let mut expanded = expand(copies.clone(), rows)?;
                         expanded.estimated_rows = estimate_of_copies.rows;

@@ -9,6 +9,7 @@ mod equalities;
 mod inline_shared;
 mod join_order;
 mod null_aware;
+mod partition_totals;
 mod prune;
 mod push_filters;
 mod share_repeats;
@@ -37,6 +38,8 @@ pub enum Rule {
     EarlyDistinct,
     /// Joins the relations with the smallest result first.
     OrderJoins,
+    /// Groups and joins, where a window would sort only to aggregate whole partitions.
+    PartitionTotals,
     /// Spells the NULL rules of `IN` out as plain joins.
     SpellOutNullAware,
 }
@@ -52,6 +55,7 @@ impl Rule {
             Self::ShareRepeats => share_repeats::share_repeats(plan),
             Self::EarlyDistinct => early_distinct::early_distinct(plan),
             Self::OrderJoins => join_order::order_joins(plan),
+            Self::PartitionTotals => partition_totals::partition_totals(plan),
             Self::SpellOutNullAware => null_aware::spell_out(plan),
         })
     }
@@ -72,6 +76,7 @@ pub fn optimize(plan: Plan, wanted: &[Attribute]) -> Result<Plan> {
         ShareRepeats,
         OrderJoins,
         EarlyDistinct,
+        PartitionTotals,
         SpellOutNullAware,
         Prune,
     ];

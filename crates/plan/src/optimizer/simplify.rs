@@ -10,21 +10,24 @@ use crate::{AttributeSet, Expr, Op};
 
 /// The conjuncts of `condition`, with what all branches of an `OR` share pulled out of it.
 pub fn conjuncts(condition: Expr) -> Vec<Expr> {
-    fold(condition)
+    condition
+        .folded()
         .into_conjuncts()
         .into_iter()
         .flat_map(factor)
         .collect()
 }
 
-/// Folds what became constant when expressions were put in the place of columns.
-fn fold(expr: Expr) -> Expr {
-    let mut args: Vec<Expr> = expr.args.into_iter().map(fold).collect();
-    match expr.op {
-        Op::And => Expr::and(args),
-        Op::Or => Expr::or(args),
-        Op::Not => args.swap_remove(0).negated(),
-        op => Expr::new(op, args, expr.data_type),
+impl Expr {
+    /// With what became constant folded, when expressions were put in the place of columns.
+    pub fn folded(self) -> Self {
+        let mut args: Vec<Self> = self.args.into_iter().map(Self::folded).collect();
+        match self.op {
+            Op::And => Self::and(args),
+            Op::Or => Self::or(args),
+            Op::Not => args.swap_remove(0).negated(),
+            op => Self::new(op, args, self.data_type),
+        }
     }
 }
 
