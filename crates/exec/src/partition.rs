@@ -10,7 +10,7 @@ use tenon_compute::{Batch, Column, Result, Scalar};
 use super::blocks::Block;
 use super::compactor::Compactor;
 use super::filter::KeyFilter;
-use super::hash::{combine, hash_keys, mix, place_within};
+use super::hash::{hash_keys, mix, place_within};
 use super::held::concat;
 use super::{Context, Flow, Operator, Sink};
 
@@ -45,7 +45,9 @@ pub fn group_by_part(parts: &[u32], count: usize) -> (Vec<u32>, Vec<usize>) {
 
 /// For each of `hashes` its part among `count`, after the rows were split `depth` times before.
 pub fn parts_of_hashes(hashes: &[u64], count: usize, depth: u64) -> Vec<u32> {
-    let part = |&hash: &u64| place_within(mix(combine(hash, depth)), count) as u32;
+    // One mixing is too little: it would keep most rows of a part together in the next split.
+    let seed = mix(depth);
+    let part = |&hash: &u64| place_within(mix(mix(hash ^ seed)), count) as u32;
     hashes.iter().map(part).collect()
 }
 
@@ -194,5 +196,29 @@ impl Operator for Repartition {
                     sink(task, batch)
                 })
             })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_split_spreads_the_rows_of_a_part_evenly() {
+        const PARTS: usize = 16;
+        for step in [1, 1 << 32, 7919] {
+            let mut hashes: Vec<u64> = (0..1 << 20).map(|number| number * step).collect();
+            for depth in 0..3 {
+                let parts = parts_of_hashes(&hashes, PARTS, depth);
+                let (order, starts) = group_by_part(&parts, PARTS);
+                let largest = starts.windows(2).map(|ends| ends[1] - ends[0]).max();
+                assert!(
+                    largest < Some(hashes.len() / PARTS * 3 / 2),
+                    "{step} {depth}"
+                );
+                let first_part = order[..starts[1]].iter();
+                hashes = first_part.map(|&row| hashes[row as usize]).collect();
+            }
+        }
     }
 }
