@@ -26,8 +26,8 @@ use crate::simd;
 
 /// The longest string that a view holds within itself.
 pub const INLINE_BYTES: usize = 12;
-/// How many rows ahead a loop prefetches.
-pub const PREFETCH_DISTANCE: usize = 24;
+/// How many rows ahead a loop prefetches. The tightest take 2 ns a row, and memory over 100 ns.
+pub const PREFETCH_DISTANCE: usize = 64;
 /// Sources smaller than this are taken to be in cache already.
 pub const CACHE_BYTES: usize = 512 << 10;
 

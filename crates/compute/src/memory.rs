@@ -116,6 +116,10 @@ impl Reservation {
     /// Takes `bytes` more even past the limit, for the small amounts without which no progress is
     /// possible.
     pub fn force_grow(&mut self, bytes: usize) {
+        // Most batches add nothing, and all threads share the pools' counters.
+        if bytes == 0 {
+            return;
+        }
         self.bytes += bytes;
         for pool in self.pool.chain() {
             pool.peak

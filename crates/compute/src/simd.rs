@@ -24,12 +24,13 @@ pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// What `apply` gives for each pair, and whether it flagged any.
+/// What `apply` gives for each pair, and whether it flagged any. A flag is true, or any bits, which
+/// spare the loop a comparison.
 #[inline(always)]
-pub fn zip_flagged<A: Copy, B: Copy, R>(
+pub fn zip_flagged<A: Copy, B: Copy, R, F: Into<u64>>(
     left: &[A],
     right: &[B],
-    apply: impl Fn(A, B) -> (R, bool),
+    apply: impl Fn(A, B) -> (R, F),
 ) -> (Vec<R>, bool) {
     let rows = left.len().min(right.len());
     let mut results = Vec::with_capacity(rows);
@@ -39,9 +40,9 @@ pub fn zip_flagged<A: Copy, B: Copy, R>(
         move || {
             let mut flags = 0_u64;
             for ((slot, &a), &b) in slots.iter_mut().zip(left).zip(right) {
-                let (result, is_flagged) = apply(a, b);
+                let (result, flag) = apply(a, b);
                 slot.write(result);
-                flags |= u64::from(is_flagged);
+                flags |= flag.into();
             }
             flags
         },
@@ -65,20 +66,22 @@ pub fn map<A: Copy, R>(values: &[A], apply: impl Fn(A) -> R) -> Vec<R> {
 
 /// The exact sum of fewer than 2³² values.
 pub fn sum(values: &[i64]) -> i128 {
-    let (low, high) = vectorized(
+    let (wrapped, high) = vectorized(
         #[inline(always)]
         || {
-            // With its sign flipped a value is unsigned, and its two halves can be added up apart.
-            let mut low = 0_u64;
+            let mut wrapped = 0_u64;
             let mut high = 0_u64;
             for &value in values {
-                low += u64::from(value as u32);
+                wrapped = wrapped.wrapping_add(value as u64);
+                // With its sign flipped a value is unsigned.
                 high += (value ^ i64::MIN) as u64 >> 32;
             }
-            (low, high)
+            (wrapped, high)
         },
     );
-    (i128::from(high) << 32) + i128::from(low) + i128::from(i64::MIN) * values.len() as i128
+    let of_high = (i128::from(high) << 32) + i128::from(i64::MIN) * values.len() as i128;
+    // The low halves add up to less than 2⁶⁴, so the wrapped sum has all their bits.
+    of_high + i128::from(wrapped.wrapping_sub(of_high as u64))
 }
 
 #[cfg(test)]
@@ -96,6 +99,10 @@ mod tests {
                 sum(&values),
                 values.iter().map(|&value| i128::from(value)).sum()
             );
+            for extreme in [i64::MIN, -1, i64::MAX] {
+                let expected = i128::from(extreme) * rows as i128;
+                assert_eq!(sum(&vec![extreme; rows]), expected);
+            }
             let squares: (Vec<i64>, Vec<bool>) = values
                 .iter()
                 .map(|value| value.overflowing_mul(*value))

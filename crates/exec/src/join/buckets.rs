@@ -236,6 +236,8 @@ impl Buckets {
         order: &mut [u32],
     ) -> u32 {
         checkpoint();
+        // The part has left the cache since it was filled, and comes back far sooner in order.
+        (0..part.len()).for_each(|place| prefetch(part, place));
         let mut next = vec![0_u32; part.len() * SLOTS];
         let mut slots = Vec::with_capacity(order.len());
         for &(word, row) in entries.flatten() {
@@ -290,14 +292,13 @@ impl Buckets {
         let buckets = &self.buckets[..];
         let rows = words.len();
         let mut places = simd::map(words, |word| shape.home(word) as u32);
-        let distance = 2 * PREFETCH_DISTANCE;
         let mut starts = vec![0; rows];
         let mut lengths = vec![0; rows];
         let mut left = vec![0_u32; rows];
         let is_large = self.bytes() > CACHE_BYTES;
         places
             .iter()
-            .take(distance)
+            .take(PREFETCH_DISTANCE)
             .for_each(|&place| prefetch(buckets, place as usize));
         // No branch of this loop depends on the data. The few rows that must look further are noted
         // for later.
@@ -310,7 +311,7 @@ impl Buckets {
                 for (row, ((&word, start), length)) in
                     words.iter().zip(&mut starts).zip(&mut lengths).enumerate()
                 {
-                    if is_large && let Some(&ahead) = places.get(row + distance) {
+                    if is_large && let Some(&ahead) = places.get(row + PREFETCH_DISTANCE) {
                         prefetch(buckets, ahead as usize);
                     }
                     let bucket = &buckets[places[row] as usize];

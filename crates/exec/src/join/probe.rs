@@ -277,6 +277,9 @@ impl ProbeState<'_> {
     pub fn join_all(&self, matched: &mut [bool]) -> Flow {
         let matcher = self.matcher;
         let rows = self.probe.rows;
+        if rows == 0 {
+            return Ok(());
+        }
         let flat = |positions: &[usize]| {
             Batch::from_arrays(self.probe.project(positions).to_arrays(), rows)
         };
@@ -286,6 +289,7 @@ impl ProbeState<'_> {
         } else {
             self.probe.project(&matcher.probe().shown)
         };
+        let all = BooleanBuffer::new_set(rows);
         for row in 0..self.build.rows {
             self.task.check()?;
             let constants = |positions: &[usize], rows: usize| Batch {
@@ -297,29 +301,26 @@ impl ProbeState<'_> {
                     .collect(),
                 rows,
             };
-            let passed = match &matcher.residual {
-                Some(residual) => residual.test(
-                    &matcher.side_by_side(tested.clone(), constants(&matcher.build().tested, rows)),
-                )?,
-                None => BooleanBuffer::new_set(rows),
+            let (passed, kept) = match &matcher.residual {
+                Some(residual) => {
+                    let build = constants(&matcher.build().tested, rows);
+                    let passed = residual.test(&matcher.side_by_side(tested.clone(), build))?;
+                    if passed.count_set_bits() == 0 {
+                        continue;
+                    }
+                    let kept = shown.clone().filter(&passed);
+                    (passed, kept)
+                }
+                None => (all.clone(), shown.clone()),
             };
-            let count = passed.count_set_bits();
-            if count == 0 {
-                continue;
-            }
             if matcher.reports_probe_rows() {
                 matcher.note_probe_matches(passed.set_indices_u32(), matched)?;
             }
             if matcher.reports_build_rows() {
                 self.marks.mark(row as u32);
             }
-            (self.sink)(
-                self.task,
-                matcher.side_by_side(
-                    shown.clone().filter(&passed),
-                    constants(&matcher.build().shown, count),
-                ),
-            )?;
+            let build = constants(&matcher.build().shown, kept.rows);
+            (self.sink)(self.task, matcher.side_by_side(kept, build))?;
         }
         Ok(())
     }

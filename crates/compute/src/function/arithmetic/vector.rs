@@ -23,14 +23,14 @@ use crate::{Column, SqlType, decimal, simd};
 /// Applies `apply`, which gives a result and whether it is wrong. An operand of one value serves
 /// all rows.
 #[inline]
-fn zip<T: ArrowNativeType, R: ArrowNativeType>(
+fn zip<T: ArrowNativeType, R: ArrowNativeType, F: Into<u64>>(
     input: &Input,
     [left, right]: &[ScalarBuffer<T>; 2],
     layout: &DataType,
-    apply: impl Fn(T, T) -> (R, bool),
+    apply: impl Fn(T, T) -> (R, F),
 ) -> Option<ArrayRef> {
     let (results, is_wrong) = match (&left[..], &right[..]) {
-        (&[a], &[b]) => (vec![apply(a, b).0; input.rows], apply(a, b).1),
+        (&[a], &[b]) => (vec![apply(a, b).0; input.rows], apply(a, b).1.into() != 0),
         (&[a], right) => simd::zip_flagged(right, right, move |_, b| apply(a, b)),
         (left, &[b]) => simd::zip_flagged(left, left, move |a, _| apply(a, b)),
         (left, right) => simd::zip_flagged(left, right, apply),
@@ -95,11 +95,11 @@ pub fn integers(operator: Operator, input: &Input, layout: &DataType) -> Option<
         (Some(4), Some(4)) => of_type!(i32),
         // Products of numbers that fit 32 bits cannot overflow, and vectorise.
         (Some(8), Some(8)) if operator == Operator::Multiply => {
-            let is_wide = |value: i64| value.wrapping_add(1 << 31) as u64 >> 32 != 0;
+            let excess = |value: i64| value.wrapping_add(1 << 31) as u64 >> 32;
             let narrow_product = |a: i64, b: i64| {
                 (
                     i64::from(a as i32) * i64::from(b as i32),
-                    is_wide(a) | is_wide(b),
+                    excess(a) | excess(b),
                 )
             };
             zip(input, &operands(input), layout, narrow_product).or_else(|| of_type!(i64))
