@@ -15,6 +15,7 @@ mod fold;
 mod frequency;
 mod percentile;
 mod quantiles;
+mod ranking;
 mod reduce;
 mod statistics;
 mod sum;

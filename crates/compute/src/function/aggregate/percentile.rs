@@ -4,11 +4,11 @@ use arrow::compute::SortOptions;
 
 use super::fold::State;
 use super::quantiles::Summary;
+use super::ranking::{Numbers, Ranking};
 use super::{only_key, within_group_error};
 use crate::function::date_arithmetic::widest_interval;
 use crate::function::signature::*;
 use crate::function::{BoundAggregate, Call, OrderHeader, WithinGroup, header};
-use crate::interrupt::{checkpoint, checkpoint_at};
 use crate::value::{Value, canonical};
 use crate::{Error, Result, SqlType, decimal};
 
@@ -106,15 +106,10 @@ fn discrete_position(fraction: f64, count: f64) -> f64 {
     (fraction * count).ceil().max(1.0) - 1.0
 }
 
-/// Up to this many percentiles of a group are quicker to select than to sort for.
-const MAX_SELECTED: usize = 4;
-
-/// The numbers of a group.
+/// The numbers of a group, with how many rows each counts for if the call says so.
 #[derive(Clone)]
 struct Weighted {
-    numbers: Vec<f64>,
-    /// How many rows each counts for, if the call says so.
-    weights: Vec<i64>,
+    numbers: Numbers,
     value_position: usize,
     scale: u8,
 }
@@ -131,97 +126,17 @@ impl State for Weighted {
     fn add(&mut self, row: &[Value]) {
         let weight = row.get(2).map(Value::int);
         if weight != Some(0) {
-            self.numbers
-                .push(number(&row[self.value_position], self.scale));
-            self.weights.extend(weight);
+            let number = number(&row[self.value_position], self.scale);
+            self.numbers.push(number, weight);
         }
     }
 
     fn merge(&mut self, later: &Self) {
-        self.numbers.extend(&later.numbers);
-        self.weights.extend(&later.weights);
+        self.numbers.merge(&later.numbers);
     }
 
     fn heap_bytes(&self) -> usize {
-        8 * (self.numbers.capacity() + self.weights.capacity())
-    }
-}
-
-/// Finds the value at any position in the order of some numbers, of which there is at least one.
-struct Ranking {
-    /// For each number an integer that orders as it does, negated if they descend.
-    ranks: Vec<i64>,
-    flip: i64,
-    /// If the ranks are sorted, the running totals of their weights. Otherwise each value is found by
-    /// selection.
-    totals: Vec<i64>,
-}
-
-/// A float's bits as an integer that orders as the float does, and the same way back.
-fn ordered(bits: i64) -> i64 {
-    if bits < 0 { bits ^ i64::MAX } else { bits }
-}
-
-impl Ranking {
-    fn new(state: &Weighted, spec: &Spec) -> Self {
-        let flip = -i64::from(spec.is_descending);
-        let ranks = state
-            .numbers
-            .iter()
-            .map(|number| ordered(number.to_bits() as i64) ^ flip);
-        if spec.fractions.list().len() <= MAX_SELECTED
-            && state.weights.iter().all(|&weight| weight == 1)
-        {
-            return Self {
-                ranks: ranks.collect(),
-                flip,
-                totals: Vec::new(),
-            };
-        }
-        let weights = state.weights.iter().copied().chain(std::iter::repeat(1));
-        let mut samples: Vec<(i64, i64)> = ranks.zip(weights).collect();
-        samples.sort_unstable_by(|a, b| {
-            // A sample's address stands in for a count of the comparisons.
-            checkpoint_at(std::ptr::from_ref(a).addr() / size_of_val(a));
-            a.0.cmp(&b.0)
-        });
-        let mut total: i64 = 0;
-        let running = |(rank, weight): (i64, i64)| {
-            total = total.saturating_add(weight);
-            (rank, total)
-        };
-        let (ranks, totals) = samples.into_iter().map(running).unzip();
-        Self {
-            ranks,
-            flip,
-            totals,
-        }
-    }
-
-    /// How many rows the numbers count for.
-    fn count(&self) -> f64 {
-        self.totals
-            .last()
-            .map_or(self.ranks.len() as f64, |&total| total as f64)
-    }
-
-    /// The values at the whole positions just below and above `position`.
-    fn around(&mut self, position: f64) -> [f64; 2] {
-        checkpoint();
-        let last = self.ranks.len() - 1;
-        let ranks = if self.totals.is_empty() {
-            let (_, &mut low, later) = self.ranks.select_nth_unstable(last.min(position as usize));
-            let next = later.iter().filter(|_| position.fract() > 0.0).min();
-            [low, next.copied().unwrap_or(low)]
-        } else {
-            let place = |position: f64| {
-                self.totals
-                    .partition_point(|&total| total as f64 <= position)
-            };
-            [position.floor(), position.ceil()]
-                .map(|position| self.ranks[place(position).min(last)])
-        };
-        ranks.map(|rank| f64::from_bits(ordered(rank ^ self.flip) as u64))
+        self.numbers.heap_bytes()
     }
 }
 
@@ -267,31 +182,31 @@ fn exact_at(signature: Signature, value_position: usize, spec: Spec) -> Result<B
     } else {
         widest_interval(from)
     });
+    let has_weights = signature.types.len() > 2;
     let empty = Weighted {
-        numbers: Vec::new(),
-        weights: Vec::new(),
+        numbers: Numbers::default(),
         value_position,
         scale: decimal::scale_of(from),
     };
     signature.fold(returns, empty, move |state| {
-        if state.weights.iter().any(|&weight| weight < 0) {
+        if state.numbers.is_empty() {
+            return Ok(Value::Null);
+        }
+        let positions = spec.fractions.list().len();
+        let Some(ranking) = Ranking::new(&state.numbers, has_weights, positions) else {
             return Err(Error::new(
                 "NEGATIVE_VALUES_IN_FREQUENCY_EXPRESSION",
                 "A frequency is negative.",
             ));
-        }
-        if state.numbers.is_empty() {
-            return Ok(Value::Null);
-        }
-        let mut ranking = Ranking::new(state, &spec);
-        let count = ranking.count();
+        };
+        let count = ranking.count() as f64;
         let percentile = |fraction: f64| {
             let position = if spec.is_discrete {
                 discrete_position(fraction, count)
             } else {
                 fraction * (count - 1.0)
             };
-            let [low, high] = ranking.around(position);
+            let [low, high] = ranking.around(position, spec.is_descending);
             let between = low + (position - position.floor()) * (high - low);
             let result = if low == high { low } else { between };
             if is_number {
