@@ -10,6 +10,7 @@ use tenon_compute::compare::{self, Comparison};
 use tenon_compute::gather::{
     PREFETCH_DISTANCE, gather_slice, prefetch, raw_values, stored_integers, test_each,
 };
+use tenon_compute::value::float_rank;
 use tenon_compute::{Column, Result, simd};
 
 use super::held::INLINE_BYTES;
@@ -65,11 +66,6 @@ pub fn exact_ranks(array: &ArrayRef) -> Option<ScalarBuffer<i64>> {
     } else {
         integers
     })
-}
-
-/// The bits of a float as a number that orders as the float does.
-pub fn float_rank(bits: i64) -> i64 {
-    if bits < 0 { bits ^ i64::MAX } else { bits }
 }
 
 /// Strings and binaries as one type.

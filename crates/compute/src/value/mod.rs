@@ -188,6 +188,12 @@ pub(crate) fn canonical(value: f64) -> f64 {
     }
 }
 
+/// Turns the bits of a double into an integer that orders as it does, and back.
+#[inline]
+pub fn float_rank(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
+}
+
 impl Ord for Value<'_> {
     fn cmp(&self, other: &Self) -> Ordering {
         match (self, other) {

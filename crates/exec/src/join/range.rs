@@ -12,13 +12,14 @@ use arrow::datatypes::{DataType, Decimal128Type};
 use hashbrown::HashMap;
 use rayon::prelude::*;
 use tenon_compute::interrupt::checkpoint_at;
+use tenon_compute::value::float_rank;
 use tenon_compute::{Batch, Result};
 use tenon_plan::Projection;
 
 use super::Runs;
 use super::hash_table::KeyEncoder;
 use crate::Flow;
-use crate::hash::{as_bytes, exact_ranks, float_rank};
+use crate::hash::{as_bytes, exact_ranks};
 use crate::held::repeated;
 
 /// Two values of a row, and for each whether a NULL there meets its bound.

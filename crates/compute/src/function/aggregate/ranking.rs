@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::interrupt::{checkpoint, checkpoint_at};
+use crate::value::float_rank;
 
 const CHUNK_WORDS: usize = 4096;
 /// Up to this many percentiles of a group are quicker to select than to sort for.
@@ -10,14 +11,9 @@ const MAX_SELECTED: usize = 4;
 /// One number in so many is sampled, to guess where a position lies.
 const SAMPLE_STEP: usize = 32;
 
-/// A float's bits as an integer that orders as the float does, and the same way back.
-fn ordered(bits: i64) -> i64 {
-    if bits < 0 { bits ^ i64::MAX } else { bits }
-}
-
 /// Numbers in no order. They lie in chunks, so that neither growing nor merging copies many.
 ///
-/// A number is one word, its `ordered` bits. If rows have weights, the weight is the word after it.
+/// A number is one word, its `float_rank`. If rows have weights, the weight is the word after it.
 #[derive(Clone, Default)]
 pub struct Numbers {
     full: Vec<Arc<Vec<i64>>>,
@@ -37,7 +33,7 @@ impl Numbers {
     /// Either all numbers have a `weight`, or none.
     #[inline]
     pub fn push(&mut self, number: f64, weight: Option<i64>) {
-        self.push_word(ordered(number.to_bits() as i64));
+        self.push_word(float_rank(number.to_bits() as i64));
         if let Some(weight) = weight {
             self.push_word(weight);
         }
@@ -167,7 +163,7 @@ impl<'a> Ranking<'a> {
         } else {
             self.ascending(before, after)
         };
-        words.map(|word| f64::from_bits(ordered(word) as u64))
+        words.map(|word| f64::from_bits(float_rank(word) as u64))
     }
 
     fn ascending(&self, first: i64, last: i64) -> [i64; 2] {

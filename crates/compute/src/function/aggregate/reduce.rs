@@ -11,7 +11,7 @@ use super::{carry_each, merge_each, same_kind, update_each};
 use crate::function::signature::*;
 use crate::function::{Accumulator, BoundAggregate, Groups};
 use crate::gather::{raw_values, stored_integers};
-use crate::value::{Builder, Value};
+use crate::value::{Builder, Value, float_rank};
 use crate::{Column, Result, SqlType};
 
 functions! {
@@ -44,8 +44,9 @@ pub trait Code: ArrowNativeType {
 /// For values of at most 64 bits.
 impl Code for i64 {
     fn of_each(values: &ArrayRef, data_type: &SqlType) -> ScalarBuffer<Self> {
-        let sortable =
-            |&value: &f64| flip(if value.is_nan() { f64::NAN } else { value }.to_bits() as i64);
+        let sortable = |&value: &f64| {
+            float_rank(if value.is_nan() { f64::NAN } else { value }.to_bits() as i64)
+        };
         match data_type {
             SqlType::Boolean => values.as_boolean().values().iter().map(i64::from).collect(),
             SqlType::Double => raw_values::<f64>(values).iter().map(sortable).collect(),
@@ -56,7 +57,7 @@ impl Code for i64 {
     fn value(self, data_type: &SqlType) -> Value<'static> {
         match data_type {
             SqlType::Boolean => (self != 0).into(),
-            SqlType::Double => f64::from_bits(flip(self) as u64).into(),
+            SqlType::Double => f64::from_bits(float_rank(self) as u64).into(),
             _ => self.into(),
         }
     }
@@ -96,15 +97,10 @@ pub fn reduce<T: Code>(
     )
 }
 
-/// Turns the bits of a double into an integer that sorts as it does, and back.
-fn flip(bits: i64) -> i64 {
-    bits ^ ((bits >> 63) as u64 >> 1) as i64
-}
-
-/// The product of two doubles, all three in the form that `flip` gives.
+/// The product of two doubles, all three in the form that `float_rank` gives.
 fn multiply(left: i64, right: i64) -> i64 {
-    let double = |flipped| f64::from_bits(flip(flipped) as u64);
-    flip((double(left) * double(right)).to_bits() as i64)
+    let double = |rank| f64::from_bits(float_rank(rank) as u64);
+    float_rank((double(left) * double(right)).to_bits() as i64)
 }
 
 impl<T: Code, F: Fn(T, T) -> T + Copy> Reduce<T, F> {
